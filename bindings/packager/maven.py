@@ -29,7 +29,7 @@ def write(release: Release) -> list[Path]:
 
 
 def write_documentation(release: Release) -> list[Path]:
-    roots = [ROOT / "bindings/java/src", release.build / "java/generated"]
+    roots = [*sorted((ROOT / "bindings/java/src").iterdir()), release.build / "java/generated"]
     sources = {name: data for root in roots for name, data in _read_tree(root, "*.java").items()}
     pages = release.scratch / "javadoc"
     subprocess.run(

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/dtype.h"
-#include "eager/op_def.h"
+#include "runtime/table/op_def.h"
 #include "targets.h"
 
 namespace capstan::fuzz {

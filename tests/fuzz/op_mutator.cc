@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "eager/op_def.h"
+#include "runtime/table/op_def.h"
 #include "targets.h"
 
 namespace capstan::fuzz {

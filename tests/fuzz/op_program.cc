@@ -12,10 +12,10 @@
 
 #include "autodiff/tape.h"
 #include "core/tstring.h"
-#include "eager/call.h"
-#include "eager/context.h"
-#include "eager/op_context.h"
 #include "graph/trace.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
+#include "runtime/table/op_context.h"
 #include "targets.h"
 
 namespace capstan::fuzz {

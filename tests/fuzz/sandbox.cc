@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <new>
 
-#include "compute/parallel.h"
-#include "core/platform.h"
-#include "eager/context.h"
-#include "eager/op_context.h"
+#include "cpu/threads/parallel.h"
+#include "platform/system.h"
+#include "runtime/context.h"
+#include "runtime/table/op_context.h"
 #include "targets.h"
 
 namespace capstan::fuzz {
@@ -92,7 +92,7 @@ const Target& StartTarget(std::string_view name) {
   }
   ScratchDirectory();
   std::atexit(RemoveScratch);
-  compute::SetThreadCount(1);
+  cpu::SetThreadCount(1);
   LowerMemoryLimit(kMemoryBytes);
   ConfineKernels();
   return *target;

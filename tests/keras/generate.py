@@ -1,4 +1,4 @@
-"""Writes answers.txt: what Keras gives for the cases of tests/native/training/keras_test.cc.
+"""Writes answers.txt: what Keras gives for the cases of tests/native/nn/keras_test.cc.
 
 Run it with a Python that has TensorFlow and Keras 3. Each line is a tensor: its case, its role, its
 rank, its dimensions and its elements.

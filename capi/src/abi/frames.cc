@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "abi/boundary.h"
-#include "abi/tape_handle.h"
+#include "abi/capstan/tape_handle.h"
 #include "capstan/frame.h"
 
 namespace capstan::abi {
@@ -16,7 +16,7 @@ struct ThreadState {
   ~ThreadState() { thread_is_ending = true; }
 
   Frame frame;
-  std::vector<StepHold> steps;
+  std::vector<ScopeHold> scopes;
 };
 
 ThreadState* ThisThread() {
@@ -40,13 +40,13 @@ void SetThreadFrame(Frame frame) {
 
 void StartThreadStep() {
   if (ThreadState* state = ThisThread()) {
-    state->frame.step = state->steps.emplace_back(state->frame.step).step();
+    state->frame.resources = state->scopes.emplace_back(state->frame.resources).scope();
   }
 }
 
 void EndThreadStep() {
   ThreadState* state = ThisThread();
-  if (state != nullptr && !state->steps.empty()) state->steps.pop_back();
+  if (state != nullptr && !state->scopes.empty()) state->scopes.pop_back();
 }
 
 }  // namespace capstan::abi

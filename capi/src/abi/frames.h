@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eager/frame.h"
+#include "runtime/frame.h"
 
 struct Capstan_Frame {
   capstan::Frame frame;

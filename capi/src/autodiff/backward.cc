@@ -1,6 +1,6 @@
 #include "autodiff/backward.h"
 
-#include "eager/call.h"
+#include "runtime/call.h"
 
 namespace capstan {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "autodiff/gradient.h"
-#include "eager/op.h"
+#include "runtime/table/op.h"
 
 namespace capstan {
 
@@ -15,7 +15,7 @@ struct Operand {
   bool tracked = false;  // Whether a gradient can flow to it.
 };
 
-// What a gradient rule sees. A rule calls ordinary ops (eager/call.h) and never asks whether they
+// What a gradient rule sees. A rule calls ordinary ops (runtime/call.h) and never asks whether they
 // run or are traced, so it must work when dimensions, ranks and values are unknown.
 class Backward {
  public:

@@ -1,6 +1,6 @@
 #include "autodiff/callback.h"
 
-#include "core/platform.h"
+#include "platform/system.h"
 
 namespace capstan {
 namespace {

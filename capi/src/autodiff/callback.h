@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eager/frame.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "autodiff/tape.h"
-#include "eager/call.h"
+#include "runtime/call.h"
 
 namespace capstan {
 namespace {

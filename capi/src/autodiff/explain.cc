@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "eager/call.h"
-#include "eager/variable.h"
+#include "runtime/call.h"
+#include "runtime/variable.h"
 
 namespace capstan {
 namespace {

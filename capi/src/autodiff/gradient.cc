@@ -1,8 +1,8 @@
 #include "autodiff/gradient.h"
 
-#include "eager/call.h"
-#include "eager/context.h"
-#include "eager/execute.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "eager/call.h"
+#include "runtime/call.h"
 
 namespace capstan {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/allocator.h"
-#include "eager/call.h"
+#include "runtime/call.h"
 
 namespace capstan {
 namespace {

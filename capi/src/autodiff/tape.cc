@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "autodiff/explain.h"
-#include "eager/call.h"
-#include "eager/variable.h"
+#include "runtime/call.h"
+#include "runtime/variable.h"
 
 namespace capstan {
 namespace {
@@ -31,19 +31,19 @@ bool IsTrainableVariable(const Tensor& tensor) {
 
 Frame Tape::Start(const Frame& outer) {
   Frame frame = outer.WithTape(this);
-  StepHold hold(outer.step);
-  frame.step = hold.step();
+  ScopeHold hold(outer.resources);
+  frame.resources = hold.scope();
   const std::lock_guard lock(mutex_);
-  std::swap(step_, hold);
+  std::swap(resources_, hold);
   running_ = true;
   return frame;
 }
 
 void Tape::Stop() {
-  StepHold ended;  // Like everything that a tape lets go of, it is freed after the lock.
+  ScopeHold ended;  // Like everything that a tape lets go of, it is freed after the lock.
   const std::lock_guard lock(mutex_);
   running_ = false;
-  std::swap(step_, ended);
+  std::swap(resources_, ended);
 }
 
 void Tape::Close() {

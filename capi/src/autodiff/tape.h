@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autodiff/sweep.h"
-#include "eager/frame.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 
@@ -22,7 +22,8 @@ class Tape final : public Recorder {
   explicit Tape(bool persistent = false, bool watches_accessed_variables = true)
       : persistent_(persistent), watches_accessed_(watches_accessed_variables) {}
 
-  // Returns the frame under which ops are recorded. The tape holds that frame's step open.
+  // Returns the frame under which ops are recorded. The tape holds that frame's resource scope
+  // open.
   Frame Start(const Frame& outer);
   void Stop();
   // Stops for good, and frees what was saved.
@@ -56,7 +57,7 @@ class Tape final : public Recorder {
   mutable std::mutex mutex_;
   std::shared_ptr<Recording> recording_ = std::make_shared<Recording>();
   Tensors variables_;
-  StepHold step_;
+  ScopeHold resources_;
 };
 
 // Whether `tensor` is the concrete handle of a trainable variable.

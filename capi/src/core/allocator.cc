@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/platform.h"
+#include "platform/system.h"
 
 namespace capstan {
 namespace {

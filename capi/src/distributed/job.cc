@@ -7,9 +7,9 @@
 #include <numeric>
 #include <vector>
 
-#include "core/launch.h"
-#include "core/platform.h"
 #include "distributed/transport.h"
+#include "platform/launch.h"
+#include "platform/system.h"
 
 namespace capstan::distributed {
 namespace {

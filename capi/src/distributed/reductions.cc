@@ -4,9 +4,9 @@
 #include <map>
 #include <vector>
 
-#include "compute/convert.h"
-#include "eager/call.h"
-#include "eager/frame.h"
+#include "cpu/elementwise/convert.h"
+#include "runtime/call.h"
+#include "runtime/frame.h"
 
 namespace capstan::distributed {
 namespace {
@@ -49,7 +49,7 @@ Tensor Combine(const Exchange& exchange, const Tensor& value, std::string_view c
     return (combination == "min" ? Call<"Min">(inputs) : Call<"Max">(inputs))
         .Reshaped(value.shape());
   }
-  const Tensor total = exchange.Sum(Cast(value, compute::WideTypeOf(value.dtype())));
+  const Tensor total = exchange.Sum(Cast(value, cpu::WideTypeOf(value.dtype())));
   return Cast(combination == "mean" ? total / Size() : total, value.dtype());
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "eager/execute.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 

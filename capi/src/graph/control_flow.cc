@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "compute/convert.h"
-#include "eager/context.h"
-#include "eager/execute.h"
+#include "cpu/elementwise/convert.h"
 #include "graph/trace.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 namespace {
@@ -94,7 +94,7 @@ bool IsTrue(const Tensor& condition) {
   if (condition.dtype() == DType::kString) return !condition.ToStringView().empty();
   Check(kPlain.Contains(condition.dtype()), "{} cannot be a condition", condition);
   bool truth = false;
-  compute::Convert(condition.dtype(), condition.raw(), DType::kBool, &truth, 1);
+  cpu::Convert(condition.dtype(), condition.raw(), DType::kBool, &truth, 1);
   return truth;
 }
 

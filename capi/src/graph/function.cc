@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/compile.h"
 #include "core/teardown.h"
-#include "eager/context.h"
 #include "graph/dependencies.h"
-#include "graph/optimizer/optimizer.h"
 #include "graph/plan.h"
+#include "runtime/context.h"
 
 namespace capstan {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "eager/frame.h"
 #include "graph/graph.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 

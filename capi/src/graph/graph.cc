@@ -1,9 +1,9 @@
 #include "graph/graph.h"
 
 #include "core/allocator.h"
-#include "eager/call.h"
-#include "eager/execute.h"
 #include "graph/known_values.h"
+#include "runtime/call.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "eager/op.h"
+#include "runtime/table/op.h"
 
 namespace capstan {
 

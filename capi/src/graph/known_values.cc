@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "eager/context.h"
-#include "eager/execute.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "eager/op.h"
+#include "runtime/table/op.h"
 
 namespace capstan {
 

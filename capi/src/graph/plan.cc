@@ -1,7 +1,7 @@
 #include "graph/plan.h"
 
 #include "autodiff/callback.h"
-#include "eager/execute.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cctype>
 
-#include "eager/call.h"
-#include "eager/execute.h"
+#include "runtime/call.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 namespace {

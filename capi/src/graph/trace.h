@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "eager/frame.h"
 #include "graph/function.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 
@@ -22,7 +22,9 @@ class Trace final : public Tracer {
   // The trace that ops go to under this frame, or null.
   static Trace* Of(const Frame& frame) { return static_cast<Trace*>(frame.trace.get()); }
   // `outer` with this trace and no tapes: outer tapes see the finished function as one op.
-  Frame FrameInside(const Frame& outer) { return {{}, this, outer.step, outer.summary_writer}; }
+  Frame FrameInside(const Frame& outer) {
+    return {{}, this, outer.resources, outer.summary_writer};
+  }
   Graph& graph() const { return *graph_; }
   // This trace or the enclosing one that `symbolic` belongs to. Fails if there is none.
   Trace& OwnerOf(const Tensor& symbolic);

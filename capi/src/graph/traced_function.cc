@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/log.h"
-#include "eager/context.h"
-#include "eager/execute.h"
 #include "graph/calls.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 namespace {

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "abi/graphs.h"
-#include "formats/message.h"
+#include "formats/tensorflow/message.h"
 #include "proto/graph.pb.h"
 
 namespace capstan::testing {

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "abi/graphs.h"
-#include "formats/message.h"
+#include "formats/tensorflow/message.h"
 #include "proto/graph.pb.h"
 
 namespace capstan::testing {

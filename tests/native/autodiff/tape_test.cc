@@ -2,9 +2,9 @@
 
 #include "autodiff/custom_gradient.h"
 #include "core/allocator.h"
-#include "eager/call.h"
-#include "eager/format.h"
-#include "eager/variable.h"
+#include "runtime/call.h"
+#include "runtime/format.h"
+#include "runtime/variable.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"

@@ -1,4 +1,4 @@
-#include "compute/parallel.h"
+#include "cpu/threads/parallel.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -17,8 +17,8 @@
 namespace capstan::testing {
 namespace {
 
-using compute::kParallelThreshold;
-using compute::ParallelFor;
+using cpu::kParallelThreshold;
+using cpu::ParallelFor;
 
 bool CoversEachItemOnce(int64_t count, int64_t cost) {
   std::vector<std::atomic<int>> visits(count);

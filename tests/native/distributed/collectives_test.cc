@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "capstan/distributed.h"
-#include "compute/parallel.h"
+#include "cpu/threads/parallel.h"
 #include "distributed/job.h"
-#include "eager/call.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"
@@ -176,7 +176,7 @@ TEST_CASE("joining leaves the fault handlers alone, and shares the cores", "[.jo
   std::thread(Size).join();
   CHECK(handler(SIGSEGV) == SIG_DFL);
   CHECK(handler(SIGABRT) == before);
-  CHECK(compute::ThreadCount() <=
+  CHECK(cpu::ThreadCount() <=
         std::max<int>(1, static_cast<int>(std::thread::hardware_concurrency()) / Size()));
 }
 

@@ -3,26 +3,26 @@
 
 #include "autodiff/tape.h"
 #include "distributed/job.h"
-#include "eager/call.h"
-#include "eager/variable.h"
-#include "formats/checkpoint/checkpoint.h"
 #include "formats/files/file.h"
-#include "formats/summary/summary.h"
-#include "formats/summary/summary_writer.h"
+#include "formats/tensorflow/checkpoint/checkpoint.h"
+#include "formats/tensorflow/summary/summary.h"
+#include "formats/tensorflow/summary/summary_writer.h"
+#include "nn/distributed.h"
+#include "nn/losses.h"
 #include "ops/random/streams.h"
+#include "runtime/call.h"
+#include "runtime/variable.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"
-#include "training/distributed.h"
-#include "training/losses.h"
 
 namespace capstan::testing {
 namespace {
 
 using distributed::Rank;
 using distributed::Size;
-using training::DistributedSteps;
-using training::Optimizer;
+using nn::DistributedSteps;
+using nn::Optimizer;
 
 constexpr int kBatch = 128;
 
@@ -32,7 +32,7 @@ struct Learner {
     for (const Shape& shape : {Shape{500, 300}, Shape{300, 256}, Shape{256}, Shape{256, 4}}) {
       variables.push_back(NewVariable(Random(shape, ++seed, DType::kFloat64, -0.1, 0.1)));
     }
-    optimizer.SetClipping(training::Clipping::kGlobalNorm, 0.05);
+    optimizer.SetClipping(nn::Clipping::kGlobalNorm, 0.05);
   }
 
   Tensors Step(const Tensors& batch) {
@@ -45,9 +45,9 @@ struct Learner {
           Call<"ResourceGather">({variables[0], batch[0]}, {{"dtype", DType::kFloat64}});
       const Tensor hidden =
           Call<"Tanh">({Call<"MatMul">({x, Read(variables[1])}) + Read(variables[2])});
-      loss = Reduce(training::SparseCategoricalCrossEntropy(
-                        batch[1], Call<"MatMul">({hidden, Read(variables[3])})),
-                    training::Reduction::kMean);
+      loss = Reduce(
+          nn::SparseCategoricalCrossEntropy(batch[1], Call<"MatMul">({hidden, Read(variables[3])})),
+          nn::Reduction::kMean);
     }
     Tensors values;
     Tensors rows;
@@ -61,7 +61,7 @@ struct Learner {
   }
 
   Tensors variables;
-  Optimizer optimizer{training::Adam(0.9, 0.999, 1e-7), 0.01};
+  Optimizer optimizer{nn::Adam(0.9, 0.999, 1e-7), 0.01};
 };
 
 Tensors BatchFor(int64_t step, bool sharded) {
@@ -69,7 +69,7 @@ Tensors BatchFor(int64_t step, bool sharded) {
   for (const int limit : {500, 4}) {
     const Tensor all =
         Cast(Random({kBatch}, step + limit, DType::kFloat64, 0, limit), DType::kInt32);
-    batch.push_back(sharded ? Call<"GatherV2">({all, training::ShardIndices(kBatch, false), Int(0)})
+    batch.push_back(sharded ? Call<"GatherV2">({all, nn::ShardIndices(kBatch, false), Int(0)})
                             : all);
   }
   return batch;
@@ -109,7 +109,7 @@ TEST_CASE("gradients may be absent, sparse or dense on different ranks", "[.rank
   REQUIRE(Size() == 2);
   const bool first = Rank() == 0;
   for (const bool traced : {false, true}) {
-    auto sgd = std::make_unique<Optimizer>(training::Sgd(0, false), 1);
+    auto sgd = std::make_unique<Optimizer>(nn::Sgd(0, false), 1);
     Tensors variables;
     for (int i = 0; i < 5; ++i) variables.push_back(NewVariable(Make({3}, {0, 0, 0})));
     variables.push_back(NewVariable(Make(0, DType::kFloat16)));
@@ -140,7 +140,7 @@ TEST_CASE("gradients may be absent, sparse or dense on different ranks", "[.rank
 }
 
 TEST_CASE("a variable that no rank has a gradient for does not decay", "[all]") {
-  Optimizer adamw(training::Adam(0.9, 0.999, 1e-7, 0.5), 1);
+  Optimizer adamw(nn::Adam(0.9, 0.999, 1e-7, 0.5), 1);
   const Tensors variables = {NewVariable(Make(1)), NewVariable(Make(1))};
   DistributedSteps::Wrap(adamw, variables);
   Traced([&](const Tensors&) {
@@ -152,7 +152,7 @@ TEST_CASE("a variable that no rank has a gradient for does not decay", "[all]") 
 }
 
 TEST_CASE("an optimizer refuses what would let the ranks drift apart", "[all]") {
-  Optimizer sgd(training::Sgd(0, false), 1);
+  Optimizer sgd(nn::Sgd(0, false), 1);
   const Tensors listed = {NewVariable(Make(1))};
   CHECK_THROWS_WITH(DistributedSteps::Wrap(sgd, {}), ContainsSubstring("is the model built"));
   DistributedSteps::Wrap(sgd, listed);
@@ -162,7 +162,7 @@ TEST_CASE("an optimizer refuses what would let the ranks drift apart", "[all]") 
                     ContainsSubstring("its gradient is float32[2]"));
   CHECK(Value(Read(listed[0])) == 1);
 
-  Optimizer early(training::Sgd(0, false), 1);
+  Optimizer early(nn::Sgd(0, false), 1);
   Traced([&](const Tensors& gradients) {
     early.Apply(listed, gradients);
     return Tensors();
@@ -171,7 +171,7 @@ TEST_CASE("an optimizer refuses what would let the ranks drift apart", "[all]") 
 }
 
 TEST_CASE("ranks may list variables in any order, but not different ones", "[.ranks]") {
-  Optimizer sgd(training::Sgd(0, false), 1);
+  Optimizer sgd(nn::Sgd(0, false), 1);
   const Tensor a = NewVariable(Make(0));
   const Tensor b = NewVariable(Make(0));
   DistributedSteps::Wrap(sgd, Tensors{a, b});
@@ -191,19 +191,19 @@ TEST_CASE("ranks may list variables in any order, but not different ones", "[.ra
 
 TEST_CASE("optimizers whose settings differ between ranks are refused", "[.ranks]") {
   const Tensors variables = {NewVariable(Make(0))};
-  Optimizer uneven(training::Sgd(Rank() == 0 ? 0.9 : 0.5, false), 1);
+  Optimizer uneven(nn::Sgd(Rank() == 0 ? 0.9 : 0.5, false), 1);
   CHECK_THROWS_WITH(DistributedSteps::Wrap(uneven, variables), ContainsSubstring("0.5"));
-  Optimizer sgd(training::Sgd(0, false), 1);
+  Optimizer sgd(nn::Sgd(0, false), 1);
   DistributedSteps::Wrap(sgd, variables);
   sgd.set_learning_rate(1 + Rank());
   CHECK_THROWS_WITH(sgd.Apply(variables, Tensors{Make(1)}), ContainsSubstring("the rate is 2"));
   sgd.set_learning_rate(1);
-  if (Rank() == 0) sgd.SetClipping(training::Clipping::kValue, 0.1);
+  if (Rank() == 0) sgd.SetClipping(nn::Clipping::kValue, 0.1);
   CHECK_THROWS_WITH(sgd.Apply(variables, Tensors{Make(1)}), ContainsSubstring("clipping"));
 }
 
 TEST_CASE("models that differ are told where", "[.ranks]") {
-  Optimizer sgd(training::Sgd(0, false), 1);
+  Optimizer sgd(nn::Sgd(0, false), 1);
   const Tensors variables = {NewVariable(Make(1)), NewVariable(Random({Rank() + 2}, 1))};
   CHECK_THROWS_WITH(DistributedSteps::Wrap(sgd, variables),
                     ContainsSubstring("(variable 1 is float32[2]), but rank 1") &&
@@ -212,11 +212,11 @@ TEST_CASE("models that differ are told where", "[.ranks]") {
 
 TEST_CASE("shuffled shards are equal in length and share no example", "[all]") {
   SetRandomSeed(Rank());
-  const Tensor share = training::ShardIndices(101, true);
+  const Tensor share = nn::ShardIndices(101, true);
   const Tensor all = Call<"CapstanAllGather">({share});
   CHECK(share.size() == 101 / Size());
   CHECK(Call<"Unique">({all}).size() == share.size() * Size());
-  CHECK(Values(share) != Values(training::ShardIndices(101, false)));
+  CHECK(Values(share) != Values(nn::ShardIndices(101, false)));
 }
 
 // tests/distributed/jobs.py runs this twice. The first time, rank 1 is killed after a checkpoint.

@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <csignal>
 
-#include "eager/call.h"
-#include "formats/checkpoint/checkpoint.h"
 #include "formats/files.h"
-#include "formats/saved_model/model.h"
+#include "formats/tensorflow/checkpoint/checkpoint.h"
+#include "model/model.h"
+#include "runtime/call.h"
 
 // This program's own definitions of the calls that change files take the place of libc's, so that
 // a save can be stopped at each of them in turn.

@@ -1,16 +1,16 @@
-#include "formats/checkpoint/checkpoint.h"
+#include "formats/tensorflow/checkpoint/checkpoint.h"
 
 #include <cstring>
 #include <thread>
 
 #include "abi/tensors.h"
-#include "eager/call.h"
-#include "formats/attr_proto.h"
-#include "formats/checkpoint/bundle.h"
-#include "formats/checkpoint/table.h"
 #include "formats/files.h"
 #include "formats/files/crc32c.h"
-#include "formats/message.h"
+#include "formats/tensorflow/attr_proto.h"
+#include "formats/tensorflow/checkpoint/bundle.h"
+#include "formats/tensorflow/checkpoint/table.h"
+#include "formats/tensorflow/message.h"
+#include "runtime/call.h"
 #include "tensorflow/c/c_api_experimental.h"
 
 namespace capstan::testing {

@@ -4,13 +4,13 @@
 
 #include "autodiff/custom_gradient.h"
 #include "core/allocator.h"
-#include "eager/call.h"
-#include "eager/variable.h"
-#include "formats/checkpoint/checkpoint.h"
 #include "formats/files.h"
-#include "formats/message.h"
-#include "formats/saved_model/graph_loader.h"
-#include "formats/summary/summary.h"
+#include "formats/tensorflow/checkpoint/checkpoint.h"
+#include "formats/tensorflow/message.h"
+#include "formats/tensorflow/summary/summary.h"
+#include "model/saved_model/graph_loader.h"
+#include "runtime/call.h"
+#include "runtime/variable.h"
 
 namespace capstan::testing {
 namespace {

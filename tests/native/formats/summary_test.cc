@@ -1,16 +1,16 @@
-#include "formats/summary/summary.h"
+#include "formats/tensorflow/summary/summary.h"
 
 #include <cmath>
 #include <cstring>
 
-#include "eager/call.h"
-#include "eager/variable.h"
 #include "formats/files.h"
 #include "formats/files/crc32c.h"
-#include "formats/message.h"
-#include "formats/summary/summary_writer.h"
-#include "formats/tensor_proto.h"
+#include "formats/tensorflow/message.h"
+#include "formats/tensorflow/summary/summary_writer.h"
+#include "formats/tensorflow/tensor_proto.h"
 #include "proto/event.pb.h"
+#include "runtime/call.h"
+#include "runtime/variable.h"
 
 namespace capstan::testing {
 namespace {

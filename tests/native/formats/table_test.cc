@@ -1,7 +1,7 @@
 #include "core/allocator.h"
-#include "eager/call.h"
 #include "formats/files.h"
-#include "formats/saved_model/graph_loader.h"
+#include "model/saved_model/graph_loader.h"
+#include "runtime/call.h"
 
 namespace capstan::testing {
 namespace {

@@ -1,6 +1,6 @@
-#include "eager/call.h"
 #include "gradients/cases.h"
 #include "graph/control_flow.h"
+#include "runtime/call.h"
 #include "support/programs.h"
 
 namespace capstan::testing {

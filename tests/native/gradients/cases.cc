@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "eager/op_context.h"
+#include "runtime/table/op_context.h"
 
 namespace capstan::testing {
 namespace {

@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "eager/call.h"
+#include "runtime/call.h"
 #include "support/programs.h"
 #include "support/tensors.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "autodiff/tape.h"
-#include "eager/op_context.h"
+#include "runtime/table/op_context.h"
 
 namespace capstan::testing {
 namespace {

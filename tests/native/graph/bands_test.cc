@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <random>
 
-#include "eager/call.h"
+#include "compiler/bands/banded_steps.h"
 #include "graph/compiled.h"
-#include "graph/optimizer/banded_steps.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 #include "support/targets.h"
 #include "support/tensors.h"

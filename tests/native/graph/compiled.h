@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "eager/context.h"
-#include "graph/optimizer/optimizer.h"
+#include "compiler/compile.h"
 #include "graph/plan.h"
+#include "runtime/context.h"
 #include "support/catch.h"
 #include "support/programs.h"
 

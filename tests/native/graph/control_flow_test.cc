@@ -1,9 +1,9 @@
 #include "graph/control_flow.h"
 
 #include "core/allocator.h"
-#include "eager/call.h"
-#include "eager/context.h"
-#include "graph/graph_gradients.h"
+#include "graph/gradients/graph_gradients.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"

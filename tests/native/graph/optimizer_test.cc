@@ -1,7 +1,7 @@
 #include <random>
 
-#include "eager/call.h"
 #include "graph/compiled.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"

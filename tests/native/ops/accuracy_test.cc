@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "eager/call.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 #include "support/targets.h"
 #include "support/tensors.h"

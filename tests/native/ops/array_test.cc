@@ -8,8 +8,8 @@
 #include <random>
 
 #include "core/tstring.h"
-#include "eager/call.h"
-#include "eager/op_context.h"
+#include "runtime/call.h"
+#include "runtime/table/op_context.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/targets.h"

@@ -3,12 +3,12 @@
 #include <cstring>
 #include <random>
 
-#include "compute/convert.h"
-#include "compute/loop_table.h"
 #include "core/dispatch.h"
-#include "eager/call.h"
-#include "eager/context.h"
-#include "eager/execute.h"
+#include "cpu/elementwise/convert.h"
+#include "cpu/elementwise/loop_table.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
 #include "support/catch.h"
 #include "support/targets.h"
 #include "support/tensors.h"
@@ -113,7 +113,7 @@ TEST_CASE("each elementwise op agrees, in every dtype it declares, with wide sin
     // The first target has no vector instructions.
     if (expectations.empty()) {
       for (const OpDef* def : AllOps()) {
-        if (compute::FindLoops(def->name) == nullptr) continue;
+        if (cpu::FindLoops(def->name) == nullptr) continue;
         for (const DType dtype : DTypesOf(*def).Members()) {
           if (dtype != DType::kString) expect(*def, dtype);
         }
@@ -213,7 +213,7 @@ TEST_CASE("vector conversions equal those of single elements") {
     for (const DType to : {other, DType::kFloat32}) {
       const Tensor want = Tensor::Allocate(to, from.shape());
       for (int64_t i = 0; i < from.size(); ++i) {
-        compute::Convert(from.dtype(), Element(from, i).raw(), to, Element(want, i).raw(), 1);
+        cpu::Convert(from.dtype(), Element(from, i).raw(), to, Element(want, i).raw(), 1);
       }
       const Tensor got = Cast(from, to);
       INFO(fmt::format("{} to {}", from, to));

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "eager/call.h"
-#include "eager/op_context.h"
 #include "ops/nn_references.h"
+#include "runtime/call.h"
+#include "runtime/table/op_context.h"
 #include "support/catch.h"
 #include "support/targets.h"
 #include "support/tensors.h"

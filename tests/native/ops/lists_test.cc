@@ -4,11 +4,11 @@
 
 #include "autodiff/tape.h"
 #include "core/allocator.h"
-#include "eager/call.h"
-#include "eager/context.h"
-#include "eager/execute.h"
 #include "graph/control_flow.h"
 #include "ops/lists/tensor_list.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"
@@ -176,8 +176,8 @@ TEST_CASE("arrays and stacks end with their step") {
   const Tensor x = Make(2);
   const int64_t handles = GetMemoryStats().live_handles;
   {
-    const StepHold hold(nullptr);
-    const Frame frame{.step = hold.step()};
+    const ScopeHold hold(nullptr);
+    const Frame frame{.resources = hold.scope()};
     const FrameScope scope(frame);
     CubeThroughArray(x + 1, array);
     stack = Call<"StackV2">({Int(-1)}, {{"elem_type", x.dtype()}});

@@ -4,17 +4,17 @@
 #include <vector>
 
 #include "core/dispatch.h"
-#include "eager/op_context.h"
+#include "runtime/table/op_context.h"
 #include "support/tensors.h"
 
 namespace capstan::testing {
 namespace {
 
 // The input pixel at each place of one window, or -1 for padding.
-std::vector<int64_t> PixelsUnder(const compute::Window& window, int64_t output) {
+std::vector<int64_t> PixelsUnder(const cpu::Window& window, int64_t output) {
   std::vector<int64_t> pixels = {output / window.OutputsPerImage()};
   int64_t later_outputs = window.OutputsPerImage();
-  for (const compute::WindowAxis& axis : window.axes) {
+  for (const cpu::WindowAxis& axis : window.axes) {
     later_outputs /= axis.output;
     const int64_t start = output / later_outputs % axis.output * axis.stride - axis.before;
     std::vector<int64_t> longer;
@@ -69,7 +69,7 @@ Tensor ReferenceProduct(const Tensor& a, const Tensor& b) {
   return product;
 }
 
-ConvolutionArrays ReferenceConvolution(const compute::Window& window, int64_t groups,
+ConvolutionArrays ReferenceConvolution(const cpu::Window& window, int64_t groups,
                                        const ConvolutionArrays& given) {
   const Numbers input = Values(given.input);
   const Numbers filter = Values(given.filter);
@@ -105,8 +105,8 @@ ConvolutionArrays ReferenceConvolution(const compute::Window& window, int64_t gr
   return result;
 }
 
-PoolingArrays ReferencePooling(const compute::Window& window, const Tensor& input,
-                               const Tensor& pooled, const Tensor& unpooled) {
+PoolingArrays ReferencePooling(const cpu::Window& window, const Tensor& input, const Tensor& pooled,
+                               const Tensor& unpooled) {
   const Numbers x = Values(input);
   const Numbers scattered = Values(pooled);
   const Numbers gathered = Values(unpooled);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compute/window.h"
 #include "core/tensor.h"
+#include "cpu/conv/window.h"
 
 // The network and matrix ops as their definitions read, in float64 and with the channels last.
 
@@ -34,7 +34,7 @@ struct ConvolutionArrays {
 };
 
 // Each array of the result comes from the other two of `given`.
-ConvolutionArrays ReferenceConvolution(const compute::Window& window, int64_t groups,
+ConvolutionArrays ReferenceConvolution(const cpu::Window& window, int64_t groups,
                                        const ConvolutionArrays& given);
 
 struct PoolingArrays {
@@ -47,7 +47,7 @@ struct PoolingArrays {
 };
 
 // `pooled` is what gets scattered, and `unpooled` what gets gathered.
-PoolingArrays ReferencePooling(const compute::Window& window, const Tensor& input,
-                               const Tensor& pooled, const Tensor& unpooled);
+PoolingArrays ReferencePooling(const cpu::Window& window, const Tensor& input, const Tensor& pooled,
+                               const Tensor& unpooled);
 
 }  // namespace capstan::testing

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "eager/call.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 #include "support/tensors.h"
 

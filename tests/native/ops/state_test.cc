@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "autodiff/tape.h"
-#include "eager/call.h"
-#include "eager/context.h"
-#include "eager/execute.h"
-#include "eager/op_context.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
+#include "runtime/table/op_context.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/targets.h"

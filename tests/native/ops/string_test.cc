@@ -1,5 +1,5 @@
 #include "core/tstring.h"
-#include "eager/call.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 #include "support/tensors.h"
 

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <thread>
 
-#include "compute/onednn.h"
-#include "eager/call.h"
-#include "eager/op_context.h"
+#include "cpu/conv/onednn.h"
 #include "ops/nn_references.h"
+#include "runtime/call.h"
+#include "runtime/table/op_context.h"
 #include "support/catch.h"
 #include "support/targets.h"
 #include "support/tensors.h"
@@ -14,14 +14,14 @@
 namespace capstan::testing {
 namespace {
 
-using Pass = compute::ConvolutionPass;
+using Pass = cpu::ConvolutionPass;
 
 constexpr DType kFloat = DType::kFloat32;
 constexpr DType kDouble = DType::kFloat64;
 
 // A window, and the attrs and layout by which an op is asked for it.
 struct Sliding {
-  Dims Listed(int64_t compute::WindowAxis::* field, int64_t batch, int64_t channels,
+  Dims Listed(int64_t cpu::WindowAxis::* field, int64_t batch, int64_t channels,
               bool channels_first = false) const {
     Dims dims = {batch};
     for (int i = 3 - rank; i < 3; ++i) dims.push_back(window.axes[i].*field);
@@ -29,13 +29,13 @@ struct Sliding {
     return dims;
   }
   Dims Input(int64_t channels) const {
-    return Listed(&compute::WindowAxis::input, window.batch, channels);
+    return Listed(&cpu::WindowAxis::input, window.batch, channels);
   }
   Dims Output(int64_t channels) const {
-    return Listed(&compute::WindowAxis::output, window.batch, channels);
+    return Listed(&cpu::WindowAxis::output, window.batch, channels);
   }
   Dims Filter(int64_t inputs, int64_t outputs) const {
-    Dims dims = Listed(&compute::WindowAxis::size, 0, inputs);
+    Dims dims = Listed(&cpu::WindowAxis::size, 0, inputs);
     dims.erase(dims.begin());
     dims.push_back(outputs);
     return dims;
@@ -47,9 +47,9 @@ struct Sliding {
   }
   Tensor Run(const std::string& op, const Tensors& inputs, int output = 0) const {
     const Attrs attrs = {
-        {"ksize", Listed(&compute::WindowAxis::size, 1, 1, first)},
-        {"strides", Listed(&compute::WindowAxis::stride, 1, 1, first)},
-        {"dilations", Listed(&compute::WindowAxis::dilation, 1, 1, first)},
+        {"ksize", Listed(&cpu::WindowAxis::size, 1, 1, first)},
+        {"strides", Listed(&cpu::WindowAxis::stride, 1, 1, first)},
+        {"dilations", Listed(&cpu::WindowAxis::dilation, 1, 1, first)},
         {"padding", padding},
         {"explicit_paddings", pads},
         {"include_batch_in_index", true},
@@ -61,7 +61,7 @@ struct Sliding {
   bool first = false;  // Channels.
   std::string padding = "SAME";
   Dims pads = {};
-  compute::Window window = {};
+  cpu::Window window = {};
 };
 
 Sliding DrawSliding(Dice& dice, int rank, bool for_convolution) {
@@ -71,7 +71,7 @@ Sliding DrawSliding(Dice& dice, int rank, bool for_convolution) {
   s.window.batch = dice.Between(1, 3);
   Dims pads(s.first ? 4 : 2, 0);
   for (int i = 3 - rank; i < 3; ++i) {
-    compute::WindowAxis& a = s.window.axes[i];
+    cpu::WindowAxis& a = s.window.axes[i];
     a.size = dice.Between(1, 6 - rank);
     a.stride = dice.Pick({1, 1, 2, 3, a.size});
     a.dilation = for_convolution ? dice.Pick({1, 1, 2, 3}) : 1;
@@ -123,7 +123,7 @@ class Problem {
   }
 
   // Whether one pass, done one way, is right. Nothing if the way declines it.
-  std::optional<bool> IsRight(bool (*convolve)(const compute::Convolution&), Pass pass) const {
+  std::optional<bool> IsRight(bool (*convolve)(const cpu::Convolution&), Pass pass) const {
     const auto member = pass == Pass::kOutput          ? &ConvolutionArrays::output
                         : pass == Pass::kInputGradient ? &ConvolutionArrays::input
                                                        : &ConvolutionArrays::filter;
@@ -137,7 +137,7 @@ class Problem {
   }
 
   // Returns how many of the three passes the way took.
-  int CheckWay(bool (*convolve)(const compute::Convolution&)) const {
+  int CheckWay(bool (*convolve)(const cpu::Convolution&)) const {
     int taken = 0;
     for (const Pass pass : {Pass::kOutput, Pass::kInputGradient, Pass::kFilterGradient}) {
       INFO(fmt::format("pass {} of {} by {} to {}", static_cast<int>(pass), given_.input,
@@ -206,7 +206,7 @@ TEST_CASE("oneDNN's convolutions match their definition", "[nn]") {
     const UsingThreads threads(1 + i % 3);
     taken +=
         Problem(dice, DrawSliding(dice, i % 4 == 0 ? 3 : 2, true), kFloat, groups, inputs, outputs)
-            .CheckWay(compute::onednn::Convolve);
+            .CheckWay(cpu::onednn::Convolve);
   }
 #if defined(__x86_64__)
   CHECK(taken > 0);  // Elsewhere it may have no tuned code at all.
@@ -225,14 +225,14 @@ TEST_CASE("Winograd's convolutions match their definition", "[nn]") {
   for (int i = 0; i < 12; ++i) {
     Sliding s = i == 0 ? Same3x3(4, 13, 15) : Same3x3(1 + i % 2, 3 + i % 5, 3 + i % 3);
     for (const int axis : {1, 2}) {
-      compute::WindowAxis& a = s.window.axes[axis];
+      cpu::WindowAxis& a = s.window.axes[axis];
       a.before = dice.Between(0, 3);
       a.output = a.input + a.before + dice.Between(0, 3) - 2;
     }
     const int64_t inputs = dice.Pick({16, 17, 35});
     const int64_t outputs = dice.Pick({16, 23, 32});
     const Problem problem(dice, s, i % 2 == 0 ? kFloat : kDouble, 1, inputs, outputs);
-    ForEachTarget([&] { CHECK(problem.CheckWay(compute::ConvolveByWinograd) == 3); });
+    ForEachTarget([&] { CHECK(problem.CheckWay(cpu::ConvolveByWinograd) == 3); });
   }
 }
 
@@ -255,23 +255,22 @@ TEST_CASE("host threads convolve at once, each with a bounded cache of primitive
     for (std::jthread& host : hosts) {
       host = std::jthread([&] {
         for (int i = 0; i < 15; ++i) {
-          if (problem.IsRight(compute::onednn::Convolve, static_cast<Pass>(i % 3)) == false)
-            ++wrong;
+          if (problem.IsRight(cpu::onednn::Convolve, static_cast<Pass>(i % 3)) == false) ++wrong;
         }
       });
     }
   }
   CHECK(wrong == 0);
 
-  constexpr int64_t kMost = compute::onednn::kMaxCachedPlans;
+  constexpr int64_t kMost = cpu::onednn::kMaxCachedPlans;
   const Tensor pixels = Random({kMost + 9, 8}, 1);
   const Tensor filter = Random({8, 8}, 2);
   const Tensor output = pixels.Clone();
   for (int64_t batch = 1; batch < pixels.dim(0); ++batch) {
-    compute::onednn::Convolve(
+    cpu::onednn::Convolve(
         {kFloat, Pass::kOutput, {batch}, 1, 8, 8, pixels.raw(), filter.raw(), output.raw()});
   }
-  CHECK(compute::onednn::CachedPlans() == kMost);
+  CHECK(cpu::onednn::CachedPlans() == kMost);
 }
 
 TEST_CASE("pooling of any layout matches its definition, with ties and NaNs", "[nn]") {

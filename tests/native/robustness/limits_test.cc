@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 
 #include "core/allocator.h"
-#include "core/platform.h"
-#include "eager/call.h"
-#include "eager/context.h"
-#include "formats/graph_def/import.h"
-#include "formats/message.h"
+#include "formats/tensorflow/graph_def/import.h"
+#include "formats/tensorflow/message.h"
+#include "platform/system.h"
 #include "proto/graph.pb.h"
+#include "runtime/call.h"
+#include "runtime/context.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "eager/call.h"
 #include "formats/files/file.h"
+#include "runtime/call.h"
 #include "support/catch.h"
 
 namespace capstan::testing {

@@ -1,9 +1,9 @@
 #include "support/programs.h"
 
 #include "autodiff/tape.h"
-#include "eager/call.h"
-#include "eager/variable.h"
 #include "graph/control_flow.h"
+#include "runtime/call.h"
+#include "runtime/variable.h"
 
 namespace capstan::testing {
 

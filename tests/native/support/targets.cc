@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "compute/loop_table.h"
-#include "compute/parallel.h"
+#include "cpu/elementwise/loop_table.h"
+#include "cpu/threads/parallel.h"
 #include "support/catch.h"
 
 namespace capstan::testing {
@@ -21,7 +21,7 @@ class TargetScope {
  private:
   static void Use(int64_t targets) {
     hwy::SetSupportedTargetsForTest(targets);
-    compute::ReloadLoops();
+    cpu::ReloadLoops();
   }
 };
 
@@ -29,13 +29,13 @@ class TargetScope {
 
 void ForEachVectorTarget(const std::function<void()>& test) {
   const int64_t supported = hwy::SupportedTargets();
-  compute::LoopFn previous = nullptr;
-  // Those that compute/simd.h has the library compiled for.
+  cpu::LoopFn previous = nullptr;
+  // Those that cpu/simd/simd.h has the library compiled for.
   for (const int64_t target : {HWY_BASELINE_SCALAR, HWY_NEON, HWY_AVX2, HWY_AVX3}) {
     if (target != HWY_BASELINE_SCALAR && (supported & target) == 0) continue;
     INFO("target " << hwy::TargetName(target));
     const TargetScope scope(target);
-    const compute::LoopFn loop = (*compute::FindLoops("Exp"))[DType::kFloat32].run;
+    const cpu::LoopFn loop = (*cpu::FindLoops("Exp"))[DType::kFloat32].run;
     REQUIRE(loop != std::exchange(previous, loop));
     test();
   }
@@ -51,10 +51,10 @@ void ForEachTarget(const std::function<void()>& body) {
   });
 }
 
-UsingThreads::UsingThreads(int count) : previous_(compute::ThreadCount()) {
-  compute::SetThreadCount(count);
+UsingThreads::UsingThreads(int count) : previous_(cpu::ThreadCount()) {
+  cpu::SetThreadCount(count);
 }
 
-UsingThreads::~UsingThreads() { compute::SetThreadCount(previous_); }
+UsingThreads::~UsingThreads() { cpu::SetThreadCount(previous_); }
 
 }  // namespace capstan::testing

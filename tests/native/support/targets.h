@@ -9,7 +9,7 @@ void ForEachVectorTarget(const std::function<void()>& test);
 // The same, with another thread count each time.
 void ForEachTarget(const std::function<void()>& body);
 
-// Sets compute::ThreadCount() while it lives.
+// Sets cpu::ThreadCount() while it lives.
 class UsingThreads {
  public:
   explicit UsingThreads(int count);

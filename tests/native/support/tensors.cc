@@ -5,7 +5,7 @@
 #include <random>
 
 #include "core/dispatch.h"
-#include "eager/execute.h"
+#include "runtime/execute.h"
 
 namespace capstan::testing {
 

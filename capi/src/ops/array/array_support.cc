@@ -64,14 +64,14 @@ Tensor Extract(const Tensor& source, const Strided& window, const Shape& shape) 
     return source.View(source.dtype(), shape, window.data - source.data<char>());
   }
   Tensor result = Tensor::Allocate(source.dtype(), shape);
-  if (size > 0) compute::Copy(window, Strided::Of(result, window.dims));
+  if (size > 0) cpu::Copy(window, Strided::Of(result, window.dims));
   return result;
 }
 
 const Tensor& OutputCopyOf(KernelContext& c, int i) {
   const Tensor& x = c.input(i);
   // Taking over an input that nothing else reads makes a loop of updates linear, not quadratic.
-  if (!x.IsUnique() || c.AllocateInPlace(0).raw() != x.raw()) c.SetOutput(0, compute::CloneOf(x));
+  if (!x.IsUnique() || c.AllocateInPlace(0).raw() != x.raw()) c.SetOutput(0, cpu::CloneOf(x));
   return c.output(0);
 }
 

@@ -2,17 +2,17 @@
 
 #include <optional>
 
-#include "compute/reduce.h"   // IWYU pragma: export
-#include "compute/strided.h"  // IWYU pragma: export
-#include "ops/op_family.h"    // IWYU pragma: export
+#include "cpu/copy/strided.h"   // IWYU pragma: export
+#include "cpu/reduce/reduce.h"  // IWYU pragma: export
+#include "ops/op_family.h"      // IWYU pragma: export
 
 // What the shape rules, kernels and gradient rules of the array ops and reductions share.
 
 namespace capstan {
 
-using compute::AxisSplit;
-using compute::Combiner;
-using compute::Strided;
+using cpu::AxisSplit;
+using cpu::Combiner;
+using cpu::Strided;
 
 // Shape rules.
 

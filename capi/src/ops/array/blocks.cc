@@ -89,7 +89,7 @@ void SpaceToBatch(KernelContext& c) {
   const BatchBlocks blocks(c);
   const Tensor padded = Padded(c.input(0), blocks.margins);
   const Strided from = InBatchOrder(padded, blocks.sizes);
-  compute::Copy(from, Strided::Of(out, from.dims));
+  cpu::Copy(from, Strided::Of(out, from.dims));
 }
 
 void BatchToSpace(KernelContext& c) {
@@ -97,7 +97,7 @@ void BatchToSpace(KernelContext& c) {
   const Tensor spread = Tensor::Allocate(c.output_dtype(0), SpreadShape(c, blocks));
   if (spread.size() > 0) {
     const Strided to = InBatchOrder(spread, blocks.sizes);
-    compute::Copy(Strided::Of(c.input(0), to.dims), to);
+    cpu::Copy(Strided::Of(c.input(0), to.dims), to);
   }
   c.SetOutput(0, Cropped(spread, blocks.margins));
 }

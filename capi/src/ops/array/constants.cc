@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "compute/convert.h"
 #include "core/dispatch.h"
-#include "eager/variant.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/array/array_support.h"
+#include "runtime/variant.h"
 
 namespace capstan {
 namespace {
@@ -29,7 +29,7 @@ void FillShape(ShapeContext& c) {
 
 void ZerosLike(KernelContext& c) {
   const Tensor& x = c.input(0);
-  c.SetOutput(0, compute::ZerosOf(x.dtype(), x.shape()));
+  c.SetOutput(0, cpu::ZerosOf(x.dtype(), x.shape()));
   if (x.dtype() != DType::kVariant) return;
   for (int64_t i = 0; i < x.size(); ++i) {
     const auto* variant = dynamic_cast<const Variant*>(x.data<Ref<HandleTarget>>()[i].get());
@@ -39,8 +39,7 @@ void ZerosLike(KernelContext& c) {
 }
 
 void OnesLike(KernelContext& c) {
-  compute::Fill(compute::IdentityOf(Combiner::kProduct, c.output_dtype(0)),
-                Strided::Of(c.Allocate(0)));
+  cpu::Fill(cpu::IdentityOf(Combiner::kProduct, c.output_dtype(0)), Strided::Of(c.Allocate(0)));
 }
 
 template <typename T>
@@ -67,7 +66,7 @@ void RangeShape(ShapeContext& c) {
   for (int i = 0; i < 3; ++i) {
     RequireOneElement(c, i);
     if (const Tensor* value = c.input(i).Known()) {
-      known.push_back(Converted(*value, compute::WideTypeOf(value->dtype())));
+      known.push_back(Converted(*value, cpu::WideTypeOf(value->dtype())));
     }
   }
   c.SetShape(0, {kUnknownDim});
@@ -82,7 +81,7 @@ void WriteSteps(T start, T step, const Tensor& out) {
   // Unsigned, since a partial product may overflow where the sum does not.
   using Number = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   T* values = out.data<T>();
-  compute::ParallelFor(out.size(), 1, [=](int64_t begin, int64_t end) {
+  cpu::ParallelFor(out.size(), 1, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       values[i] = static_cast<T>(Number(start) + static_cast<Number>(i) * Number(step));
     }
@@ -124,7 +123,7 @@ CAPSTAN_OP_FAMILY(Constants) {
       .NotDifferentiable();
   ops.Add("Fill(dims: index_type, value: T) -> (output: T) [T: type, index_type: index = int32]")
       .Shape(FillShape)
-      .Kernel([](KernelContext& c) { compute::Fill(c.input(1), Strided::Of(c.Allocate(0))); })
+      .Kernel([](KernelContext& c) { cpu::Fill(c.input(1), Strided::Of(c.Allocate(0))); })
       .Gradient(Saves::Shapes(), [](const Backward& b) {
         return Gradients{{}, ReshapeLike(SumAll(b.grad(0)), b.input_like(1))};
       });

@@ -94,12 +94,12 @@ void CopyBand(const KernelContext& c, int k, const Tensor& matrices, const Tenso
         Strided::Of(packed, {batch, band.count() * longest}).Narrow(1, start, length);
     const Strided in_matrices = Strided::Of(matrices, {batch, rows * columns})
                                     .Narrow(1, d >= 0 ? d : -d * columns, length, columns + 1);
-    compute::Copy(into_matrices ? in_packed : in_matrices, into_matrices ? in_matrices : in_packed);
+    cpu::Copy(into_matrices ? in_packed : in_matrices, into_matrices ? in_matrices : in_packed);
   }
 }
 
 const Tensor& OutputFilledWith(KernelContext& c, int input) {
-  compute::Fill(c.input(input), Strided::Of(c.Allocate(0)));
+  cpu::Fill(c.input(input), Strided::Of(c.Allocate(0)));
   return c.output(0);
 }
 
@@ -170,13 +170,13 @@ void MatrixBandPartShape(ShapeContext& c) {
 
 void MatrixBandPart(KernelContext& c) {
   const Tensor& x = c.input(0);
-  c.SetOutput(0, compute::ZerosOf(x.dtype(), x.shape()));
+  c.SetOutput(0, cpu::ZerosOf(x.dtype(), x.shape()));
   if (x.size() == 0) return;
   const int64_t rows = x.dim(-2);
   const int64_t columns = x.dim(-1);
   const int64_t lower = c.input(1).ToInt();
   const int64_t upper = c.input(2).ToInt();
-  compute::ParallelFor(x.size() / columns, 16 + columns / 2, [&](int64_t begin, int64_t end) {
+  cpu::ParallelFor(x.size() / columns, 16 + columns / 2, [&](int64_t begin, int64_t end) {
     for (int64_t line = begin; line < end; ++line) {
       const int64_t row = line % rows;
       const int64_t first = lower < 0 ? 0 : std::clamp<int64_t>(row - lower, 0, columns);
@@ -214,8 +214,8 @@ CAPSTAN_OP_FAMILY(Diagonals) {
       .Shape([](ShapeContext& c) { c.SetShape(0, c.WithRankAtLeast(0, 1).Concat(c.shape(0))); })
       .Kernel([](KernelContext& c) {
         const Tensor& x = c.input(0);
-        c.SetOutput(0, compute::ZerosOf(x.dtype(), c.output_shape(0)));
-        compute::Copy(Strided::Of(x, {x.size()}), MainDiagonal(c.output(0), x.size()));
+        c.SetOutput(0, cpu::ZerosOf(x.dtype(), c.output_shape(0)));
+        cpu::Copy(Strided::Of(x, {x.size()}), MainDiagonal(c.output(0), x.size()));
       })
       .Gradient(Saves::Shapes(), [](const Backward& b) { return Call<"DiagPart">({b.grad(0)}); });
   ops.Add("DiagPart(input: T) -> (diagonal: T) [T: numeric]")

@@ -21,7 +21,7 @@ void OneHotShape(ShapeContext& c) {
 void OneHot(KernelContext& c) {
   const Tensor& out = c.Allocate(0);
   if (out.size() == 0) return;
-  compute::Fill(c.input(3), Strided::Of(out));
+  cpu::Fill(c.input(3), Strided::Of(out));
   const auto [outer, depth, inner] =
       AxisSplit::Of(out.shape().dims(), NormalizeAxis(c.attr<int64_t>("axis"), out.rank()));
   const Tensor indices = Converted(c.input(0), DType::kInt64);
@@ -40,7 +40,7 @@ Tensor NonZero(const Tensor& x) {
   if (!kComplex.Contains(x.dtype())) return Converted(x, DType::kBool);
   const Tensor parts = Converted(x.View(RealPartOf(x.dtype()), {x.size(), 2}, 0), DType::kBool);
   Tensor either = Tensor::Allocate(DType::kBool, {x.size()});
-  compute::Reduce(Combiner::kMax, parts, {0, 1}, either);
+  cpu::Reduce(Combiner::kMax, parts, {0, 1}, either);
   return either;
 }
 

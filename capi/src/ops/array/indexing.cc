@@ -31,7 +31,7 @@ Gradient RowsGradient(const Tensor& grad, const Tensor& params, const Tensor& in
 
 Tensor CheckedIndices(const Tensor& indices, int64_t limit, std::string_view name) {
   Tensor wide = Converted(indices, DType::kInt64);
-  const compute::RowIndices rows = RowsIn(wide);
+  const cpu::RowIndices rows = RowsIn(wide);
   const auto bad = std::ranges::find_if(rows, [=](int64_t row) { return row < 0 || row >= limit; });
   if (bad != rows.end()) {
     Fail(Code::kInvalidArgument, "element {} of {} is {}, which is not in [0, {})",
@@ -76,7 +76,7 @@ Tensor GatherSlices(const Tensor& params, const Tensor& indices, int64_t axis, i
   const int64_t batches =
       AxisSplit::Of(dims, NormalizeBatchDims(batch_dims, indices.shape())).outer;
   Tensor out = Tensor::Allocate(params.dtype(), shape);
-  compute::GatherRows(params, split, RowsIn(rows), out, batches);
+  cpu::GatherRows(params, split, RowsIn(rows), out, batches);
   return out;
 }
 
@@ -159,11 +159,10 @@ Tensor NdPositions(const Tensor& indices, const Shape& whole, bool ignore_bad) {
 Tensor GatherNdSlices(const Tensor& params, const Tensor& indices, bool ignore_bad) {
   const Shape shape = NdSlicesShape(params.shape(), indices.shape());
   const Tensor positions = NdPositions(indices, params.shape(), ignore_bad);
-  Tensor out = ignore_bad ? compute::ZerosOf(params.dtype(), shape)
-                          : Tensor::Allocate(params.dtype(), shape);
+  Tensor out =
+      ignore_bad ? cpu::ZerosOf(params.dtype(), shape) : Tensor::Allocate(params.dtype(), shape);
   const int depth = static_cast<int>(indices.dim(-1));
-  compute::GatherRows(params, AxisSplit::Of(params.shape().dims(), 0, depth), RowsIn(positions),
-                      out);
+  cpu::GatherRows(params, AxisSplit::Of(params.shape().dims(), 0, depth), RowsIn(positions), out);
   return out;
 }
 
@@ -177,7 +176,7 @@ void ScatterSlices(Combiner combiner, const Tensor& indices, const Tensor& updat
                    const Tensor& target) {
   const AxisSplit split = AxisSplit::Of(target.shape().dims(), 0);
   const Tensor rows = CheckedIndices(indices, split.length);
-  compute::ScatterRows(combiner, updates, RowsIn(rows), split.inner, target);
+  cpu::ScatterRows(combiner, updates, RowsIn(rows), split.inner, target);
 }
 
 void ScatterNdSlices(Combiner combiner, const Tensor& indices, const Tensor& updates,
@@ -185,7 +184,7 @@ void ScatterNdSlices(Combiner combiner, const Tensor& indices, const Tensor& upd
   const Tensor positions = NdPositions(indices, target.shape(), ignore_bad);
   const AxisSplit split =
       AxisSplit::Of(target.shape().dims(), 0, static_cast<int>(indices.dim(-1)));
-  compute::ScatterRows(combiner, updates, RowsIn(positions), split.inner, target);
+  cpu::ScatterRows(combiner, updates, RowsIn(positions), split.inner, target);
 }
 
 }  // namespace capstan

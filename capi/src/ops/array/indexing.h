@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compute/rows.h"  // IWYU pragma: export
+#include "cpu/copy/rows.h"  // IWYU pragma: export
 #include "ops/array/array_support.h"
 
 // Gathering and scattering, for the ops on tensors and for those on variables. A kernel's routine
@@ -10,9 +10,7 @@ namespace capstan {
 
 // Indices as an int64 tensor, checked to lie in [0, limit). `name` is for the error.
 Tensor CheckedIndices(const Tensor& indices, int64_t limit, std::string_view name = "indices");
-inline compute::RowIndices RowsIn(const Tensor& indices) {
-  return indices.elements<const int64_t>();
-}
+inline cpu::RowIndices RowsIn(const Tensor& indices) { return indices.elements<const int64_t>(); }
 
 // The shape of one slice of input `data`, whose leading dimensions must be those of input `ids`.
 Shape SliceShapeOf(const ShapeContext& c, int data, int ids);

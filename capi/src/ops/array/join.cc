@@ -36,12 +36,12 @@ void CopyParts(const Tensor& whole, TensorSpan parts, int64_t rows, bool into_wh
         }
         const Strided outer{whole.dtype(), place, {height, width}, {row_size, 1}};
         const Strided inner{whole.dtype(), own, {height, width}, {width, 1}};
-        compute::Copy(into_whole ? inner : outer, into_whole ? outer : inner);
+        cpu::Copy(into_whole ? inner : outer, into_whole ? outer : inner);
         place += width * bytes;
       }
     }
   };
-  compute::ParallelFor((rows + band - 1) / band, band * row_size * bytes / 8, copy_bands);
+  cpu::ParallelFor((rows + band - 1) / band, band * row_size * bytes / 8, copy_bands);
 }
 
 void JoinParts(KernelContext& c, TensorSpan parts, int axis) {

@@ -58,11 +58,11 @@ Tensor Padded(const Tensor& x, const Margins& margins, const Tensor& value) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t before = margins.before[axis];
     if (x.dim(axis) == shape[axis]) continue;
-    compute::Fill(filler, Strided(window).Narrow(axis, 0, before));
-    compute::Fill(filler, Strided(window).Narrow(axis, before + x.dim(axis), margins.after[axis]));
+    cpu::Fill(filler, Strided(window).Narrow(axis, 0, before));
+    cpu::Fill(filler, Strided(window).Narrow(axis, before + x.dim(axis), margins.after[axis]));
     window.Narrow(axis, before, x.dim(axis));
   }
-  compute::Copy(Strided::Of(x), window);
+  cpu::Copy(Strided::Of(x), window);
   return out;
 }
 

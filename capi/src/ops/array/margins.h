@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "eager/op_context.h"
+#include "runtime/table/op_context.h"
 
 namespace capstan {
 

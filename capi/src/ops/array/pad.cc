@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compute/rows.h"
+#include "cpu/copy/rows.h"
 #include "ops/array/array_support.h"
 #include "ops/array/margins.h"
 
@@ -60,11 +60,10 @@ void MirrorPad(KernelContext& c) {
     for (int axis = 0; axis < done; ++axis) window.Narrow(axis, margins.before[axis], x.dim(axis));
     return window;
   };
-  compute::Copy(Strided::Of(x), written(x.rank()));
+  cpu::Copy(Strided::Of(x), written(x.rank()));
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const auto mirror = [&](int64_t from, int64_t to, int64_t size) {
-      compute::Copy(written(axis).Narrow(axis, from, size, -1),
-                    written(axis).Narrow(axis, to, size));
+      cpu::Copy(written(axis).Narrow(axis, from, size, -1), written(axis).Narrow(axis, to, size));
     };
     const int64_t before = margins.before[axis];
     const int64_t end = before + x.dim(axis);
@@ -81,8 +80,8 @@ void MirrorPadGrad(KernelContext& c) {
   }
   const Margins margins = PaddingsOf(c);
   const int64_t skipped = SkippedEdge(c);
-  const Tensor sums = compute::CloneOf(c.input(0));
-  const compute::RowCombiner add(Combiner::kSum, sums.dtype());
+  const Tensor sums = cpu::CloneOf(c.input(0));
+  const cpu::RowCombiner add(Combiner::kSum, sums.dtype());
   for (int axis = 0; axis < sums.rank(); ++axis) {
     const AxisSplit split = AxisSplit::Of(sums.shape().dims(), axis);
     const int64_t row_bytes = split.inner * static_cast<int64_t>(SizeOf(sums.dtype()));
@@ -100,7 +99,7 @@ void MirrorPadGrad(KernelContext& c) {
         for (int64_t i = 0; i < after; ++i) fold(end + i, end - 1 - skipped - i);
       }
     };
-    compute::ParallelFor(split.outer, (before + after) * (8 + row_bytes / 8), fold_slabs);
+    cpu::ParallelFor(split.outer, (before + after) * (8 + row_bytes / 8), fold_slabs);
   }
   c.SetOutput(0, Cropped(sums, margins));
 }

@@ -20,7 +20,7 @@ void Partition(KernelContext& c) {
   const AxisSplit split = AxisSplit::Of(c.shape(0).dims(), 0, partitions.rank());
   for (int i = 0; i < c.num_outputs(); ++i) {
     const Shape shape = WithDim(c.output_shape(i), 0, std::ssize(rows[i]));
-    compute::GatherRows(c.input(0), split, rows[i], c.Allocate(i, shape));
+    cpu::GatherRows(c.input(0), split, rows[i], c.Allocate(i, shape));
   }
 }
 
@@ -58,7 +58,7 @@ void StitchShape(ShapeContext& c) {
 
 void Stitch(KernelContext& c) {
   const int count = c.num_inputs() / 2;
-  c.SetOutput(0, compute::ZerosOf(c.output_dtype(0), c.output_shape(0)));
+  c.SetOutput(0, cpu::ZerosOf(c.output_dtype(0), c.output_shape(0)));
   for (int i = 0; i < count; ++i) {
     ScatterSlices(Combiner::kAssign, c.input(i), c.input(count + i), c.output(0));
   }

@@ -47,15 +47,15 @@ void ReverseSequence(KernelContext& c) {
   const Tensor lengths = CheckedIndices(c.input(1), CheckedAdd(longest, 1), "seq_lengths");
   const Tensor& out = c.Allocate(0);
   if (out.size() == 0) return;
-  compute::ParallelFor(
+  cpu::ParallelFor(
       lengths.size(), 128 + x.size() / lengths.size(), [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
           const auto part = [&](const Tensor& of, int64_t first, int64_t size) -> Strided {
             return Strided::Of(of).Narrow(batch, i, 1).Narrow(sequence, first, size);
           };
           const int64_t length = RowsIn(lengths)[i];
-          compute::Copy(part(x, 0, length).Reverse(sequence), part(out, 0, length));
-          compute::Copy(part(x, length, longest - length), part(out, length, longest - length));
+          cpu::Copy(part(x, 0, length).Reverse(sequence), part(out, 0, length));
+          cpu::Copy(part(x, length, longest - length), part(out, length, longest - length));
         }
       });
 }
@@ -79,7 +79,7 @@ void RollShape(ShapeContext& c) {
 // Each shifted axis from `axis` on cuts the copy in two.
 void CopyRolled(const Strided& from, const Strided& to, const Dims& shifts, int axis) {
   while (axis < std::ssize(shifts) && shifts[axis] == 0) ++axis;
-  if (axis == std::ssize(shifts)) return compute::Copy(from, to);
+  if (axis == std::ssize(shifts)) return cpu::Copy(from, to);
   const int64_t shift = shifts[axis];
   const int64_t rest = from.dims[axis] - shift;
   CopyRolled(Strided(from).Narrow(axis, 0, rest), Strided(to).Narrow(axis, shift, rest), shifts,

@@ -98,14 +98,14 @@ void SparseToDense(KernelContext& c) {
   const Tensor& out = c.Allocate(0);
   const Tensor positions =
       NdPositions(c.input(0).Reshaped(SparseIndicesShape(c.shape(0))), out.shape(), false);
-  const compute::RowIndices rows = RowsIn(positions);
+  const cpu::RowIndices rows = RowsIn(positions);
   if (c.attr<bool>("validate_indices")) {
     const auto bad = std::ranges::adjacent_find(rows, std::greater_equal());
     Check(bad == rows.end(), "index {} of sparse_indices is repeated or out of order",
           bad - rows.begin() + 1);
   }
-  compute::Fill(c.input(3), Strided::Of(out));
-  compute::ScatterRows(Combiner::kAssign, c.input(2), rows, 1, out);
+  cpu::Fill(c.input(3), Strided::Of(out));
+  cpu::ScatterRows(Combiner::kAssign, c.input(2), rows, 1, out);
 }
 
 Gradients SparseToDenseGradient(const Backward& b) {
@@ -133,7 +133,7 @@ CAPSTAN_OP_FAMILY(Scatter) {
         CheckNdUpdates(c.output_shape(0), c.shape(0), c.shape(1));
       })
       .Kernel(Widened([](KernelContext& c) {
-        c.SetOutput(0, compute::ZerosOf(c.output_dtype(0), c.output_shape(0)));
+        c.SetOutput(0, cpu::ZerosOf(c.output_dtype(0), c.output_shape(0)));
         ScatterNdSlices(Combiner::kSum, c.input(0), c.input(1), c.output(0),
                         IgnoresBadIndices(c.op()));
       }))

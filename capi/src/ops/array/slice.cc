@@ -74,8 +74,7 @@ void StridedSliceGrad(KernelContext& c) {
   const Tensor& dy = c.input(4);
   const Shape& shape = c.output_shape(0);
   const bool covered = dy.size() == shape.NumElements();
-  c.SetOutput(0,
-              covered ? Tensor::Allocate(dy.dtype(), shape) : compute::ZerosOf(dy.dtype(), shape));
+  c.SetOutput(0, covered ? Tensor::Allocate(dy.dtype(), shape) : cpu::ZerosOf(dy.dtype(), shape));
   StridedSlice(c, shape, 1).Assign(dy, c.output(0));
 }
 

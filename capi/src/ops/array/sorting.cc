@@ -5,8 +5,8 @@
 #include <cmath>
 #include <vector>
 
-#include "compute/convert.h"
 #include "core/dispatch.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/array/indexing.h"
 
 namespace capstan {
@@ -76,8 +76,8 @@ void TopK(KernelContext& c) {
   const int64_t k = values.dim(-1);
   const int64_t length = x.dim(-1);
   const int64_t rows = k == 0 ? 0 : values.size() / k;
-  const Tensor wide = Converted(x, compute::WideTypeOf(x.dtype()));
-  compute::ParallelFor(rows, 2 * length + 64 * k, [&](int64_t begin, int64_t end) {
+  const Tensor wide = Converted(x, cpu::WideTypeOf(x.dtype()));
+  cpu::ParallelFor(rows, 2 * length + 64 * k, [&](int64_t begin, int64_t end) {
     std::vector<Ranked> best;
     for (int64_t row = begin; row < end; ++row) {
       DispatchReal(wide.dtype(), [&]<typename T>() {
@@ -86,7 +86,7 @@ void TopK(KernelContext& c) {
       std::ranges::transform(best, positions.data<int64_t>() + row * k, &Ranked::position);
     }
   });
-  compute::GatherRows(x, {rows, length, 1}, RowsIn(positions), values, rows);
+  cpu::GatherRows(x, {rows, length, 1}, RowsIn(positions), values, rows);
   c.SetOutput(1, Converted(positions, c.output_dtype(1)));
 }
 
@@ -117,7 +117,7 @@ void Bound(KernelContext& c, bool is_upper) {
   const int64_t length = c.shape(0)[1];
   const Tensor positions = Tensor::Allocate(DType::kInt64, values.shape());
   DispatchReal(values.dtype(), [&]<typename T>() {
-    compute::ParallelFor(values.size(), 64, [&](int64_t begin, int64_t end) {
+    cpu::ParallelFor(values.size(), 64, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const T* row = c.input(0).data<T>() + i / values.dim(1) * length;
         const T value = values.data<T>()[i];

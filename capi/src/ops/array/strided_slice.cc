@@ -120,9 +120,9 @@ void StridedSlice::CheckAssignable(const Tensor& value) const {
   }
 }
 
-compute::Strided StridedSlice::In(const Tensor& whole) const {
+cpu::Strided StridedSlice::In(const Tensor& whole) const {
   const Dims strides = StridesOf(whole.shape().dims());
-  compute::Strided window{whole.dtype(), whole.data<char>(), shape_.dims(), {}};
+  cpu::Strided window{whole.dtype(), whole.data<char>(), shape_.dims(), {}};
   for (int axis = 0; axis < whole.rank() && whole.size() > 0; ++axis) {
     window.data += begins_[axis] * strides[axis] * SizeOf(whole.dtype());
   }
@@ -133,7 +133,7 @@ compute::Strided StridedSlice::In(const Tensor& whole) const {
 }
 
 void StridedSlice::Assign(const Tensor& value, const Tensor& whole) const {
-  compute::Copy(compute::Strided::Of(value).BroadcastTo(shape_.dims()), In(whole));
+  cpu::Copy(cpu::Strided::Of(value).BroadcastTo(shape_.dims()), In(whole));
 }
 
 }  // namespace capstan

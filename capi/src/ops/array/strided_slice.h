@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compute/strided.h"
-#include "eager/op_context.h"
+#include "cpu/copy/strided.h"
+#include "runtime/table/op_context.h"
 
 // The attrs that every strided-slice op ends with, for its signature.
 #define CAPSTAN_SLICE_MASKS                                                         \
@@ -21,7 +21,7 @@ class StridedSlice {
   void CheckAssignable(const Tensor& value) const;
 
   // For kernels. `whole` has the shape that the constructor was given.
-  compute::Strided In(const Tensor& whole) const;
+  cpu::Strided In(const Tensor& whole) const;
   void Assign(const Tensor& value, const Tensor& whole) const;
 
  private:

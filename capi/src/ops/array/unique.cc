@@ -61,7 +61,7 @@ struct Groups {
     }
   }
 
-  static uint64_t Hash(compute::RowIndices keys) {
+  static uint64_t Hash(cpu::RowIndices keys) {
     uint64_t hash = 0;
     for (const int64_t key : keys) {
       hash += key;
@@ -101,7 +101,7 @@ void Unique(KernelContext& c) {
       Strided::Of(x, {split.outer, split.length, split.inner}).Permute({1, 0, 2});
   const Groups groups(Extract(x, by_row, by_row.dims), split.length);
   const int64_t count = std::ssize(groups.firsts);
-  compute::GatherRows(x, split, groups.firsts, c.Allocate(0, WithDim(x.shape(), axis, count)));
+  cpu::GatherRows(x, split, groups.firsts, c.Allocate(0, WithDim(x.shape(), axis, count)));
   c.SetOutput(1, Converted(groups.of_row, c.output_dtype(1)));
   if (c.num_outputs() == 2) return;
   const Tensor sizes = Tensor::Zeros(DType::kInt64, {count});
@@ -126,7 +126,7 @@ void ListDiff(KernelContext& c) {
   for (int64_t i = 0; i < x.size(); ++i) {
     if (groups.firsts[RowsIn(groups.of_row)[y.size() + i]] >= y.size()) kept.push_back(i);
   }
-  compute::GatherRows(x, {1, x.size(), 1}, kept, c.Allocate(0, {std::ssize(kept)}));
+  cpu::GatherRows(x, {1, x.size(), 1}, kept, c.Allocate(0, {std::ssize(kept)}));
   c.SetOutput(1, Tensor::OfInts(kept, c.output_dtype(1)));
 }
 

@@ -1,4 +1,4 @@
-#include "compute/elementwise.h"
+#include "cpu/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_op.h"
 
 namespace capstan {
@@ -48,12 +48,12 @@ Gradients SoftsignGradGradient(const Backward& b) {
 
 // The loop takes alpha as a last, scalar input.
 KernelFn LeakyKernel(std::string_view op) {
-  return [loops = compute::FindLoops(op)](KernelContext& c) {
+  return [loops = cpu::FindLoops(op)](KernelContext& c) {
     const DType dtype = c.output_dtype(0);
     const Tensor& output = c.AllocateInPlace(0);
     Tensors inputs(c.inputs().begin(), c.inputs().end());
     inputs.push_back(Converted(Tensor::Of(c.attr<float>("alpha")), dtype));
-    compute::RunLoop((*loops)[dtype], inputs, output);
+    cpu::RunLoop((*loops)[dtype], inputs, output);
   };
 }
 

@@ -1,6 +1,6 @@
-#include "compute/elementwise.h"
-#include "eager/variant.h"
+#include "cpu/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_op.h"
+#include "runtime/variant.h"
 
 namespace capstan {
 namespace {
@@ -69,7 +69,7 @@ void AddNShape(ShapeContext& c) {
 
 void AddNKernel(KernelContext& c) {
   static const KernelFn add_numbers = [](KernelContext& wide) {
-    compute::AddAll(wide.inputs(), wide.AllocateInPlace(0));
+    cpu::AddAll(wide.inputs(), wide.AllocateInPlace(0));
   };
   if (c.num_inputs() == 1) {
     c.SetOutput(0, c.input(0).Alias());

@@ -1,6 +1,6 @@
 #include "ops/elementwise/elementwise_op.h"
 
-#include "compute/elementwise.h"
+#include "cpu/elementwise/elementwise.h"
 
 namespace capstan {
 namespace {
@@ -27,13 +27,13 @@ void MergeInputs(ShapeContext& c, bool (*counts)(const Shape&)) {
 }  // namespace
 
 KernelFn LoopKernel(std::string_view op) {
-  const compute::Loops* loops = compute::FindLoops(op);
+  const cpu::Loops* loops = cpu::FindLoops(op);
   if (loops == nullptr) Fail(Code::kInternal, "{} has no loops", op);
   return [loops](KernelContext& c) {
     const DType dtype = c.inputs().back().dtype();
-    const compute::Loop& loop = (*loops)[dtype];
+    const cpu::Loop& loop = (*loops)[dtype];
     if (loop.run == nullptr) Fail(Code::kUnimplemented, "no kernel for {}", dtype);
-    compute::RunLoop(loop, c.inputs(), c.AllocateInPlace(0));
+    cpu::RunLoop(loop, c.inputs(), c.AllocateInPlace(0));
   };
 }
 

@@ -6,7 +6,7 @@
 
 namespace capstan {
 
-// The kernel that runs the loops which compute::FindLoops has for `op`.
+// The kernel that runs the loops which cpu::FindLoops has for `op`.
 KernelFn LoopKernel(std::string_view op);
 
 // Adds an op whose inputs broadcast, and whose kernel is the loop of its name.

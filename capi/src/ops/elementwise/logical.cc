@@ -1,6 +1,6 @@
 // Comparisons, predicates, and operations on bools and bits.
 
-#include "compute/elementwise.h"
+#include "cpu/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_op.h"
 
 namespace capstan {
@@ -38,7 +38,7 @@ void AddEquality(OpTable& ops, std::string_view name, bool if_incomparable) {
 
 bool AnyOf(std::string_view predicate, const Tensor& x) {
   const Tensor flags = Tensor::Allocate(DType::kBool, x.shape());
-  compute::RunLoop((*compute::FindLoops(predicate))[x.dtype()], {&x, 1}, flags);
+  cpu::RunLoop((*cpu::FindLoops(predicate))[x.dtype()], {&x, 1}, flags);
   return std::string_view(flags.data<char>(), flags.bytes()).find('\1') != std::string_view::npos;
 }
 

@@ -1,6 +1,6 @@
 // Ops whose every element is one of their inputs'.
 
-#include "compute/elementwise.h"
+#include "cpu/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_op.h"
 
 namespace capstan {
@@ -40,12 +40,12 @@ void SelectShape(ShapeContext& c) {
 }
 
 void SelectKernel(KernelContext& c) {
-  static const compute::Loops& loops = *compute::FindLoops("Select");
+  static const cpu::Loops& loops = *cpu::FindLoops("Select");
   const Tensor& output = c.AllocateInPlace(0);
   Dims dims = c.shape(0).dims();
   dims.resize(output.rank(), 1);
   const Tensor inputs[] = {c.input(0).Reshaped(dims), c.input(1), c.input(2)};
-  compute::RunLoop(loops[output.dtype()], inputs, output);
+  cpu::RunLoop(loops[output.dtype()], inputs, output);
 }
 
 Gradients SelectGradient(const Backward& b) {

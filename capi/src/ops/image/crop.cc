@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "compute/parallel.h"
+#include "cpu/threads/parallel.h"
 #include "ops/nn/layout.h"
 #include "ops/op_family.h"
 
@@ -101,7 +101,7 @@ void Crop(KernelContext& c) {
                   Between(in[s.bottom_left + i], in[s.bottom_right + i], s.x.between), s.y.between);
     }
   };
-  compute::ParallelFor(crops.dim(0), crops.size() / crops.dim(0), [&](int64_t begin, int64_t end) {
+  cpu::ParallelFor(crops.dim(0), crops.size() / crops.dim(0), [&](int64_t begin, int64_t end) {
     ForEachSample(c, 1, image.shape(), crops.shape(), begin, end, blend);
   });
 }

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "compute/parallel.h"
 #include "core/dispatch.h"
+#include "cpu/threads/parallel.h"
 #include "ops/nn/layout.h"
 #include "ops/op_family.h"
 
@@ -12,7 +12,7 @@ namespace {
 
 enum class Result : uint8_t { kOutput, kInputGradient, kFilterGradient };
 
-compute::Window WindowOf(const ShapeContext& c) {
+cpu::Window WindowOf(const ShapeContext& c) {
   const ImageLayout layout(c.op(), 2);
   const auto& strides = c.attr<Dims>("strides");
   const auto& rates = c.attr<Dims>("rates");
@@ -23,7 +23,7 @@ compute::Window WindowOf(const ShapeContext& c) {
 }
 
 void InferShape(ShapeContext& c, Result result) {
-  const compute::Window window = WindowOf(c);
+  const cpu::Window window = WindowOf(c);
   Check(DimsAgree(c.shape(0)[3], c.shape(1)[2]), "channels differ: input is {}, filter is {}",
         c.input(0), c.input(1));
   const Shape output =
@@ -45,19 +45,19 @@ T Plus(T a, T b) {
 }
 
 template <typename T>
-void Dilate(const KernelContext& c, const compute::Window& window, Result result, T* out) {
+void Dilate(const KernelContext& c, const cpu::Window& window, Result result, T* out) {
   const int64_t channels = c.input(0).dim(3);
   const T* const input = c.input(0).data<T>();
   const T* const filter = c.input(1).data<T>();
-  const auto visit = [&](const compute::WindowRun& run) {
+  const auto visit = [&](const cpu::WindowRun& run) {
     for (int64_t i = 0; i < run.count; ++i) {
       for (int64_t j = 0; j < channels; ++j) {
-        const auto in_input = [&](const compute::Tap& tap) {
+        const auto in_input = [&](const cpu::Tap& tap) {
           return (tap.pixel + i * run.step) * channels + j;
         };
         T largest = std::numeric_limits<T>::lowest();
-        const compute::Tap* winner = run.taps.data();
-        for (const compute::Tap& tap : run.taps) {
+        const cpu::Tap* winner = run.taps.data();
+        for (const cpu::Tap& tap : run.taps) {
           const T sum = Plus(input[in_input(tap)], filter[tap.place * channels + j]);
           if (!(sum > largest)) continue;
           largest = sum;
@@ -78,10 +78,10 @@ void Dilate(const KernelContext& c, const compute::Window& window, Result result
   const int64_t part = result == Result::kOutput          ? 1
                        : result == Result::kInputGradient ? window.OutputsPerImage()
                                                           : window.Outputs();
-  compute::ParallelFor(window.Outputs() / part, part * window.MaxTaps() * channels,
-                       [&](int64_t begin, int64_t end) {
-                         compute::ForEachRun(window, begin * part, end * part, visit);
-                       });
+  cpu::ParallelFor(window.Outputs() / part, part * window.MaxTaps() * channels,
+                   [&](int64_t begin, int64_t end) {
+                     cpu::ForEachRun(window, begin * part, end * part, visit);
+                   });
 }
 
 void Run(KernelContext& c, Result result) {

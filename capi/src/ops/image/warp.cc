@@ -133,16 +133,16 @@ void WarpKernel(KernelContext& c) {
   DispatchFloating(out.dtype(), [&]<typename T>() {
     if (out.size() == 0) return;
     const Warp<T> warp(c);
-    compute::ParallelFor(
-        out.dim(0) * out.dim(1), width * (40 + 2 * channels), [&](int64_t begin, int64_t end) {
-          for (int64_t row = begin; row < end; ++row) {
-            for (int64_t column = 0; column < width; ++column) {
-              warp.WritePixel(row / out.dim(1), static_cast<float>(row % out.dim(1)),
-                              static_cast<float>(column),
-                              out.data<T>() + (row * width + column) * channels);
-            }
-          }
-        });
+    cpu::ParallelFor(out.dim(0) * out.dim(1), width * (40 + 2 * channels),
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t row = begin; row < end; ++row) {
+                         for (int64_t column = 0; column < width; ++column) {
+                           warp.WritePixel(row / out.dim(1), static_cast<float>(row % out.dim(1)),
+                                           static_cast<float>(column),
+                                           out.data<T>() + (row * width + column) * channels);
+                         }
+                       }
+                     });
   });
   c.SetOutput(0, Converted(out, dtype));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eager/op_context.h"
+#include "runtime/table/op_context.h"
 
 namespace capstan {
 

@@ -11,9 +11,9 @@
 #include <numeric>
 #include <vector>
 
-#include "compute/matmul.h"
 #include "core/allocator.h"
 #include "core/dispatch.h"
+#include "cpu/gemm/matmul.h"
 
 // Each algorithm works by halves, so that nearly all the work is our own matrix products. Eigen's
 // are compiled for the oldest processors, and take one thread.
@@ -63,15 +63,15 @@ void SubtractProduct(Block<T> c, Block<T> a, Block<T> b, int64_t rows, int64_t c
   for (int64_t k = 0; k < depth; ++k) {
     std::transform(&b(k, 0), &b(k, 0) + columns, &negated[k * columns], std::negate());
   }
-  compute::MatMul({.dtype = kDTypeOf<T>,
-                   .rows = rows,
-                   .columns = columns,
-                   .depth = depth,
-                   .a = {a.data, a.row_stride, a.column_stride, a.conjugate},
-                   .b = {negated.data(), columns},
-                   .c = c.data,
-                   .c_stride = c.row_stride,
-                   .accumulate = true});
+  cpu::MatMul({.dtype = kDTypeOf<T>,
+               .rows = rows,
+               .columns = columns,
+               .depth = depth,
+               .a = {a.data, a.row_stride, a.column_stride, a.conjugate},
+               .b = {negated.data(), columns},
+               .c = c.data,
+               .c_stride = c.row_stride,
+               .accumulate = true});
 }
 
 enum class Triangle : uint8_t { kUpper, kLower, kLowerWithUnitDiagonal };

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "compute/strided.h"
-#include "eager/frame.h"
+#include "cpu/copy/strided.h"
 #include "ops/linalg/einsum_equation.h"
 #include "ops/op_family.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {
@@ -49,9 +49,9 @@ class Contraction {
                                                : Product(inputs[0], inputs[1]);
     const Dims distinct = Distinct(axes_.output, [](int64_t) { return true; });
     if (distinct == axes_.output) return Arranged(result, distinct);
-    const Labelled diagonal = {compute::ZerosOf(result.tensor.dtype(), SizesOf(axes_.output)),
+    const Labelled diagonal = {cpu::ZerosOf(result.tensor.dtype(), SizesOf(axes_.output)),
                                axes_.output};
-    compute::Copy(View(result, distinct), View(diagonal, distinct));
+    cpu::Copy(View(result, distinct), View(diagonal, distinct));
     return diagonal.tensor;
   }
 
@@ -64,8 +64,8 @@ class Contraction {
   int64_t CountOf(const Dims& labels) const { return Shape(SizesOf(labels)).NumElements(); }
 
   // One axis for each of `order`. Axes that share a label become their diagonal.
-  compute::Strided View(const Labelled& x, const Dims& order) const {
-    compute::Strided view = compute::Strided::Of(x.tensor);
+  cpu::Strided View(const Labelled& x, const Dims& order) const {
+    cpu::Strided view = cpu::Strided::Of(x.tensor);
     const Dims strides = std::exchange(view.strides, Dims(order.size(), 0));
     view.dims = SizesOf(order);
     for (size_t i = 0; i < order.size(); ++i) {
@@ -83,7 +83,7 @@ class Contraction {
   Tensor Arranged(const Labelled& x, const Dims& order) const {
     if (LiesAs(x, order)) return x.tensor.Reshaped(SizesOf(order));
     Tensor arranged = Tensor::Allocate(x.tensor.dtype(), SizesOf(order));
-    compute::Copy(View(x, order), compute::Strided::Of(arranged));
+    cpu::Copy(View(x, order), cpu::Strided::Of(arranged));
     return arranged;
   }
 

@@ -1,4 +1,4 @@
-#include "compute/matmul.h"
+#include "cpu/gemm/matmul.h"
 
 #include <array>
 
@@ -47,14 +47,14 @@ void SameBatchMatMulShape(ShapeContext& c) {
   c.SetShape(0, batch.Concat(ProductShape(c, Adjoints(c.op()))));
 }
 
-compute::MatrixView ViewOf(const Tensor& matrices, bool flipped, bool conjugates) {
-  const compute::MatrixView view = {matrices.raw(), matrices.dim(-1), 1, flipped && conjugates};
+cpu::MatrixView ViewOf(const Tensor& matrices, bool flipped, bool conjugates) {
+  const cpu::MatrixView view = {matrices.raw(), matrices.dim(-1), 1, flipped && conjugates};
   return flipped ? view.Transposed() : view;
 }
 
 // The product of the first matrices of `a` and `b`.
-compute::MatrixProduct ProductOf(const Tensor& a, const Tensor& b, const Tensor& out, Flips flips,
-                                 bool conjugates) {
+cpu::MatrixProduct ProductOf(const Tensor& a, const Tensor& b, const Tensor& out, Flips flips,
+                             bool conjugates) {
   return {.dtype = out.dtype(),
           .rows = out.dim(-2),
           .columns = out.dim(-1),
@@ -66,7 +66,7 @@ compute::MatrixProduct ProductOf(const Tensor& a, const Tensor& b, const Tensor&
 }
 
 void MatMulKernel(KernelContext& c) {
-  compute::MatMul(ProductOf(c.input(0), c.input(1), c.Allocate(0), Transposes(c.op()), false));
+  cpu::MatMul(ProductOf(c.input(0), c.input(1), c.Allocate(0), Transposes(c.op()), false));
 }
 
 void BatchMatMulKernel(KernelContext& c) {
@@ -78,31 +78,31 @@ void BatchMatMulKernel(KernelContext& c) {
   const Tensor x = Converted(c.input(0), out.dtype());
   const Tensor y = Converted(c.input(1), out.dtype());
   const Flips flips = Adjoints(c.op());
-  compute::MatrixProduct first = ProductOf(x, y, out, flips, true);
+  cpu::MatrixProduct first = ProductOf(x, y, out, flips, true);
   const int64_t batch = out.size() / (first.rows * first.columns);
   if (!flips.a && y.size() == first.depth * first.columns) {
     first.rows *= batch;
-    return compute::MatMul(first);
+    return cpu::MatMul(first);
   }
   const auto matrix = [&](const Tensor& matrices, int64_t index) {
     return matrices.data<char>() +
            index * matrices.dim(-2) * matrices.dim(-1) * SizeOf(out.dtype());
   };
   const auto multiply = [&](int64_t begin, int64_t end) {
-    compute::MatrixProduct product = first;
+    cpu::MatrixProduct product = first;
     for (int64_t i = begin; i < end; ++i) {
       product.a.data = matrix(x, BatchIndex(x, out, i));
       product.b.data = matrix(y, BatchIndex(y, out, i));
       product.c = matrix(out, i);
-      compute::MatMul(product);
+      cpu::MatMul(product);
     }
   };
   // A few large products keep the threads busier one after another.
   constexpr double kLargeProduct = 1 << 22;
-  if (batch < int64_t{4} * compute::ThreadsAvailable() && first.MultiplyAdds() >= kLargeProduct) {
+  if (batch < int64_t{4} * cpu::ThreadsAvailable() && first.MultiplyAdds() >= kLargeProduct) {
     return multiply(0, batch);
   }
-  compute::ParallelFor(batch, CostOf(first.MultiplyAdds() / 16 + 200), multiply);
+  cpu::ParallelFor(batch, CostOf(first.MultiplyAdds() / 16 + 200), multiply);
 }
 
 // The gradient rules run in every training step, so their four variants are prepared once.

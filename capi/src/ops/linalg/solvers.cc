@@ -63,10 +63,10 @@ KernelFn ForEachMatrix(bool yields_matrices, Solve solve) {
         p.outputs.push_back(Tensor::Allocate(kDTypeOf<T>, shape));
       }
       const auto size = static_cast<double>(p.size);
-      compute::ParallelFor(p.entry == 0 ? 0 : p.outputs[0].size() / p.entry,
-                           CostOf(size * size * size / 4 + 500), [&](int64_t begin, int64_t end) {
-                             for (int64_t i = begin; i < end; ++i) solve(p, i);
-                           });
+      cpu::ParallelFor(p.entry == 0 ? 0 : p.outputs[0].size() / p.entry,
+                       CostOf(size * size * size / 4 + 500), [&](int64_t begin, int64_t end) {
+                         for (int64_t i = begin; i < end; ++i) solve(p, i);
+                       });
       for (int i = 0; i < c.num_outputs(); ++i) {
         c.SetOutput(i, Converted(p.outputs[i], c.output_dtype(i)));
       }

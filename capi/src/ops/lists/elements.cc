@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "eager/call.h"
-#include "eager/frame.h"
 #include "ops/lists/tensor_list.h"
+#include "runtime/call.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {

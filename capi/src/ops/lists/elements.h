@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eager/variant.h"
+#include "runtime/variant.h"
 
 // What lists, optionals and tensor arrays do with the tensors that they hold.
 

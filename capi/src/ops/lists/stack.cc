@@ -1,13 +1,13 @@
 #include <mutex>
 
-#include "eager/execute.h"
-#include "ops/lists/step_resources.h"
+#include "ops/lists/scoped_resources.h"
 #include "ops/op_family.h"
+#include "runtime/execute.h"
 
 namespace capstan {
 namespace {
 
-class Stack final : public StepResource {
+class Stack final : public ScopedResource {
  public:
   static constexpr std::string_view kKind = "Stack";
 
@@ -32,7 +32,7 @@ class Stack final : public StepResource {
     return last;
   }
 
-  void EndStep() noexcept override {
+  void EndScope() noexcept override {
     std::vector<Tensor> freed;  // After the lock, since freeing may call the host.
     const std::lock_guard lock(mutex_);
     ended_ = true;
@@ -71,8 +71,8 @@ CAPSTAN_OP_FAMILY(Stacks) {
       .Shape([](ShapeContext& c) { c.SetShape(0, c.WithRank(0, 0)); })
       .Kernel([](KernelContext& c) {
         c.SetOutput(
-            0, HandleInStep(c.frame(), New<Stack>(c.attr<DType>("elem_type"), c.input(0).ToInt(),
-                                                  c.attr<std::string>("stack_name"))));
+            0, HandleInScope(c.frame(), New<Stack>(c.attr<DType>("elem_type"), c.input(0).ToInt(),
+                                                   c.attr<std::string>("stack_name"))));
       })
       .Stateful()
       .NotDifferentiable();
@@ -98,7 +98,7 @@ CAPSTAN_OP_FAMILY(Stacks) {
 
   ops.Add("StackCloseV2(handle: resource) -> ()")
       .Shape(ScalarOutputs)
-      .Kernel([](KernelContext& c) { ResourceOf<Stack>(c).EndStep(); })
+      .Kernel([](KernelContext& c) { ResourceOf<Stack>(c).EndScope(); })
       .Stateful();
 }
 

@@ -1,7 +1,7 @@
 #include "ops/lists/tensor_array.h"
 
 #include "ops/lists/elements.h"
-#include "ops/lists/step_resources.h"
+#include "ops/lists/scoped_resources.h"
 
 namespace capstan {
 
@@ -90,7 +90,7 @@ Ref<TensorArray> TensorArray::GradientArray(const std::string& source, bool& is_
   return gradients_[source] = new TensorArray(*this, read_once ? Role::kSumsReadOnce : Role::kSums);
 }
 
-void TensorArray::EndStep() noexcept {
+void TensorArray::EndScope() noexcept {
   decltype(elements_) freed;
   const std::lock_guard lock(layout_->mutex);
   ended_ = true;

@@ -5,13 +5,13 @@
 #include <string>
 #include <unordered_map>
 
-#include "eager/step.h"
+#include "runtime/resource_scope.h"
 
 namespace capstan {
 
 // An array whose elements are each written once. Its values go when its step ends. Its size and its
 // elements' shapes stay, since they are all that a gradient array needs of it.
-class TensorArray final : public StepResource {
+class TensorArray final : public ScopedResource {
  public:
   static constexpr std::string_view kKind = "TensorArray";
   // The gradient sources of our own rules start with this.
@@ -37,7 +37,7 @@ class TensorArray final : public StepResource {
   // The array that sums the elements' gradients in the computation called `source`.
   Ref<TensorArray> GradientArray(const std::string& source, bool& is_new);
 
-  void EndStep() noexcept override;
+  void EndScope() noexcept override;
   Ref<const HandleData> Describe() const override;
 
  private:

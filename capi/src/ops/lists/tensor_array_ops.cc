@@ -1,5 +1,5 @@
 #include "ops/lists/elements.h"
-#include "ops/lists/step_resources.h"
+#include "ops/lists/scoped_resources.h"
 #include "ops/lists/tensor_array.h"
 #include "ops/op_family.h"
 
@@ -22,15 +22,16 @@ void Create(KernelContext& c) {
       c.attr<DType>("dtype"), c.attr<std::string>("tensor_array_name"),
       c.attr<bool>("dynamic_size"), c.attr<bool>("clear_after_read"),
       c.attr<bool>("identical_element_shapes")};
-  c.SetOutput(0, HandleInStep(c.frame(), New<TensorArray>(options, c.input(0).ToInt(),
-                                                          c.attr<Shape>("element_shape"))));
+  c.SetOutput(0, HandleInScope(c.frame(), New<TensorArray>(options, c.input(0).ToInt(),
+                                                           c.attr<Shape>("element_shape"))));
   PassFlow(c);
 }
 
 void OpenGradient(KernelContext& c) {
   bool is_new = false;
   const Ref<TensorArray> sums = ArrayOf(c).GradientArray(c.attr<std::string>("source"), is_new);
-  c.SetOutput(0, is_new ? HandleInStep(c.frame(), sums) : Tensor::OfHandle(DType::kResource, sums));
+  c.SetOutput(0,
+              is_new ? HandleInScope(c.frame(), sums) : Tensor::OfHandle(DType::kResource, sums));
   PassFlow(c);
 }
 
@@ -248,7 +249,7 @@ CAPSTAN_OP_FAMILY(TensorArrays) {
 
   ops.Add("TensorArrayCloseV3(handle: resource) -> ()")
       .Shape(ScalarOutputs)
-      .Kernel([](KernelContext& c) { ArrayOf(c).EndStep(); })
+      .Kernel([](KernelContext& c) { ArrayOf(c).EndScope(); })
       .Stateful();
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/dispatch.h"
-#include "eager/context.h"
 #include "ops/lookup/table.h"
 #include "ops/op_family.h"
+#include "runtime/context.h"
 
 namespace capstan {
 namespace {
@@ -43,7 +43,7 @@ void Bucketize(KernelContext& c) {
   const auto& boundaries = c.attr<std::vector<float>>("boundaries");
   auto* const out = c.Allocate(0).data<int32_t>();
   Dispatch<float, double, int32_t, int64_t>(c.input(0).dtype(), [&]<typename T>() {
-    compute::ParallelFor(c.input(0).size(), 32, [&](int64_t begin, int64_t end) {
+    cpu::ParallelFor(c.input(0).size(), 32, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const auto x = static_cast<std::common_type_t<T, float>>(c.input(0).data<T>()[i]);
         out[i] = static_cast<int32_t>(std::upper_bound(boundaries.begin(), boundaries.end(), x) -

@@ -5,8 +5,8 @@
 
 #include "core/allocator.h"
 #include "core/tstring.h"
-#include "eager/format.h"
 #include "ops/array/indexing.h"
+#include "runtime/format.h"
 
 namespace capstan {
 namespace {
@@ -110,7 +110,7 @@ Tensor Table::Find(const Tensor& keys, const Tensor& default_value) const {
   const std::shared_ptr<const Entries> entries = Filled();
   Tensor found = Tensor::Allocate(value_dtype_, keys.shape());
   const size_t size = SizeOf(value_dtype_);
-  compute::ParallelFor(keys.size(), 100, [&](int64_t begin, int64_t end) {
+  cpu::ParallelFor(keys.size(), 100, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const auto entry = entries->places.find(BytesOf(keys, i));
       const void* value = entry == entries->places.end()

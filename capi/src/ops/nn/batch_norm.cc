@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "compute/convert.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/nn/layout.h"
 #include "ops/op_family.h"
 
@@ -50,13 +50,13 @@ void GradShape(ShapeContext& c) {
 
 PerChannel Read(const Tensor& vector) {
   PerChannel values(vector.size());
-  compute::Convert(vector.dtype(), vector.raw(), DType::kFloat64, values.data(), vector.size());
+  cpu::Convert(vector.dtype(), vector.raw(), DType::kFloat64, values.data(), vector.size());
   return values;
 }
 
 Tensor Write(const PerChannel& values, DType dtype) {
   Tensor vector = Tensor::Allocate(dtype, {std::ssize(values)});
-  compute::Convert(DType::kFloat64, values.data(), dtype, vector.raw(), vector.size());
+  cpu::Convert(DType::kFloat64, values.data(), dtype, vector.raw(), vector.size());
   return vector;
 }
 
@@ -69,18 +69,18 @@ class Batch {
   // How many elements each channel has.
   double count() const { return static_cast<double>(x_.size()) / static_cast<double>(channels_); }
 
-  PerChannel Sums(const compute::ChannelTerms& terms) const {
+  PerChannel Sums(const cpu::ChannelTerms& terms) const {
     PerChannel sums(channels_);
-    if (x_.size() > 0) compute::SumChannels(ChannelsOf(op_, x_), terms, sums.data());
+    if (x_.size() > 0) cpu::SumChannels(ChannelsOf(op_, x_), terms, sums.data());
     return sums;
   }
-  PerChannel Means(const compute::ChannelTerms& terms) const {
+  PerChannel Means(const cpu::ChannelTerms& terms) const {
     PerChannel means = Sums(terms);
     for (double& mean : means) mean /= count();
     return means;
   }
-  void Map(const compute::ChannelMap& map, const Tensor& out) const {
-    if (x_.size() > 0) compute::MapChannels(ChannelsOf(op_, x_), map, out.raw());
+  void Map(const cpu::ChannelMap& map, const Tensor& out) const {
+    if (x_.size() > 0) cpu::MapChannels(ChannelsOf(op_, x_), map, out.raw());
   }
 
  private:

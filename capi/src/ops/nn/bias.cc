@@ -1,8 +1,8 @@
-#include "compute/convert.h"
 #include "core/allocator.h"
-#include "eager/frame.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {
@@ -27,8 +27,8 @@ void BiasAddKernel(KernelContext& c) {
   const Tensor& value = c.input(0);
   const Tensor& bias = c.input(1);
   if (value.size() > 0 && kFloating.Contains(value.dtype())) {
-    compute::MapChannels(ChannelsOf(c.op(), value), {value.raw(), bias.raw()},
-                         c.AllocateInPlace(0).raw());
+    cpu::MapChannels(ChannelsOf(c.op(), value), {value.raw(), bias.raw()},
+                     c.AllocateInPlace(0).raw());
     return;
   }
   Dims dims(value.rank(), 1);
@@ -43,12 +43,11 @@ void BiasAddGradKernel(KernelContext& c) {
     c.AllocateZeros(0);
     return;
   }
-  const compute::Channels channels = ChannelsOf(c.op(), grad);
+  const cpu::Channels channels = ChannelsOf(c.op(), grad);
   if (kFloating.Contains(grad.dtype())) {
     const Scratch<double> sums(channels.count);
-    compute::SumChannels(channels, {grad.raw()}, sums.data());
-    compute::Convert(DType::kFloat64, sums.data(), grad.dtype(), c.Allocate(0).raw(),
-                     channels.count);
+    cpu::SumChannels(channels, {grad.raw()}, sums.data());
+    cpu::Convert(DType::kFloat64, sums.data(), grad.dtype(), c.Allocate(0).raw(), channels.count);
     return;
   }
   const FrameScope unrecorded(EmptyFrame());

@@ -1,4 +1,4 @@
-#include "compute/convolution.h"
+#include "cpu/conv/convolution.h"
 
 #include <array>
 
@@ -8,7 +8,7 @@
 namespace capstan {
 namespace {
 
-using Pass = compute::ConvolutionPass;
+using Pass = cpu::ConvolutionPass;
 
 // Three ops, each of which computes one of input, filter and output from the other two. Each is
 // linear in both, so their gradients are each other.
@@ -47,8 +47,8 @@ int64_t OutputChannels(const Trio& trio, const Shape& input, int64_t channels,
   return filter[-1];
 }
 
-compute::Window WindowOf(const ShapeContext& c, const ImageLayout& layout, const Shape& input,
-                         const Shape& filter) {
+cpu::Window WindowOf(const ShapeContext& c, const ImageLayout& layout, const Shape& input,
+                     const Shape& filter) {
   const auto& strides = c.attr<Dims>("strides");
   const auto& dilations = c.attr<Dims>("dilations");
   layout.CheckSpatialSizes("strides", strides);
@@ -98,15 +98,15 @@ void Run(KernelContext& c, const Trio& trio, Pass pass) {
   const Tensor& filter = pass == Pass::kFilterGradient ? c.Allocate(0) : c.input(1);
   const int64_t group_inputs = trio.depthwise ? 1 : filter.dim(-2);
   const int64_t groups = input.dim(-1) / group_inputs;
-  compute::Convolve({.dtype = input.dtype(),
-                     .pass = pass,
-                     .window = WindowOf(c, layout, input_shape, filter_shape),
-                     .groups = groups,
-                     .group_inputs = group_inputs,
-                     .group_outputs = output.dim(-1) / groups,
-                     .input = input.raw(),
-                     .filter = filter.raw(),
-                     .output = output.raw()});
+  cpu::Convolve({.dtype = input.dtype(),
+                 .pass = pass,
+                 .window = WindowOf(c, layout, input_shape, filter_shape),
+                 .groups = groups,
+                 .group_inputs = group_inputs,
+                 .group_outputs = output.dim(-1) / groups,
+                 .input = input.raw(),
+                 .filter = filter.raw(),
+                 .output = output.raw()});
   if (pass == Pass::kFilterGradient) return;
   c.SetOutput(0, layout.FromChannelsLast(std::move(pass == Pass::kOutput ? output : input)));
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "eager/call.h"
-#include "eager/frame.h"
+#include "runtime/call.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {
@@ -20,7 +20,7 @@ bool ChannelsComeFirst(const Op& op) {
   return index >= 0 && op.attr_at(index).get<std::string>()[1] == 'C';
 }
 
-compute::Channels ChannelsOf(const Op& op, const Tensor& tensor) {
+cpu::Channels ChannelsOf(const Op& op, const Tensor& tensor) {
   if (!ChannelsComeFirst(op)) {
     return {tensor.dtype(), tensor.size() / tensor.dim(-1), tensor.dim(-1), 1};
   }
@@ -68,14 +68,14 @@ Dims ImageLayout::ExplicitPaddings() const {
   return pads;
 }
 
-compute::Window ImageLayout::Slide(const Shape& input, const Dims& sizes, const Dims& strides,
-                                   const Dims* dilations) const {
+cpu::Window ImageLayout::Slide(const Shape& input, const Dims& sizes, const Dims& strides,
+                               const Dims* dilations) const {
   const Dims pads = ExplicitPaddings();
   const bool same = op_.attr<std::string>("padding") == "SAME";
-  compute::Window window = {.batch = input[0]};
+  cpu::Window window = {.batch = input[0]};
   for (int i = 0; i < spatial_rank_; ++i) {
     const size_t at = spatial_axis(i);
-    compute::WindowAxis& axis = window.axes[3 - spatial_rank_ + i];
+    cpu::WindowAxis& axis = window.axes[3 - spatial_rank_ + i];
     axis = {.input = input[spatial_axis(i)],
             .output = kUnknownDim,
             .size = sizes[i],
@@ -100,7 +100,7 @@ compute::Window ImageLayout::Slide(const Shape& input, const Dims& sizes, const 
   return window;
 }
 
-Shape ImageLayout::OutputShape(const compute::Window& window, int64_t channels) const {
+Shape ImageLayout::OutputShape(const cpu::Window& window, int64_t channels) const {
   Dims dims(rank(), window.batch);
   dims[channel_axis()] = channels;
   for (int i = 0; i < spatial_rank_; ++i) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compute/channels.h"
-#include "compute/window.h"
-#include "eager/op_context.h"
+#include "cpu/conv/window.h"
+#include "cpu/nn/channels.h"
+#include "runtime/table/op_context.h"
 
 // Where an op's channels lie, and how its window slides over the other axes.
 
@@ -12,7 +12,7 @@ namespace capstan {
 bool ChannelsComeFirst(const Op& op);
 
 // A concrete tensor that is not empty, as the op's data_format divides it.
-compute::Channels ChannelsOf(const Op& op, const Tensor& tensor);
+cpu::Channels ChannelsOf(const Op& op, const Tensor& tensor);
 
 // Batch, spatial axes and channels, in the order of the op's data_format.
 class ImageLayout {
@@ -32,9 +32,9 @@ class ImageLayout {
 
   // Applies the op's padding. `sizes` is spatial; `strides` and `dilations`, which may be null,
   // are as the attrs give them. What depends on an unknown dimension is unknown.
-  compute::Window Slide(const Shape& input, const Dims& sizes, const Dims& strides,
-                        const Dims* dilations) const;
-  Shape OutputShape(const compute::Window& window, int64_t channels) const;
+  cpu::Window Slide(const Shape& input, const Dims& sizes, const Dims& strides,
+                    const Dims* dilations) const;
+  Shape OutputShape(const cpu::Window& window, int64_t channels) const;
 
   // For kernels, which compute with the channels last.
   Tensor ToChannelsLast(const Tensor& tensor) const;

@@ -95,7 +95,7 @@ void Run(KernelContext& c) {
   if (out.size() == 0) return;
   const int64_t channels = out.dim(3);
   DispatchFloating(out.dtype(), [&]<typename T>() {
-    compute::ParallelFor(out.size() / channels, 8 * channels, [&](int64_t begin, int64_t end) {
+    cpu::ParallelFor(out.size() / channels, 8 * channels, [&](int64_t begin, int64_t end) {
       const Response<T> response(c.op(), channels);
       for (int64_t at = begin * channels; at < end * channels; at += channels) {
         const auto input = [&](int i) { return c.input(i).data<T>() + at; };

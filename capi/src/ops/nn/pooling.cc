@@ -1,4 +1,4 @@
-#include "compute/pooling.h"
+#include "cpu/conv/pooling.h"
 
 #include <cmath>
 
@@ -9,11 +9,11 @@
 namespace capstan {
 namespace {
 
-using Pass = compute::PoolingPass;
+using Pass = cpu::PoolingPass;
 
 // How one call pools.
 struct Pooled {
-  compute::Window window;
+  cpu::Window window;
   int64_t channels = 0;
   Shape shape;  // Of the pooled tensor.
 };
@@ -56,7 +56,7 @@ Pooled PooledOf(const ShapeContext& c, const ImageLayout& layout, const Shape& i
   if (pools_channels) return PoolChannels(layout, input, *sizes, *strides);
   layout.CheckSpatialSizes("ksize", *sizes);
   layout.CheckSpatialSizes("strides", *strides);
-  const compute::Window window = layout.Slide(input, layout.Spatial(*sizes), *strides, nullptr);
+  const cpu::Window window = layout.Slide(input, layout.Spatial(*sizes), *strides, nullptr);
   const int64_t channels = input[layout.channel_axis()];
   if (c.attr<std::string>("padding") == "EXPLICIT") {
     const auto& pads = c.attr<Dims>("explicit_paddings");
@@ -87,11 +87,11 @@ void InferShape(ShapeContext& c, int spatial_rank, Pass pass) {
 template <typename T>
 void PoolWithIndices(const Pooled& pooled, const T* input, T* output, int64_t* indices) {
   const int64_t channels = pooled.channels;
-  const auto visit = [&](const compute::WindowRun& run) {
+  const auto visit = [&](const cpu::WindowRun& run) {
     for (int64_t i = 0; i < run.count; ++i) {
       T* const largest = output + (run.first + i) * channels;
       int64_t* const winners = indices + (run.first + i) * channels;
-      for (const compute::Tap& tap : run.taps) {
+      for (const cpu::Tap& tap : run.taps) {
         const int64_t at = (tap.pixel + i * run.step) * channels;
         const bool is_first = &tap == run.taps.data();
         for (int64_t j = 0; j < channels; ++j) {
@@ -102,9 +102,9 @@ void PoolWithIndices(const Pooled& pooled, const T* input, T* output, int64_t* i
       }
     }
   };
-  compute::ParallelFor(
+  cpu::ParallelFor(
       pooled.window.Outputs(), pooled.window.MaxTaps() * channels,
-      [&](int64_t begin, int64_t end) { compute::ForEachRun(pooled.window, begin, end, visit); });
+      [&](int64_t begin, int64_t end) { cpu::ForEachRun(pooled.window, begin, end, visit); });
 }
 
 Tensor PoolWithIndices(const Pooled& pooled, const Tensor& input, const Tensor& output) {
@@ -136,8 +136,7 @@ void Run(KernelContext& c, int spatial_rank, Pass pass) {
         has_original ? Converted(layout.ToChannelsLast(c.input(0)), dtype) : from;
     from = Converted(from, dtype);
     if (to.dtype() != dtype) to = Tensor::Allocate(dtype, to.shape());
-    compute::Pool(
-        {pass, dtype, pooled.window, pooled.channels, from.raw(), to.raw(), original.raw()});
+    cpu::Pool({pass, dtype, pooled.window, pooled.channels, from.raw(), to.raw(), original.raw()});
     to = Converted(to, c.output_dtype(0));
   }
   c.SetOutput(0, layout.FromChannelsLast(std::move(to)));

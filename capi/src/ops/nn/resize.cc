@@ -1,19 +1,19 @@
-#include "compute/resize.h"
+#include "cpu/signal/resize.h"
 
 #include "ops/op_family.h"
 
 namespace capstan {
 namespace {
 
-using compute::Interpolation;
+using cpu::Interpolation;
 
-compute::PixelGrid GridOf(const Op& op) {
+cpu::PixelGrid GridOf(const Op& op) {
   return {op.attr<bool>("align_corners"), op.attr<bool>("half_pixel_centers")};
 }
 
 // Sets the output to input 0 with another height and width.
 void SetArea(ShapeContext& c, const Shape& area) {
-  const compute::PixelGrid grid = GridOf(c.op());
+  const cpu::PixelGrid grid = GridOf(c.op());
   Check(!grid.align_corners || !grid.half_pixel_centers,
         "align_corners and half_pixel_centers cannot both be true");
   const Shape images = c.WithRank(0, 4);
@@ -52,10 +52,10 @@ void Run(KernelContext& c, Interpolation interpolation, bool backward) {
   const Tensor out = Tensor::Allocate(dtype, c.output_shape(0));
   const Tensor& source = backward ? out : in;
   const Tensor& resized = backward ? in : out;
-  const compute::Resize resize = {interpolation, GridOf(c.op()), dtype,
-                                  in.dim(0),     in.dim(3),      source.dim(1),
-                                  source.dim(2), resized.dim(1), resized.dim(2)};
-  (backward ? compute::ResizeImagesBackward : compute::ResizeImages)(resize, in.raw(), out.raw());
+  const cpu::Resize resize = {interpolation, GridOf(c.op()), dtype,
+                              in.dim(0),     in.dim(3),      source.dim(1),
+                              source.dim(2), resized.dim(1), resized.dim(2)};
+  (backward ? cpu::ResizeImagesBackward : cpu::ResizeImages)(resize, in.raw(), out.raw());
   c.SetOutput(0, Converted(out, result));
 }
 

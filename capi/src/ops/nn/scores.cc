@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compute/channels.h"
-#include "compute/convert.h"
+#include "cpu/elementwise/convert.h"
+#include "cpu/nn/channels.h"
 #include "ops/op_family.h"
 
 namespace capstan {
@@ -13,11 +13,10 @@ void L2LossKernel(KernelContext& c) {
   double sum = 0;
   if (t.size() > 0) {
     const Tensor zero = Tensor::Zeros(t.dtype(), Shape());
-    compute::SumChannels({t.dtype(), 1, 1, t.size()}, {t.raw(), zero.raw(), t.raw(), zero.raw()},
-                         &sum);
+    cpu::SumChannels({t.dtype(), 1, 1, t.size()}, {t.raw(), zero.raw(), t.raw(), zero.raw()}, &sum);
   }
   sum /= 2;
-  compute::Convert(DType::kFloat64, &sum, t.dtype(), c.Allocate(0).raw(), 1);
+  cpu::Convert(DType::kFloat64, &sum, t.dtype(), c.Allocate(0).raw(), 1);
 }
 
 void InTopKShape(ShapeContext& c) {
@@ -41,7 +40,7 @@ void InTopKKernel(KernelContext& c) {
   const int64_t k = c.input(2).ToInt();
   const int64_t classes = c.input(0).dim(1);
   bool* const out = c.Allocate(0).data<bool>();
-  compute::ParallelFor(targets.size(), 2 * classes, [&](int64_t begin, int64_t end) {
+  cpu::ParallelFor(targets.size(), 2 * classes, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       out[i] = IsInTopK(c.input(0).elements<float>().subspan(i * classes, classes),
                         targets.data<int64_t>()[i], k);

@@ -1,12 +1,12 @@
-#include "compute/softmax.h"
+#include "cpu/nn/softmax.h"
 
-#include "eager/frame.h"
 #include "ops/op_family.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {
 
-using compute::SoftmaxKind;
+using cpu::SoftmaxKind;
 
 void SoftmaxShape(ShapeContext& c) { c.SetShape(0, c.WithRankAtLeast(0, 1)); }
 
@@ -15,7 +15,7 @@ KernelFn SoftmaxKernel(SoftmaxKind kind) {
     const Tensor& logits = c.input(0);
     const Tensor& out = c.AllocateInPlace(0);
     if (out.size() == 0) return;
-    compute::Softmax(
+    cpu::Softmax(
         {kind, out.dtype(), out.size() / out.dim(-1), out.dim(-1), logits.raw(), out.raw()});
   });
 }
@@ -49,8 +49,8 @@ void CrossEntropy(KernelContext& c, SoftmaxKind kind, const Tensor& logits, cons
     c.AllocateZeros(0);
     return;
   }
-  compute::Softmax({kind, logits.dtype(), logits.dim(0), logits.dim(1), logits.raw(),
-                    backprop.raw(), labels.raw(), c.Allocate(0).raw()});
+  cpu::Softmax({kind, logits.dtype(), logits.dim(0), logits.dim(1), logits.raw(), backprop.raw(),
+                labels.raw(), c.Allocate(0).raw()});
 }
 
 void CrossEntropyKernel(KernelContext& c) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "eager/frame.h"
 #include "ops/array/indexing.h"
 #include "ops/ragged/row_splits.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {
@@ -97,7 +97,7 @@ void ToDense(KernelContext& c) {
     const int partition = CountsRowsFirst(c.op()) ? axis : axis - 1;
     const int64_t items = RowsOfPartition(c, partition + 1);
     const Tensor row_ids = RowsOfItems(c, partition, rows, items);
-    const compute::RowIndices row_of = RowsIn(row_ids);
+    const cpu::RowIndices row_of = RowsIn(row_ids);
     const Tensor inner_places = Tensor::Zeros(DType::kInt64, {items});
     auto* const columns = inner_places.data<int64_t>();
     int64_t longest = std::min<int64_t>(items, 1);
@@ -121,8 +121,8 @@ void ToDense(KernelContext& c) {
   if (!dense.IsUnique()) dense = dense.Clone();
   const Tensor& values = c.input(kValues);
   if (dense.size() > 0) {
-    compute::ScatterRows(Combiner::kAssign, values, RowsIn(places),
-                         values.shape().Slice(1).NumElements(), dense);
+    cpu::ScatterRows(Combiner::kAssign, values, RowsIn(places),
+                     values.shape().Slice(1).NumElements(), dense);
   }
   c.SetOutput(0, std::move(dense));
 }

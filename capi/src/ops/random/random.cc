@@ -10,7 +10,7 @@
 namespace capstan {
 namespace {
 
-using compute::Philox;
+using cpu::Philox;
 using FillFn = void (*)(const Philox&, DType, void*, int64_t);
 
 // What a stateful op sets aside for each number: enough for any rejection sampling.
@@ -20,7 +20,7 @@ constexpr int64_t kAutomaticAlgorithm = 3;
 
 Philox StreamOfSeeds(const Tensor& seeds) {
   const Dims pair = seeds.ToInts();
-  return compute::ScrambleSeeds(pair[0], pair[1]);
+  return cpu::ScrambleSeeds(pair[0], pair[1]);
 }
 
 struct Source {
@@ -82,9 +82,9 @@ OpBuilder AddIntegers(OpTable& ops, std::string_view signature, Source source) {
         const int64_t low = c.input(c.num_inputs() - 2).ToInt();
         const int64_t high = c.input(c.num_inputs() - 1).ToInt();
         Check(low < high, "minval must be less than maxval, got {} and {}", low, high);
-        compute::FillIntegers(source.open(c, 1, out.size() * kBlocksPerNumber), out.dtype(), low,
-                              static_cast<uint64_t>(high) - static_cast<uint64_t>(low), out.raw(),
-                              out.size());
+        cpu::FillIntegers(source.open(c, 1, out.size() * kBlocksPerNumber), out.dtype(), low,
+                          static_cast<uint64_t>(high) - static_cast<uint64_t>(low), out.raw(),
+                          out.size());
       })
       .NotDifferentiable();
 }
@@ -98,8 +98,7 @@ void Shuffle(KernelContext& c, Source source) {
   const int64_t rows = value.dim(0);
   Check(rows <= UINT32_MAX, "cannot shuffle more than 2^32 rows, got {}", value);
   const Tensor draws = Tensor::Allocate(DType::kUInt32, {rows - 1});
-  compute::FillIntegers(source.open(c, 1, (rows + 2) / 4), DType::kUInt32, 0, 0, draws.raw(),
-                        rows - 1);
+  cpu::FillIntegers(source.open(c, 1, (rows + 2) / 4), DType::kUInt32, 0, 0, draws.raw(), rows - 1);
   const Tensor order = Tensor::Allocate(DType::kUInt32, {rows});
   auto* from = order.data<uint32_t>();
   for (int64_t i = 0; i < rows; ++i) from[i] = static_cast<uint32_t>(i);
@@ -109,7 +108,7 @@ void Shuffle(KernelContext& c, Source source) {
   const Tensor& out = c.Allocate(0);
   const int64_t width = value.size() / rows;
   const size_t bytes = width * SizeOf(value.dtype());
-  compute::ParallelFor(rows, width + 8, [&](int64_t begin, int64_t end) {
+  cpu::ParallelFor(rows, width + 8, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       CopyElements(value.dtype(), value.data<char>() + from[i] * bytes,
                    out.data<char>() + i * bytes, width);
@@ -148,9 +147,9 @@ void Multinomial(KernelContext& c, Source source) {
   const int64_t width = logits.dim(1);
   const int64_t samples = classes.dim(1);
   const Tensor draws = Tensor::Allocate(DType::kFloat64, classes.shape());
-  compute::FillUniform(source.open(c, 2, rows * ((samples + 3) / 4 * 8) * kBlocksPerNumber),
-                       DType::kFloat64, draws.raw(), draws.size());
-  compute::ParallelFor(rows, 20 * (width + samples), [&](int64_t begin, int64_t end) {
+  cpu::FillUniform(source.open(c, 2, rows * ((samples + 3) / 4 * 8) * kBlocksPerNumber),
+                   DType::kFloat64, draws.raw(), draws.size());
+  cpu::ParallelFor(rows, 20 * (width + samples), [&](int64_t begin, int64_t end) {
     std::vector<double> sums;
     for (int64_t row = begin; row < end; ++row) {
       CumulativeWeights(logits.elements<double>().subspan(row * width, width), sums);
@@ -196,9 +195,9 @@ CAPSTAN_OP_FAMILY(Random) {
     FillFn fill;
   };
   const Distribution distributions[] = {
-      {"RandomUniform", "StatelessRandomUniform", compute::FillUniform},
-      {"RandomStandardNormal", "StatelessRandomNormal", compute::FillNormal},
-      {"TruncatedNormal", "StatelessTruncatedNormal", compute::FillTruncatedNormal}};
+      {"RandomUniform", "StatelessRandomUniform", cpu::FillUniform},
+      {"RandomStandardNormal", "StatelessRandomNormal", cpu::FillNormal},
+      {"TruncatedNormal", "StatelessTruncatedNormal", cpu::FillTruncatedNormal}};
   for (const auto& [stateful, stateless, fill] : distributions) {
     AddFloats(ops,
               stateful +

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compute/random.h"
-#include "eager/op_context.h"
+#include "cpu/random/random.h"
+#include "runtime/table/op_context.h"
 
 namespace capstan {
 
@@ -9,7 +9,11 @@ namespace capstan {
 // then that stream starts from the system's entropy.
 void SetRandomSeed(uint64_t seed);
 
+// Where the process-wide stream will draw next, for a checkpoint to keep.
+cpu::Philox RandomStreamPosition();
+void SetRandomStreamPosition(const cpu::Philox& position);
+
 // Takes `blocks` from the stream that a stateful op's seed and seed2 attrs name.
-compute::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks);
+cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks);
 
 }  // namespace capstan

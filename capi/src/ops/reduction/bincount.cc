@@ -38,10 +38,9 @@ void Count(KernelContext& c, int first, const StartOf& start_of) {
   }
   const bool is_binary = IsBinary(c.op());
   const Tensor weights = is_binary || c.input(first + 2).size() == 0
-                             ? compute::IdentityOf(Combiner::kProduct, out.dtype())
+                             ? cpu::IdentityOf(Combiner::kProduct, out.dtype())
                              : c.input(first + 2);
-  compute::ScatterRows(is_binary ? Combiner::kAssign : Combiner::kSum, weights, RowsIn(bins), 1,
-                       out);
+  cpu::ScatterRows(is_binary ? Combiner::kAssign : Combiner::kSum, weights, RowsIn(bins), 1, out);
 }
 
 void Bincount(KernelContext& c) {

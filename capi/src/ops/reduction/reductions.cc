@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "compute/convert.h"
 #include "core/dispatch.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/array/array_support.h"
 
 namespace capstan {
@@ -35,7 +35,7 @@ void ReducedShape(ShapeContext& c) {
 // Reduces `x`, which stands for input 0, in `dtype`.
 Tensor Reduced(const KernelContext& c, Combiner combiner, const Tensor& x, DType dtype) {
   Tensor out = Tensor::Allocate(dtype, c.output_shape(0));
-  compute::Reduce(combiner, x, MaskOfAxes(c.input(1).ToInts(), x.rank()), out);
+  cpu::Reduce(combiner, x, MaskOfAxes(c.input(1).ToInts(), x.rank()), out);
   return out;
 }
 
@@ -48,7 +48,7 @@ KernelFn Reduction(Combiner combiner) {
     } else if (x.size() == c.output_shape(0).NumElements()) {
       c.SetOutput(0, x.Reshaped(c.output_shape(0)));
     } else {
-      const Tensor wide = Reduced(c, combiner, x, compute::WideTypeOf(x.dtype()));
+      const Tensor wide = Reduced(c, combiner, x, cpu::WideTypeOf(x.dtype()));
       c.SetOutput(0, Converted(wide, x.dtype()));
     }
   };
@@ -57,7 +57,7 @@ KernelFn Reduction(Combiner combiner) {
 void Mean(KernelContext& c) {
   const Tensor& x = c.input(0);
   // Integers add up in 64 bits, so that a mean that fits is right.
-  const DType wide = compute::WideTypeOf(x.dtype());
+  const DType wide = cpu::WideTypeOf(x.dtype());
   const DType dtype = wide == DType::kInt32 ? DType::kInt64 : wide;
   Tensor sums = Reduced(c, Combiner::kSum, x, dtype);
   const int64_t count = x.size() / std::max<int64_t>(sums.size(), 1);
@@ -73,7 +73,7 @@ void EuclideanNorm(KernelContext& c) {
   // In float64, where the squares of float32 values neither overflow nor vanish.
   const Tensor squares = Tensor::Allocate(DType::kFloat64, x.shape());
   DispatchNumeric(x.dtype(), [&]<typename T>() {
-    compute::ParallelFor(x.size(), 1, [&](int64_t begin, int64_t end) {
+    cpu::ParallelFor(x.size(), 1, [&](int64_t begin, int64_t end) {
       std::transform(x.data<T>() + begin, x.data<T>() + end, squares.data<double>() + begin,
                      [](T value) {
                        const auto real = static_cast<double>(std::real(value));
@@ -116,7 +116,7 @@ Gradients MeanGradient(const Backward& b) {
   for (const int64_t axis : axes.value_or(Dims()))
     known_count = MultiplyDims(known_count, x.dim(axis));
   // Dividing in the wide type keeps a count above 65504 from becoming infinite in float16.
-  const DType wide = compute::WideTypeOf(x.dtype());
+  const DType wide = cpu::WideTypeOf(x.dtype());
   const Tensor count =
       known_count >= 0
           ? Scalar(static_cast<double>(known_count), wide)
@@ -185,11 +185,11 @@ void ArgExtremeShape(ShapeContext& c) {
 
 void ArgExtreme(KernelContext& c, Combiner combiner) {
   const Tensor& x = c.input(0);
-  const DType wide = x.dtype() == DType::kBool ? DType::kInt32 : compute::WideTypeOf(x.dtype());
+  const DType wide = x.dtype() == DType::kBool ? DType::kInt32 : cpu::WideTypeOf(x.dtype());
   const int axis = NormalizeAxis(c.input(1).ToInt(), x.rank());
   const Tensor positions = Tensor::Allocate(DType::kInt64, c.output_shape(0));
-  compute::FindExtremes(combiner, Converted(x, wide), AxisSplit::Of(x.shape().dims(), axis),
-                        positions.data<int64_t>());
+  cpu::FindExtremes(combiner, Converted(x, wide), AxisSplit::Of(x.shape().dims(), axis),
+                    positions.data<int64_t>());
   c.SetOutput(0, Converted(positions, c.output_dtype(0)));
 }
 

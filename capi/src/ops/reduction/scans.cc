@@ -1,12 +1,12 @@
 // Running sums and products along an axis.
 
-#include "compute/scan.h"
+#include "cpu/reduce/scan.h"
 #include "ops/array/array_support.h"
 
 namespace capstan {
 namespace {
 
-using compute::ScanKind;
+using cpu::ScanKind;
 
 // The longest axis that a rule allows for when it does not know the length.
 constexpr int64_t kLongestAxis = INT32_MAX;
@@ -24,8 +24,8 @@ OpBuilder AddScan(OpTable& ops, std::string_view name, std::string_view dtypes, 
       .Kernel(Widened([kind](KernelContext& c) {
         const Tensor& x = c.input(0);
         const int axis = NormalizeAxis(c.input(1).ToInt(), x.rank());
-        compute::Scan({kind, c.attr<bool>("exclusive"), c.attr<bool>("reverse")}, x,
-                      AxisSplit::Of(x.shape().dims(), axis), c.Allocate(0));
+        cpu::Scan({kind, c.attr<bool>("exclusive"), c.attr<bool>("reverse")}, x,
+                  AxisSplit::Of(x.shape().dims(), axis), c.Allocate(0));
       }));
 }
 
@@ -98,7 +98,7 @@ Gradients CumprodGradient(const Backward& b) {
 Gradients LogSumExpGradient(const Backward& b) {
   const PlainScan scan(b);
   // Finite, so that a leading run of -inf gets zeros and not NaN.
-  const Tensor lowest = Literal(compute::FiniteIdentityOf(Combiner::kMax, scan.x().dtype()));
+  const Tensor lowest = Literal(cpu::FiniteIdentityOf(Combiner::kMax, scan.x().dtype()));
   const Tensor y = Call<"Maximum">({Call<"CumulativeLogsumexp">({scan.x(), Int(1)}), lowest});
   const Tensor decay = Call<"Exp">({Part(y, 0, -1) - Part(y, 1, 0)});
   return scan.Restore(Call<"Exp">({scan.x() - y}) * scan.CarryBack(decay));

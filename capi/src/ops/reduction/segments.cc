@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compute/convert.h"
 #include "core/dispatch.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/array/indexing.h"
 
 namespace capstan {
@@ -15,18 +15,18 @@ enum class Divisor : uint8_t { kNone, kCount, kRootOfCount };
 
 // Reduces `data`, or its rows `sources`, into `shape`, starting from `initial`. The result is wide.
 Tensor ReduceSegments(Combiner combiner, const Tensor& data, const Tensor& ids, const Shape& shape,
-                      const Tensor& initial, compute::RowIndices sources = {}) {
-  const DType wide = compute::WideTypeOf(data.dtype());
+                      const Tensor& initial, cpu::RowIndices sources = {}) {
+  const DType wide = cpu::WideTypeOf(data.dtype());
   Tensor out = Tensor::Allocate(wide, shape);
-  compute::Fill(Converted(initial, wide), Strided::Of(out));
-  compute::ScatterRows(combiner, Converted(data, wide), RowsIn(ids), shape.Slice(1).NumElements(),
-                       out, sources);
+  cpu::Fill(Converted(initial, wide), Strided::Of(out));
+  cpu::ScatterRows(combiner, Converted(data, wide), RowsIn(ids), shape.Slice(1).NumElements(), out,
+                   sources);
   return out;
 }
 
 Tensor SortedIds(const Tensor& segment_ids, int64_t limit = INT64_MAX) {
   Tensor ids = CheckedIndices(segment_ids, limit, "segment_ids");
-  const compute::RowIndices rows = RowsIn(ids);
+  const cpu::RowIndices rows = RowsIn(ids);
   const auto bad = std::ranges::is_sorted_until(rows);
   if (bad != rows.end()) {
     Fail(Code::kInvalidArgument, "segment_ids must be sorted, but {} follows {}", *bad, *(bad - 1));
@@ -38,7 +38,7 @@ int64_t SegmentCount(const Tensor& sorted_ids) {
   return sorted_ids.size() == 0 ? 0 : RowsIn(sorted_ids).back() + 1;
 }
 
-void DivideSegments(const Tensor& sums, compute::RowIndices ids, Divisor divisor) {
+void DivideSegments(const Tensor& sums, cpu::RowIndices ids, Divisor divisor) {
   if (divisor == Divisor::kNone || sums.size() == 0) return;
   Dispatch<float, double, int32_t, int64_t, uint64_t>(RealPartOf(sums.dtype()), [&]<typename T>() {
     const size_t width = sums.bytes() / sizeof(T) / sums.dim(0);
@@ -52,11 +52,11 @@ void DivideSegments(const Tensor& sums, compute::RowIndices ids, Divisor divisor
   });
 }
 
-void ZeroEmptySegments(const Tensor& out, compute::RowIndices ids) {
+void ZeroEmptySegments(const Tensor& out, cpu::RowIndices ids) {
   const Tensor zero = Tensor::Zeros(out.dtype(), Shape());
   int64_t next = 0;
   for (const int64_t id : ids) {
-    if (id > next) compute::Fill(zero, Strided::Of(out).Narrow(0, next, id - next));
+    if (id > next) cpu::Fill(zero, Strided::Of(out).Narrow(0, next, id - next));
     next = id + 1;
   }
 }
@@ -74,7 +74,7 @@ KernelFn SortedKernel(Combiner combiner, Divisor divisor) {
     const Tensor ids = SortedIds(c.input(1));
     const Tensor out =
         ReduceSegments(combiner, data, ids, WithDim(data.shape(), 0, SegmentCount(ids)),
-                       compute::IdentityOf(combiner, data.dtype()));
+                       cpu::IdentityOf(combiner, data.dtype()));
     DivideSegments(out, RowsIn(ids), divisor);
     if (combiner == Combiner::kMax || combiner == Combiner::kMin)
       ZeroEmptySegments(out, RowsIn(ids));
@@ -94,7 +94,7 @@ KernelFn UnsortedKernel(Combiner combiner) {
     for (const int64_t id : RowsIn(ids)) {
       Check(id < shape[0], "segment_ids holds {}, but num_segments is {}", id, shape[0]);
     }
-    const Tensor initial = compute::FiniteIdentityOf(combiner, data.dtype());
+    const Tensor initial = cpu::FiniteIdentityOf(combiner, data.dtype());
     c.SetOutput(0, Converted(ReduceSegments(combiner, data, ids, shape, initial), data.dtype()));
   };
 }
@@ -126,7 +126,7 @@ class Segments {
  public:
   // Only the unsorted ops drop slices, those whose id is negative.
   Segments(const Backward& b, const Tensor& ids)
-      : ids_(Cast(ids, compute::WideTypeOf(ids.dtype()))),
+      : ids_(Cast(ids, cpu::WideTypeOf(ids.dtype()))),
         count_(DimOf(b.output_like(0), 0, ids_.dtype())),
         drops_(b.op().name().starts_with("Unsorted")) {}
 

@@ -1,4 +1,4 @@
-#include "compute/fourier.h"
+#include "cpu/signal/fourier.h"
 
 #include "core/dispatch.h"
 #include "ops/op_family.h"
@@ -13,8 +13,7 @@ void TransformLastAxes(KernelContext& c, int axes, bool inverse) {
   int64_t inner = 1;
   for (int axis = -1; axis >= -axes && input.size() > 0; --axis) {
     const int64_t length = input.dim(axis);
-    compute::Fourier(wide.data<Complex128>(), input.size() / (length * inner), length, inner,
-                     inverse);
+    cpu::Fourier(wide.data<Complex128>(), input.size() / (length * inner), length, inner, inverse);
     inner *= length;
   }
   c.SetOutput(0, Converted(wide, input.dtype()));

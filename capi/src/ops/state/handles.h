@@ -1,7 +1,7 @@
 #pragma once
 
-#include "eager/op_context.h"
-#include "eager/variable.h"
+#include "runtime/table/op_context.h"
+#include "runtime/variable.h"
 
 // What the ops on variables share.
 

@@ -1,13 +1,13 @@
-#include "compute/convert.h"
-#include "compute/update_rules.h"
 #include "core/dispatch.h"
+#include "cpu/elementwise/convert.h"
+#include "cpu/nn/update_rules.h"
 #include "ops/op_family.h"
 #include "ops/state/handles.h"
 
 namespace capstan {
 namespace {
 
-using compute::UpdateRule;
+using cpu::UpdateRule;
 
 // Where an optimizer op's inputs are: variables first, then scalars around the gradient.
 struct Layout {
@@ -56,10 +56,10 @@ void CheckFtrl(const KernelContext& c) {
 }
 
 // Updates `count` elements from `offset` on, through a copy if `update` works in a wider dtype.
-void UpdateRange(compute::Update update, DType stored, int64_t offset, const void* gradients,
+void UpdateRange(cpu::Update update, DType stored, int64_t offset, const void* gradients,
                  int64_t count) {
   if (update.dtype == stored) {
-    compute::ApplyUpdate(update, offset, gradients, count);
+    cpu::ApplyUpdate(update, offset, gradients, count);
     return;
   }
   const std::array<void*, 4> narrow = update.state;
@@ -67,23 +67,23 @@ void UpdateRange(compute::Update update, DType stored, int64_t offset, const voi
   Tensors copies;
   for (int i = 0; i < 4 && narrow[i] != nullptr; ++i) {
     update.state[i] = copies.emplace_back(Tensor::Allocate(update.dtype, {count})).raw();
-    compute::Convert(stored, part(i), update.dtype, update.state[i], count);
+    cpu::Convert(stored, part(i), update.dtype, update.state[i], count);
   }
-  compute::ApplyUpdate(update, 0, gradients, count);
+  cpu::ApplyUpdate(update, 0, gradients, count);
   for (int i = 0; i < static_cast<int>(copies.size()); ++i) {
-    compute::Convert(update.dtype, update.state[i], stored, part(i), count);
+    cpu::Convert(update.dtype, update.state[i], stored, part(i), count);
   }
 }
 
 void UpdateKernel(KernelContext& c, const Layout& layout) {
   if (layout.rule == UpdateRule::kFtrl) CheckFtrl(c);
   const DType stored = c.input(layout.grad).dtype();
-  const DType wide = kComplex.Contains(stored) ? DType::kComplex128 : compute::WideTypeOf(stored);
-  Complex128 scalars[compute::kMaxUpdateScalars] = {};  // Room for any dtype.
+  const DType wide = kComplex.Contains(stored) ? DType::kComplex128 : cpu::WideTypeOf(stored);
+  Complex128 scalars[cpu::kMaxUpdateScalars] = {};  // Room for any dtype.
   char* next = reinterpret_cast<char*>(scalars);
   for (int i = layout.variables; i < c.num_inputs(); ++i) {
     if (!layout.IsScalar(i)) continue;
-    compute::Convert(stored, c.input(i).raw(), wide, next, 1);
+    cpu::Convert(stored, c.input(i).raw(), wide, next, 1);
     next += SizeOf(wide);
   }
   const Tensor grad = Converted(c.input(layout.grad), wide);
@@ -102,7 +102,7 @@ void UpdateKernel(KernelContext& c, const Layout& layout) {
           variables.Peek(0));
   }
   if (grad.size() == 0) return;
-  compute::Update update{layout.rule, layout.option && c.attr<bool>(*layout.option), wide};
+  cpu::Update update{layout.rule, layout.option && c.attr<bool>(*layout.option), wide};
   update.scalars = scalars;
   for (int i = 0; i < layout.variables; ++i) update.state[i] = variables.Writable(i).raw();
   if (layout.indices < 0) UpdateRange(update, stored, 0, grad.raw(), grad.size());

@@ -1,9 +1,9 @@
-#include "compute/elementwise.h"
-#include "eager/context.h"
-#include "eager/step.h"
+#include "cpu/elementwise/elementwise.h"
 #include "ops/lookup/table.h"
 #include "ops/op_family.h"
 #include "ops/state/handles.h"
+#include "runtime/context.h"
+#include "runtime/resource_scope.h"
 
 namespace capstan {
 namespace {
@@ -49,8 +49,8 @@ void Destroy(KernelContext& c) {
   if (const auto* table = c.input(0).As<Table>()) {
     return Unshare(c.context(), table->shared_key(), table);
   }
-  if (auto* resource = c.input(0).As<StepResource>()) {
-    resource->EndStep();
+  if (auto* resource = c.input(0).As<ScopedResource>()) {
+    resource->EndScope();
     return;
   }
   Variable& variable = Variable::Of(c.input(0));
@@ -81,13 +81,13 @@ void Assign(KernelContext& c) {
 
 // Replaces the value by what the elementwise op `op` gives for it and input 1.
 KernelFn UpdateBy(std::string_view op) {
-  return [loops = compute::FindLoops(op)](KernelContext& c) {
+  return [loops = cpu::FindLoops(op)](KernelContext& c) {
     const Tensor& term = c.input(1);
     VariableUpdate update(c.inputs().first(1));
     RequireHeldDType(update.Peek(0), term.dtype());
     RequireFit(update.Peek(0).shape(), term);
     const Tensor operands[] = {update.Writable(0), term};
-    compute::RunLoop((*loops)[term.dtype()], operands, operands[0]);
+    cpu::RunLoop((*loops)[term.dtype()], operands, operands[0]);
   };
 }
 

@@ -5,7 +5,7 @@
 #include <cwchar>
 #include <cwctype>
 
-#include "compute/elementwise.h"
+#include "cpu/elementwise/elementwise.h"
 #include "ops/string/string_op.h"
 
 namespace capstan {
@@ -63,8 +63,8 @@ void SubstrShape(ShapeContext& c) {
 void SubstrKernel(KernelContext& c) {
   const Tensor inputs[] = {c.input(0), Converted(c.input(1), DType::kInt64),
                            Converted(c.input(2), DType::kInt64)};
-  const compute::LoopFn loop = CountsCharacters(c) ? Substrings<true> : Substrings<false>;
-  compute::RunLoop({loop, compute::LoopCost::kLibraryCall}, inputs, c.Allocate(0));
+  const cpu::LoopFn loop = CountsCharacters(c) ? Substrings<true> : Substrings<false>;
+  cpu::RunLoop({loop, cpu::LoopCost::kLibraryCall}, inputs, c.Allocate(0));
 }
 
 // These two need the UTF-8 locale. A byte that is no part of a character becomes U+FFFD.

@@ -1,5 +1,5 @@
 // TensorFlow 1's reference variables and dataflow control. These ops exist for their signatures
-// and shape rules: a session gives them their meaning (see formats/graph_def/lowering.h).
+// and shape rules: a session gives them their meaning (see session/lowering.h).
 
 #include "ops/op_family.h"
 

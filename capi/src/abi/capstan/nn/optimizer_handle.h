@@ -1,0 +1,7 @@
+#pragma once
+
+#include "nn/optimizers/optimizer.h"
+
+struct Capstan_Optimizer : capstan::nn::Optimizer {
+  using Optimizer::Optimizer;
+};

@@ -1,0 +1,73 @@
+#include <new>
+
+#include "abi/frames.h"
+#include "abi/tensorflow/eager/devices.h"
+#include "abi/tensorflow/eager/eager_op.h"
+#include "abi/tensors.h"
+#include "tensorflow/c/eager/c_api_experimental.h"
+
+using namespace capstan;
+using namespace capstan::abi;
+
+struct TFE_ContextOptions {};
+struct TFE_Executor {};
+
+const char* TF_Version() { return "2.19.1"; }
+
+TFE_ContextOptions* TFE_NewContextOptions() { return new (std::nothrow) TFE_ContextOptions; }
+
+void TFE_DeleteContextOptions(TFE_ContextOptions* options) { delete options; }
+
+void TFE_ContextOptionsSetConfig(TFE_ContextOptions* options, const void* proto, size_t proto_len,
+                                 TF_Status* status) {
+  Guard(status, [&] {
+    Require(options, "options");
+    CheckConfig(proto, proto_len);
+  });
+}
+
+void TFE_ContextOptionsSetAsync(TFE_ContextOptions*, unsigned char) {}
+
+void TFE_ContextOptionsSetDevicePlacementPolicy(TFE_ContextOptions*,
+                                                TFE_ContextDevicePlacementPolicy) {}
+
+TFE_Context* TFE_NewContext(const TFE_ContextOptions*, TF_Status* status) {
+  return Guard(status, [] { return New<TFE_Context>().Detach(); });
+}
+
+void TFE_DeleteContext(TFE_Context* ctx) {
+  if (ctx != nullptr) ctx->Release();
+}
+
+TF_DeviceList* TFE_ContextListDevices(TFE_Context* ctx, TF_Status* status) {
+  return Guard(status, [&] {
+    Require(ctx, "the context");
+    return ListDevices();
+  });
+}
+
+void TFE_ContextClearCaches(TFE_Context* ctx) {
+  Guard(nullptr, [&] { Require(ctx, "the context").caches.Clear(); });
+}
+
+void TFE_ContextStartStep(TFE_Context*) {
+  Guard(nullptr, [] { StartThreadStep(); });
+}
+
+void TFE_ContextEndStep(TFE_Context*) {
+  Guard(nullptr, [] { EndThreadStep(); });
+}
+
+void TFE_ContextSetLogDevicePlacement(TFE_Context* ctx, unsigned char, TF_Status* status) {
+  Guard(status, [&] { Require(ctx, "the context"); });
+}
+
+TFE_Executor* TFE_ContextGetExecutorForThread(TFE_Context*) {
+  return new (std::nothrow) TFE_Executor;
+}
+
+void TFE_ExecutorWaitForAllPendingNodes(TFE_Executor* executor, TF_Status* status) {
+  Guard(status, [&] { Require(executor, "the executor"); });
+}
+
+void TFE_DeleteExecutor(TFE_Executor* executor) { delete executor; }

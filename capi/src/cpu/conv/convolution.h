@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/dtype.h"
+#include "cpu/conv/window.h"
+#include "cpu/gemm/epilogue.h"
+
+namespace capstan::cpu {
+
+// Which of a convolution's three arrays is computed from the other two.
+enum class ConvolutionPass : uint8_t { kOutput, kInputGradient, kFilterGradient };
+
+// Input and output are channels-last. The filter is [places, group_inputs, groups * group_outputs].
+// No array is empty, and nothing is conjugated.
+struct Convolution {
+  DType dtype;  // float32, float64, int32 or complex.
+  ConvolutionPass pass;
+  Window window;
+  int64_t groups;
+  int64_t group_inputs;
+  int64_t group_outputs;
+  void* input;
+  void* filter;
+  void* output;
+  Epilogue epilogue = {};  // Only for kOutput.
+
+  int64_t InputChannels() const { return groups * group_inputs; }
+  int64_t OutputChannels() const { return groups * group_outputs; }
+  int64_t Places() const { return window.axes[0].size * window.axes[1].size * window.axes[2].size; }
+  int64_t FilterSize() const { return Places() * group_inputs * OutputChannels(); }
+};
+
+// Picks the fastest way, on several threads if that pays.
+void Convolve(const Convolution& convolution);
+
+// The ways: matrix products over gathered patches, which take anything, and vector loops over the
+// channels, for float32 and float64 with one input channel in each group.
+void ConvolveByPatches(const Convolution& convolution);
+void ConvolveDepthwise(const Convolution& convolution);
+// For plain 3x3 filters over 16 channels or more. It returns false for any other, and also if a
+// result is not finite, since its sums would turn infinities into NaN.
+bool ConvolveByWinograd(const Convolution& convolution);
+
+}  // namespace capstan::cpu

@@ -1,0 +1,200 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/random/random.cc"
+#include "cpu/random/random.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "cpu/elementwise/convert.h"
+#include "cpu/simd/simd.h"
+#include "cpu/threads/parallel.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace capstan::cpu::HWY_NAMESPACE {
+
+// Each word is held in 64 bits, where a vector multiply gives the whole product.
+HWY_INLINE void Encrypt(uint64_t key, uint64_t low, uint64_t high, uint32_t* HWY_RESTRICT words) {
+  constexpr uint64_t kWord = 0xFFFFFFFF;
+  uint64_t a = low & kWord;
+  uint64_t b = low >> 32;
+  uint64_t c = high & kWord;
+  uint64_t d = high >> 32;
+#pragma GCC unroll 10
+  for (uint32_t round = 0; round < 10; ++round) {
+    const uint64_t first = (a & kWord) * 0xD2511F53;
+    const uint64_t second = (c & kWord) * 0xCD9E8D57;
+    a = (second >> 32) ^ b ^ (key + uint64_t{round} * 0x9E3779B9);
+    c = (first >> 32) ^ d ^ ((key >> 32) + uint64_t{round} * 0xBB67AE85);
+    b = second;
+    d = first;
+  }
+  words[0] = static_cast<uint32_t>(a);
+  words[1] = static_cast<uint32_t>(b);
+  words[2] = static_cast<uint32_t>(c);
+  words[3] = static_cast<uint32_t>(d);
+}
+
+void FillBlocks(Philox start, uint32_t* HWY_RESTRICT words, uint64_t blocks) {
+  for (uint64_t i = 0; i < blocks; ++i) {
+    const uint64_t low = start.low + i;
+    Encrypt(start.key, low, start.high + (low < start.low ? 1 : 0), words + 4 * i);
+  }
+}
+
+}  // namespace capstan::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace capstan::cpu {
+
+HWY_EXPORT(FillBlocks);
+
+namespace {
+
+constexpr int64_t kTileWords = 1024;
+
+// How many words of the stream one number takes.
+template <typename T>
+constexpr int kWords = sizeof(T) == sizeof(uint64_t) ? 2 : 1;
+
+// The low `bits` of the word as a fraction, which a float with that many fraction bits holds.
+float UnitFloat(uint32_t word, int bits = 23) {
+  return std::bit_cast<float>(0x3F800000 | (word << (32 - bits)) >> 9) - 1;
+}
+
+template <typename T>
+T Unit(const uint32_t* words) {
+  if constexpr (kWords<T> == 1) {
+    return UnitFloat(words[0]);
+  } else {
+    return std::bit_cast<double>(uint64_t{0x3FF00000 | (words[0] & 0xFFFFF)} << 32 | words[1]) - 1;
+  }
+}
+
+// The Box-Muller transform.
+template <typename T>
+std::array<T, 2> NormalPair(const uint32_t* words) {
+  const T radius = std::sqrt(-2 * std::log(std::max(Unit<T>(words), static_cast<T>(1e-7))));
+  const auto angle = static_cast<T>(2 * std::numbers::pi * Unit<T>(words + kWords<T>));
+  return {std::sin(angle) * radius, std::cos(angle) * radius};
+}
+
+// Fills `out` in tiles. make(place, tile, count) writes `count` numbers, rounded up to whole
+// blocks, where `place` is the number of the tile's first block. They are then made `dtype`.
+template <typename T, typename Make>
+void FillTiles(DType dtype, void* out, int64_t count, int64_t cost, const Make& make) {
+  constexpr int64_t kTile = kTileWords / kWords<T>;
+  ParallelFor((count + kTile - 1) / kTile, kTile * cost, [&](int64_t begin, int64_t end) {
+    T tile[kTile];
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t length = std::min(kTile, count - i * kTile);
+      const int64_t blocks = (length * kWords<T> + 3) / 4;
+      make(i * (kTileWords / 4), tile, blocks * 4 / kWords<T>);
+      Convert(kDTypeOf<T>, tile, dtype, static_cast<char*>(out) + i * kTile * SizeOf(dtype),
+              length);
+    }
+  });
+}
+
+// For distributions that take a fixed number of words: shape(words, tile, count).
+template <typename T, typename Shaper>
+void FillShaped(const Philox& stream, DType dtype, void* out, int64_t count, int64_t cost,
+                const Shaper& shape) {
+  FillTiles<T>(dtype, out, count, cost, [&](int64_t place, T* tile, int64_t length) {
+    uint32_t words[kTileWords];
+    HWY_DYNAMIC_DISPATCH(FillBlocks)(stream.Skipped(place), words, length * kWords<T> / 4);
+    shape(words, tile, length);
+  });
+}
+
+template <typename T>
+void Normal(const Philox& stream, DType dtype, void* out, int64_t count) {
+  FillShaped<T>(stream, dtype, out, count, 30, [](const uint32_t* words, T* tile, int64_t length) {
+    for (int64_t i = 0; i < length; i += 2) {
+      std::ranges::copy(NormalPair<T>(words + i * kWords<T>), tile + i);
+    }
+  });
+}
+
+// Each block's worth of numbers draws from a stretch of the stream that is its own.
+template <typename T>
+void TruncatedNormal(const Philox& stream, DType dtype, void* out, int64_t count) {
+  constexpr int kGroup = 4 / kWords<T>;
+  constexpr uint64_t kStretch = uint64_t{64} * kGroup;
+  FillTiles<T>(dtype, out, count, 60, [&](int64_t place, T* tile, int64_t length) {
+    for (int64_t group = 0; group < length / kGroup; ++group) {
+      Philox next = stream.Skipped((place + group) * kStretch);
+      for (int kept = 0; kept < kGroup; next = next.Skipped(1)) {
+        const std::array<uint32_t, 4> words = next.Block();
+        for (int word = 0; word < 4 && kept < kGroup; word += 2 * kWords<T>) {
+          for (const T number : NormalPair<T>(&words[word])) {
+            if (std::abs(number) < 2 && kept < kGroup) tile[group * kGroup + kept++] = number;
+          }
+        }
+      }
+    }
+  });
+}
+
+template <typename T>
+void Integers(const Philox& stream, T low, T range, void* out, int64_t count) {
+  FillShaped<T>(stream, kDTypeOf<T>, out, count, 8, [&](const uint32_t* words, T* tile, int64_t n) {
+    for (int64_t i = 0; i < n; ++i) {
+      T bits = words[i * kWords<T>];
+      if constexpr (kWords<T> == 2) bits |= T{words[2 * i + 1]} << 32;
+      tile[i] = low + (range == 0 ? bits : bits % range);
+    }
+  });
+}
+
+}  // namespace
+
+std::array<uint32_t, 4> Philox::Block() const {
+  std::array<uint32_t, 4> words;
+  HWY_STATIC_DISPATCH(Encrypt)(key, low, high, words.data());
+  return words;
+}
+
+Philox ScrambleSeeds(uint64_t first, uint64_t second) {
+  const std::array<uint32_t, 4> words = Philox{0x02461E293EC8F720, first, second}.Block();
+  return {uint64_t{words[1]} << 32 | words[0], 0, uint64_t{words[3]} << 32 | words[2]};
+}
+
+void FillUniform(const Philox& stream, DType dtype, void* out, int64_t count) {
+  if (dtype == DType::kFloat64) {
+    FillShaped<double>(stream, dtype, out, count, 6,
+                       [](const uint32_t* words, double* tile, int64_t n) {
+                         for (int64_t i = 0; i < n; ++i) tile[i] = Unit<double>(words + 2 * i);
+                       });
+    return;
+  }
+  // Rounding a finer fraction to a narrow type could give 1.
+  const int bits = dtype == DType::kFloat32 ? 23 : (dtype == DType::kFloat16 ? 10 : 7);
+  FillShaped<float>(stream, dtype, out, count, 3,
+                    [&](const uint32_t* words, float* tile, int64_t n) {
+                      for (int64_t i = 0; i < n; ++i) tile[i] = UnitFloat(words[i], bits);
+                    });
+}
+
+void FillNormal(const Philox& stream, DType dtype, void* out, int64_t count) {
+  (dtype == DType::kFloat64 ? Normal<double> : Normal<float>)(stream, dtype, out, count);
+}
+
+void FillTruncatedNormal(const Philox& stream, DType dtype, void* out, int64_t count) {
+  (dtype == DType::kFloat64 ? TruncatedNormal<double> : TruncatedNormal<float>)(stream, dtype, out,
+                                                                                count);
+}
+
+void FillIntegers(const Philox& stream, DType dtype, int64_t low, uint64_t range, void* out,
+                  int64_t count) {
+  if (SizeOf(dtype) == sizeof(uint64_t)) {
+    Integers<uint64_t>(stream, low, range, out, count);
+  } else {
+    Integers(stream, static_cast<uint32_t>(low), static_cast<uint32_t>(range), out, count);
+  }
+}
+
+}  // namespace capstan::cpu
+#endif

@@ -1,0 +1,87 @@
+#include "cpu/threads/worker.h"
+
+#include <cfenv>
+#include <chrono>
+#include <new>
+#include <thread>
+
+#include "platform/system.h"
+
+namespace capstan::cpu {
+namespace {
+
+using std::chrono::microseconds;
+
+// Waking a thread takes tens of microseconds, so a worker watches for the next op of a step.
+constexpr microseconds kWatchTime{200};
+// A helper that is later than this has probably lost its core, and sleeping offers it ours.
+constexpr microseconds kPatience{100};
+// From then on, any thread that wants this core gets it.
+constexpr microseconds kYieldAfter{20};
+
+void Pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+// False if the time ran out first.
+template <typename Condition>
+bool SpinUntil(const Condition& holds, microseconds limit) {
+  constexpr int kSpinsPerClockReading = 32;
+  if (holds()) return true;
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    for (int i = 0; i < kSpinsPerClockReading; ++i) {
+      Pause();
+      if (holds()) return true;
+    }
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > limit) return false;
+    if (waited > kYieldAfter) std::this_thread::yield();
+  }
+}
+
+}  // namespace
+
+Worker* Worker::Start() noexcept {
+  auto* const worker = new (std::nothrow) Worker;
+  if (worker == nullptr) return nullptr;
+  const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->Serve(); };
+  if (!StartThread(serve, worker)) {
+    delete worker;
+    return nullptr;
+  }
+  return worker;
+}
+
+void Worker::Offer(Task task, void* job, int seat) {
+  task_ = task;
+  job_ = job;
+  seat_ = seat;
+  if (phase_.exchange(kOffered) == kAsleep) phase_.notify_all();
+}
+
+void Worker::Dismiss() {
+  const auto is_done = [this] { return phase_.load(std::memory_order_acquire) != kWorking; };
+  if (!Move(kOffered, kWatching) && !SpinUntil(is_done, kPatience) && Move(kWorking, kAwaited)) {
+    phase_.wait(kAwaited);
+  }
+  hired_.store(false, std::memory_order_release);
+}
+
+void Worker::Serve() {
+  NameThisThread("capstan");
+  std::fesetenv(FE_DFL_ENV);
+  const auto has_offer = [this] { return phase_.load(std::memory_order_relaxed) == kOffered; };
+  while (true) {
+    if (!SpinUntil(has_offer, kWatchTime) && Move(kWatching, kAsleep)) phase_.wait(kAsleep);
+    if (!Move(kOffered, kWorking)) continue;
+    task_(job_, seat_);
+    if (phase_.exchange(kWatching) == kAwaited) phase_.notify_all();
+  }
+}
+
+}  // namespace capstan::cpu

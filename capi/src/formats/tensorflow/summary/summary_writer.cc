@@ -1,0 +1,116 @@
+#include "formats/tensorflow/summary/summary_writer.h"
+
+#include <atomic>
+#include <chrono>
+
+#include "core/allocator.h"
+#include "formats/files/crc32c.h"
+#include "formats/tensorflow/message.h"
+#include "platform/launch.h"
+#include "platform/system.h"
+#include "proto/event.pb.h"
+#include "runtime/execute.h"
+#include "runtime/variable.h"
+
+namespace capstan {
+namespace {
+
+double SecondsSinceEpoch() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+// TensorBoard reads the files that have "tfevents" in their names, in the order of those names.
+std::string NewFileName(std::string_view suffix) {
+  static std::atomic<int64_t> count = 0;
+  return fmt::format("events.out.tfevents.{}.{}.{}.{:06}{}",
+                     static_cast<int64_t>(SecondsSinceEpoch()), HostName(), ProcessId(), count++,
+                     suffix);
+}
+
+void AppendWithChecksum(std::string& record, std::string_view bytes) {
+  const uint32_t crc = MaskCrc(Crc32c(bytes));
+  record.append(bytes).append(BytesOfInteger(crc));
+}
+
+int64_t StepOf(const Tensor& step) {
+  const Tensor value = step.dtype() == DType::kResource ? Variable::Of(step).Read() : step;
+  Check(kInteger.Contains(value.dtype()) && value.shape().IsScalar(),
+        "a step must be an integer scalar, got {}", value);
+  return value.ToInt();
+}
+
+}  // namespace
+
+SummaryWriter::SummaryWriter() : id_(NewId()) {}
+
+void SummaryWriter::Open(const std::string& directory, std::string_view suffix) {
+  const std::lock_guard lock(mutex_);
+  if (file_ || !WritesFiles()) return;
+  MakeDirectories(directory);
+  do {
+    path_ = JoinPath(directory, NewFileName(suffix));
+  } while (Exists(path_));
+  file_ = File::Create(path_);
+  size_ = 0;
+  proto::Event header;
+  header.set_file_version("brain.Event:2");
+  WriteLocked(header);
+}
+
+std::string SummaryWriter::path() const {
+  const std::lock_guard lock(mutex_);
+  return path_;
+}
+
+void SummaryWriter::SetDefaultStep(Tensor step) {
+  if (step) {
+    RequireData(step);
+    StepOf(step);
+  }
+  const std::lock_guard lock(mutex_);
+  std::swap(default_step_, step);
+}
+
+int64_t SummaryWriter::DefaultStep() const {
+  std::unique_lock lock(mutex_);
+  const Tensor step = default_step_;
+  lock.unlock();
+  if (!step) Fail(Code::kFailedPrecondition, "the summary has no step, and its writer has none");
+  return StepOf(step);
+}
+
+void SummaryWriter::Write(proto::Event& event) {
+  if (!WritesFiles()) return;
+  const std::lock_guard lock(mutex_);
+  WriteLocked(event);
+}
+
+void SummaryWriter::WriteLocked(proto::Event& event) {
+  if (!file_) Fail(Code::kFailedPrecondition, "the summary writer for '{}' is not open", path_);
+  event.set_wall_time(SecondsSinceEpoch());
+  const std::string bytes = Serialize(event);
+  const uint64_t length = bytes.size();
+  std::string record;
+  AppendWithChecksum(record, BytesOfInteger(length));
+  AppendWithChecksum(record, bytes);
+  try {
+    file_.Append(record);
+  } catch (...) {
+    // Half a record would hide all later ones from readers.
+    file_.Rewind(size_);
+    throw;
+  }
+  size_ += std::ssize(record);
+}
+
+void SummaryWriter::Flush() {
+  const std::lock_guard lock(mutex_);
+  file_.Sync();
+}
+
+void SummaryWriter::Close() {
+  const std::lock_guard lock(mutex_);
+  std::exchange(file_, File()).Sync();
+}
+
+}  // namespace capstan

@@ -1,0 +1,185 @@
+#include "model/model.h"
+
+#include <algorithm>
+
+#include "graph/calls.h"
+#include "runtime/context.h"
+#include "runtime/execute.h"
+#include "runtime/variable.h"
+
+namespace capstan {
+namespace {
+
+using Overload = ModelFunction::Overload;
+
+std::string Listed(const Names& names) {
+  constexpr size_t kMostListed = 20;
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
+    text += (i > 0 ? ", " : "") + names[i];
+  }
+  return "(" + text + (names.size() > kMostListed ? ", ...)" : ")");
+}
+
+std::string Describe(const Overload& overload) {
+  Names parameters;
+  for (size_t i = 0; i < overload.input_names.size(); ++i) {
+    parameters.push_back(fmt::format("{}: {}", overload.input_names[i], overload.input_types[i]));
+  }
+  for (const auto& [name, value] : overload.constants) {
+    parameters.push_back(fmt::format("{}={}", name, value));
+  }
+  return Listed(parameters);
+}
+
+// The inputs in the overload's order, or nothing if they do not fit it.
+std::optional<Tensors> Arrange(const Overload& overload, const std::optional<Names>& names,
+                               TensorSpan inputs) {
+  if (inputs.size() != overload.input_types.size()) return std::nullopt;
+  Tensors arranged;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const size_t at =
+        names ? std::ranges::find(*names, overload.input_names[i]) - names->begin() : i;
+    const TensorType& type = overload.input_types[i];
+    if (at == inputs.size() || inputs[at].dtype() != type.dtype ||
+        !type.shape.IsCompatibleWith(inputs[at].shape())) {
+      return std::nullopt;
+    }
+    arranged.push_back(inputs[at]);
+  }
+  return arranged;
+}
+
+// A batch size alone must not turn dropout on.
+void RequireSameFlags(const std::string& function, const Overload& fitting, const Overload& usual) {
+  for (const auto& [flag, value] : fitting.constants) {
+    const auto found = usual.constants.find(flag);
+    Check((value != "True" && value != "False") || found == usual.constants.end() ||
+              found->second == value,
+          "'{}' was traced for these inputs only with {}={}: ask for that flag if it is meant",
+          function, flag, value);
+  }
+}
+
+Ref<const ModelFunction> Lookup(const Model::Functions& functions, const std::string& name,
+                                const char* kind) {
+  if (const auto found = functions.find(name); found != functions.end()) return found->second;
+  Names known;
+  for (const auto& [other, function] : functions) known.push_back(other);
+  Fail(Code::kNotFound, "the model has no {} '{}'; it has {}", kind, name, Listed(known));
+}
+
+[[noreturn]] void FailOnLoaded() {
+  Fail(Code::kFailedPrecondition,
+       "a loaded model cannot be added to: add a function that calls it to a new model");
+}
+
+}  // namespace
+
+ModelFunction::ModelFunction(std::string name, std::vector<Overload> overloads)
+    : name_(std::move(name)), overloads_(std::move(overloads)), bound_(overloads_.size()) {
+  std::ranges::stable_sort(overloads_, {}, &Overload::surprises);
+}
+
+Ref<const ModelFunction::Bound> ModelFunction::Bind(size_t overload) const {
+  const std::lock_guard lock(mutex_);
+  if (!bound_[overload]) {
+    const Trace::Closure closure = overloads_[overload].bind();
+    const auto bound = New<Bound>();
+    bound->call = PrepareCall(CallKind::kCall, {closure.function});
+    bound->captures = closure.captures;
+    bound_[overload] = bound;
+  }
+  return bound_[overload];
+}
+
+Tensors ModelFunction::Call(const Frame& frame, const std::optional<Names>& names,
+                            TensorSpan inputs) const {
+  const Overload& overload = For(names, inputs);
+  Tensors arguments = Arrange(overload, names, inputs).value_or(Tensors());
+  const Ref<const Bound> bound = Bind(&overload - overloads_.data());
+  arguments.append(bound->captures);
+  return Execute(frame, Context::Default(), *bound->call, arguments);
+}
+
+const Overload& ModelFunction::For(const std::optional<Names>& names, TensorSpan inputs) const {
+  Check(!names || names->size() == inputs.size(), "'{}' was given {} names for {} inputs", name_,
+        names ? names->size() : 0, inputs.size());
+  for (size_t i = 0; i < overloads_.size(); ++i) {
+    const Overload& overload = overloads_[i];
+    if (!Arrange(overload, names, inputs)) continue;
+    if (overload.surprises > first().surprises) RequireSameFlags(name_, overload, first());
+    for (const Overload& rival : std::span(overloads_).subspan(i + 1)) {
+      if (rival.surprises == overload.surprises && rival.constants != overload.constants &&
+          Arrange(rival, names, inputs)) {
+        Fail(Code::kInvalidArgument, "the inputs fit two traces of '{}': {} and {}", name_,
+             Describe(overload), Describe(rival));
+      }
+    }
+    return overload;
+  }
+
+  Names given;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    given.push_back((names ? (*names)[i] + ": " : "") + ToString(inputs[i]));
+  }
+  std::string wanted;
+  for (const Overload& overload : overloads_) {
+    wanted += (wanted.empty() ? "" : " or ") + Describe(overload);
+  }
+  Fail(Code::kInvalidArgument, "'{}' takes {}, got {}", name_, wanted, Listed(given));
+}
+
+Ref<const ModelFunction> ModelFunction::WithFlag(const std::string& flag, bool value) const {
+  const std::string text = value ? "True" : "False";
+  std::vector<Overload> kept = overloads_;
+  std::erase_if(kept, [&](const Overload& overload) {
+    return !overload.constants.contains(flag) || overload.constants.at(flag) != text;
+  });
+  if (kept.empty()) Fail(Code::kNotFound, "'{}' was not traced with {}={}", name_, flag, text);
+  return New<ModelFunction>(name_, std::move(kept));
+}
+
+Model::Contents Model::contents() const {
+  const std::lock_guard lock(mutex_);
+  return contents_;
+}
+
+Tensor Model::GetVariable(const std::string& key_or_name) const {
+  const std::lock_guard lock(mutex_);
+  Names namesakes;
+  Tensor named;
+  for (size_t i = 0; i < contents_.keys.size(); ++i) {
+    if (contents_.keys[i] == key_or_name) return contents_.variables[i];
+    if (Variable::Of(contents_.variables[i]).name() != key_or_name) continue;
+    namesakes.push_back(contents_.keys[i]);
+    named = contents_.variables[i];
+  }
+  if (!named) {
+    Fail(Code::kNotFound, "the model has no variable '{}'; its keys are {}", key_or_name,
+         Listed(contents_.keys));
+  }
+  Check(namesakes.size() == 1, "several variables are named '{}'; their keys are {}", key_or_name,
+        Listed(namesakes));
+  return named;
+}
+
+Ref<const ModelFunction> Model::GetSignature(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return Lookup(contents_.signatures, name, "signature");
+}
+
+Ref<const ModelFunction> Model::GetFunction(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return Lookup(contents_.functions, name, "function");
+}
+
+void Model::AddVariable(const std::string& /*key*/, const Tensor& /*variable*/) { FailOnLoaded(); }
+
+void Model::AddFunction(const std::string& /*name*/, TracedFunction& /*function*/,
+                        const std::optional<Names>& /*input_names*/,
+                        const std::optional<Names>& /*output_names*/) {
+  FailOnLoaded();
+}
+
+}  // namespace capstan

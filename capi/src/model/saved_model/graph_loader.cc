@@ -1,0 +1,267 @@
+#include "model/saved_model/graph_loader.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/log.h"
+#include "formats/tensorflow/checkpoint/bundle.h"
+#include "formats/tensorflow/graph_def/import.h"
+#include "formats/tensorflow/graph_def/nodes.h"
+#include "formats/tensorflow/message.h"
+#include "model/saved_model/structure.h"
+#include "runtime/variable.h"
+
+namespace capstan {
+namespace {
+
+std::string NodeNameOf(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
+
+const Node& NodeNamed(const DefGraph& graph, const std::string& tensor) {
+  const Node* node = graph.Find(NodeNameOf(tensor));
+  if (node == nullptr) Fail(Code::kNotFound, "the SavedModel's graph has no node '{}'", tensor);
+  return *node;
+}
+
+// Empty if there is none.
+std::string InitOpOf(const proto::MetaGraphDef& meta) {
+  if (const auto* signature = FindEntry(meta.signature_def(), kInitSignature)) {
+    if (const auto* op = FindEntry(signature->outputs(), kInitSignature)) return op->name();
+  }
+  for (const char* key : {"saved_model_main_op", "legacy_init_op"}) {
+    const auto* ops = FindEntry(meta.collection_def(), key);
+    if (ops != nullptr && !ops->node_list().value().empty()) return ops->node_list().value(0);
+  }
+  return "";
+}
+
+// Runs the ops that restore, initialise and save a model, with the paths of its files fed.
+class Setup {
+ public:
+  Setup(const ModelFiles& files, Session& session) : session_(session) {
+    for (const proto::AssetFileDef& asset : files.assets()) {
+      Feed(asset.tensor_info().name(), files.AssetPath(asset));
+    }
+  }
+
+  void Feed(const std::string& tensor, const std::string& path) {
+    spec_.feeds.push_back(session_.graph().OutputNamed(tensor));
+    values_.push_back(Tensor::OfString(path));
+  }
+
+  void Run(const Node& target) {
+    spec_.targets = {&target};
+    session_.Run(spec_, values_);
+  }
+
+  // Leaves out the parts of a group that need ops that we lack, such as a mutable table's.
+  // Whatever uses that needs such ops too, and fails when it is run. Returns whether all ran.
+  bool RunSupported(const Node& target) {
+    RunSpec runnable = spec_;
+    runnable.targets.clear();
+    bool is_whole = true;
+    std::set<const Node*> seen;
+    for (std::vector<const Node*> pending = {&target}; !pending.empty();) {
+      const Node* node = pending.back();
+      pending.pop_back();
+      if (!seen.insert(node).second) continue;
+      if (node->op->name() == "NoOp" && (node != &target || !CanRun(*node))) {
+        pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
+      } else if (CanRun(*node)) {
+        runnable.targets.push_back(node);
+      } else {
+        is_whole = false;
+      }
+    }
+    session_.Run(runnable, values_);
+    return is_whole;
+  }
+
+ private:
+  bool CanRun(const Node& target) {
+    spec_.targets = {&target};
+    try {
+      session_.ClosureFor(spec_);
+      return true;
+    } catch (const Error& error) {
+      if (!IsUnsupported(error)) throw;
+      Log(LogLevel::kInfo, fmt::format("loading leaves out '{}': {}", target.name, error.what()));
+      return false;
+    }
+  }
+
+  Session& session_;
+  RunSpec spec_;
+  Tensors values_;
+};
+
+class GraphModel final : public Model {
+ public:
+  explicit GraphModel(std::unique_ptr<const ModelFiles> files) : files_(std::move(files)) {
+    const auto graph = New<DefGraph>();
+    session_ = New<Session>(graph);
+    LoadSession(*files_, *graph, *session_);
+    ListVariables();
+    for (const auto& entry : files_->meta().signature_def()) {
+      if (entry.key().starts_with("__saved_model_")) continue;
+      contents_.signatures[entry.key()] =
+          New<ModelFunction>(entry.key(), std::vector{OverloadOf(entry.value())});
+    }
+  }
+
+  // The graph's own saver knows the keys and slices that its restore op will ask for.
+  void Save(const std::string& directory) const override {
+    Transaction transaction = BeginModelSave(directory);
+    const proto::SaverDef& saver = files_->meta().saver_def();
+    if (!saver.save_tensor_name().empty()) {
+      Setup setup(*files_, *session_);
+      setup.Feed(saver.filename_tensor_name(), transaction.Stage(kVariablesPrefix));
+      const Confinement confinement({transaction.NewFiles()}, Confinement::Access::kReadAndWrite);
+      setup.Run(NodeNamed(session_->graph(), saver.save_tensor_name()));
+    }
+    files_->StageAssets(transaction);
+    CommitModelSave(transaction, files_->message());
+  }
+
+ private:
+  void ListVariables() {
+    std::set<std::string> trainable;
+    if (const auto* list = FindEntry(files_->meta().collection_def(), "trainable_variables")) {
+      for (const std::string& bytes : list->bytes_list().value()) {
+        proto::VariableDef variable;
+        ParseMessage(bytes, variable);
+        trainable.insert(NodeNameOf(variable.variable_name()));
+      }
+    }
+    const DefGraph& graph = session_->graph();
+    std::set<uint64_t> listed;
+    for (int i = 0; i < graph.num_nodes(); ++i) {
+      const Node& node = graph.node(i);
+      const std::string& op = node.op->name();
+      if (op != "VarHandleOp" && op != "VariableV2" && op != "Variable") continue;
+      const Tensor handle = session_->ResourceOf(node);
+      if (!listed.insert(handle.id()).second) continue;
+      Variable& variable = Variable::Of(handle);
+      variable.set_trainable(trainable.contains(node.name) && kInexact.Contains(variable.dtype()));
+      // Local variables, such as a metric's, have no value until the caller initialises them.
+      if (!variable.IsInitialized()) continue;
+      contents_.keys.push_back(node.name);
+      contents_.variables.push_back(handle);
+    }
+  }
+
+  ModelFunction::Overload OverloadOf(const proto::SignatureDef& signature) const {
+    const auto by_name = [](const auto& entries) {
+      std::map<std::string, const proto::TensorInfo*> sorted;
+      for (const auto& entry : entries) sorted[entry.key()] = &entry.value();
+      return sorted;
+    };
+    ModelFunction::Overload overload;
+    Names feeds;
+    Names fetches;
+    for (const auto& [name, info] : by_name(signature.inputs())) {
+      overload.input_names.push_back(name);
+      overload.input_types.push_back(TypeOrInvalid(info->dtype(), info->tensor_shape()));
+      feeds.push_back(info->name());
+    }
+    for (const auto& [name, info] : by_name(signature.outputs())) {
+      overload.output_names.push_back(name);
+      fetches.push_back(info->name());
+    }
+    overload.bind = [session = session_, feeds, fetches] {
+      const auto endpoint = [&](const std::string& name) {
+        if (name.empty()) Fail(Code::kUnimplemented, "sparse and ragged tensors are not supported");
+        return session->graph().OutputNamed(name);
+      };
+      RunSpec spec;
+      for (const std::string& name : feeds) spec.feeds.push_back(endpoint(name));
+      for (const std::string& name : fetches) spec.fetches.push_back(endpoint(name));
+      return session->ClosureFor(spec);
+    };
+    return overload;
+  }
+
+  std::unique_ptr<const ModelFiles> files_;
+  Ref<Session> session_;
+};
+
+// `tensor` is a value in the function, as in "node:output:2". Empty unless RestoreV2 gives it.
+std::string KeyOfRestored(const std::map<std::string, const proto::NodeDef*>& nodes,
+                          std::string tensor) {
+  const auto node_of = [&](const std::string& name, std::string_view op) -> const proto::NodeDef* {
+    const auto found = nodes.find(NodeNameOf(name));
+    return found != nodes.end() && found->second->op() == op ? found->second : nullptr;
+  };
+  const proto::NodeDef* identity = node_of(tensor, "Identity");
+  if (identity != nullptr && identity->input_size() > 0) tensor = identity->input(0);
+  const proto::NodeDef* restore = node_of(tensor, "RestoreV2");
+  if (restore == nullptr || restore->input_size() < 2) return "";
+  const proto::NodeDef* names = node_of(restore->input(1), "Const");
+  const proto::AttrValue* keys = names != nullptr ? FindEntry(names->attr(), "value") : nullptr;
+  const int index = SplitOutputName(tensor.substr(tensor.find(':') + 1)).second;
+  if (keys == nullptr || index < 0 || index >= keys->tensor().string_val_size()) return "";
+  return keys->tensor().string_val(index);
+}
+
+}  // namespace
+
+void LoadSession(const ModelFiles& files, DefGraph& graph, Session& session) {
+  const proto::MetaGraphDef& meta = files.meta();
+  const Confinement confinement = files.Confine();
+  ImportGraph(meta.graph_def(), {.defer_errors = true}, graph);
+
+  // A model with no variables need not have a checkpoint.
+  const bool has_variables = std::ranges::any_of(meta.graph_def().node(), [](const auto& node) {
+    return node.op() == "VarHandleOp" || node.op() == "VariableV2" || node.op() == "Variable";
+  });
+  const proto::SaverDef& saver = meta.saver_def();
+  if (!saver.restore_op_name().empty() &&
+      (has_variables || Exists(IndexFileOf(files.VariablesPrefix())))) {
+    Setup restore(files, session);
+    restore.Feed(saver.filename_tensor_name(), files.VariablesPrefix());
+    if (!restore.RunSupported(NodeNamed(graph, saver.restore_op_name()))) {
+      // One function restores everything, so a mutable table would hold back the variables.
+      const BundleReader reader(files.VariablesPrefix());
+      for (const auto& [node, key] : RestoredKeys(meta)) {
+        if (NodeNamed(graph, node).op->name() != "VarHandleOp") continue;
+        Variable::Of(session.ResourceOf(NodeNamed(graph, node))).Assign(reader.Read(key));
+      }
+    }
+  }
+  if (const std::string init = InitOpOf(meta); !init.empty()) {
+    Setup(files, session).RunSupported(NodeNamed(graph, init));
+  }
+}
+
+Ref<Model> LoadGraphModel(std::unique_ptr<const ModelFiles> files) {
+  return New<GraphModel>(std::move(files));
+}
+
+std::map<std::string, std::string> RestoredKeys(const proto::MetaGraphDef& meta) {
+  const proto::GraphDef& graph = meta.graph_def();
+  const auto call = std::ranges::find(graph.node(), NodeNameOf(meta.saver_def().restore_op_name()),
+                                      &proto::NodeDef::name);
+  const proto::AttrValue* callee =
+      call != graph.node().end() ? FindEntry(call->attr(), "f") : nullptr;
+  if (callee == nullptr) return {};
+  const auto& functions = graph.library().function();
+  const auto function = std::ranges::find_if(
+      functions, [&](const auto& def) { return def.signature().name() == callee->func().name(); });
+  if (function == functions.end()) return {};
+
+  std::map<std::string, std::string> handle_of_argument;
+  for (int i = 0; i < std::min(call->input_size(), function->signature().input_arg_size()); ++i) {
+    handle_of_argument[function->signature().input_arg(i).name()] = NodeNameOf(call->input(i));
+  }
+  std::map<std::string, const proto::NodeDef*> nodes;
+  for (const proto::NodeDef& node : function->node_def()) nodes[node.name()] = &node;
+  std::map<std::string, std::string> keys;
+  for (const proto::NodeDef& node : function->node_def()) {
+    if (node.op() != "AssignVariableOp" || node.input_size() < 2) continue;
+    const auto handle = handle_of_argument.find(node.input(0));
+    const std::string key = KeyOfRestored(nodes, node.input(1));
+    if (handle != handle_of_argument.end() && !key.empty()) keys[handle->second] = key;
+  }
+  return keys;
+}
+
+}  // namespace capstan

@@ -1,0 +1,268 @@
+#include <algorithm>
+#include <set>
+
+#include "formats/tensorflow/checkpoint/checkpoint.h"
+#include "formats/tensorflow/functions/function_library.h"
+#include "formats/tensorflow/message.h"
+#include "formats/tensorflow/tensor_proto.h"
+#include "graph/calls.h"
+#include "model/saved_model/graph_loader.h"
+#include "model/saved_model/object_variables.h"
+#include "model/saved_model/structure.h"
+#include "runtime/context.h"
+#include "runtime/variable.h"
+
+// A TensorFlow 2 SavedModel by way of its object graph, as tf.saved_model.load reads it.
+
+namespace capstan {
+namespace {
+
+using Overloads = std::vector<ModelFunction::Overload>;
+
+// No path that anyone would type is longer. It keeps a deep graph's names from growing quadratic.
+constexpr size_t kLongestPath = 1024;
+constexpr size_t kMostDescribedBytes = 32 << 20;
+
+// What the functions need at their first calls, which may come after the model is gone.
+struct Bindings {
+  Trace::Closure Bind(const std::string& name, const std::vector<int>& bound_nodes) const {
+    // First, since an object is mostly missing for the same reason, and this names every op.
+    Trace::Closure closure{library->Get(name), {}};
+    for (const int node : bound_nodes) {
+      if (!values.contains(node)) {
+        Fail(Code::kUnimplemented, "function '{}' captures object {}, which could not be loaded{}",
+             name, node, problems.contains(node) ? ": " + problems.at(node) : "");
+      }
+      closure.captures.push_back(values.at(node));
+    }
+    return closure;
+  }
+
+  std::shared_ptr<FunctionLibrary> library = std::make_shared<FunctionLibrary>();
+  std::map<int, Tensor> values;  // By node.
+  std::map<int, std::string> problems;
+};
+
+class ObjectLoader {
+ public:
+  ObjectLoader(const ModelFiles& files, const ObjectVariables& variables)
+      : files_(files), objects_(files.meta().object_graph_def()) {
+    for (const auto& entry : objects_.concrete_functions()) traces_[entry.key()] = &entry.value();
+    bindings_->library->Add(files.meta().graph_def().library());
+    for (const auto& [node, entry] : variables.entries()) bindings_->values[node] = entry.handle;
+    LoadConstants();
+    LoadGradients();
+    LoadResources();
+  }
+
+  // Breadth first, so that each function goes by its shortest paths.
+  void ListFunctions(Model::Contents& contents) const {
+    std::vector<std::pair<int, std::string>> parents = {{0, ""}};
+    std::set<int> seen = {0};
+    std::map<int, Ref<const ModelFunction>> made;
+    for (size_t i = 0; i < parents.size(); ++i) {
+      const auto [parent, prefix] = parents[i];
+      const bool are_signatures =
+          NodeAt(parent).user_object().identifier() == "signature_map" && prefix == "signatures/";
+      for (const proto::ObjectReference& child : NodeAt(parent).children()) {
+        const int node = child.node_id();
+        const std::string path = prefix + child.local_name();
+        if (!NodeAt(node).has_function() && !NodeAt(node).has_bare_concrete_function()) {
+          if (path.size() < kLongestPath && seen.insert(node).second) {
+            parents.emplace_back(node, path + "/");
+          }
+          continue;
+        }
+        const std::string& name = are_signatures ? child.local_name() : path;
+        if (!made.contains(node)) made[node] = FunctionAt(node, name);
+        if (made[node])
+          (are_signatures ? contents.signatures : contents.functions)[name] = made[node];
+      }
+    }
+  }
+
+ private:
+  const proto::SavedObject& NodeAt(int node) const {
+    Check(node >= 0 && node < objects_.nodes_size(), "the object graph has no node {}", node);
+    return objects_.nodes(node);
+  }
+
+  const proto::SavedConcreteFunction& TraceNamed(const std::string& name) const {
+    Check(traces_.contains(name), "the object graph has no function '{}'", name);
+    return *traces_.at(name);
+  }
+
+  void LoadConstants() {
+    std::map<std::string_view, const proto::AttrValue*> constants;
+    for (const proto::NodeDef& node : files_.meta().graph_def().node()) {
+      constants[node.name()] = FindEntry(node.attr(), "value");
+    }
+    FillBudget budget;
+    std::map<const proto::AttrValue*, Tensor> parsed;
+    for (int node = 0; node < objects_.nodes_size(); ++node) {
+      const proto::SavedObject& object = NodeAt(node);
+      if (object.has_asset()) {
+        const int index = object.asset().asset_file_def_index();
+        Check(index >= 0 && index < std::ssize(files_.assets()), "there is no asset {}", index);
+        bindings_->values[node] = Tensor::OfString(files_.AssetPath(files_.assets()[index]));
+      } else if (object.has_constant()) {
+        const proto::AttrValue* value = constants[object.constant().operation()];
+        Check(value != nullptr, "the graph has no constant '{}'", object.constant().operation());
+        UnlessUnsupported(node, [&] {
+          if (!parsed[value]) parsed[value] = FromProto(value->tensor(), budget);
+          bindings_->values[node] = parsed[value].Alias();
+        });
+      }
+    }
+  }
+
+  // One that cannot be bound stays unregistered, which fails a gradient that reaches it.
+  void LoadGradients() {
+    for (const auto& registered : files_.meta().graph_def().library().registered_gradients()) {
+      if (!traces_.contains(registered.gradient_func())) continue;
+      const proto::SavedConcreteFunction& trace = TraceNamed(registered.gradient_func());
+      SavedGradient gradient{registered.registered_op_type(),
+                             registered.gradient_func(),
+                             TensorPlaces(trace.output_signature()),
+                             {}};
+      for (const int node : trace.bound_inputs()) {
+        if (NodeAt(node).has_captured_tensor()) {
+          const auto& captured = NodeAt(node).captured_tensor();
+          gradient.captures.push_back({Tensor(), captured.concrete_function(), captured.name()});
+        } else if (bindings_->values.contains(node)) {
+          gradient.captures.push_back({bindings_->values.at(node)});
+        }
+      }
+      if (std::ssize(gradient.captures) == trace.bound_inputs_size()) {
+        bindings_->library->AddSavedGradient(std::move(gradient));
+      }
+    }
+  }
+
+  // Tables and the like, which the model's own functions make and fill.
+  void LoadResources() {
+    // A context of their own, since another model may give a different table the same shared name.
+    const auto context = New<Context>();
+    for (const std::string_view method : {"_create_resource", "_initialize"}) {
+      for (int node = 0; node < objects_.nodes_size(); ++node) {
+        if (!NodeAt(node).has_resource() || bindings_->problems.contains(node)) continue;
+        const auto& children = NodeAt(node).children();
+        const auto child = std::ranges::find(children, method, &proto::ObjectReference::local_name);
+        if (child == children.end()) continue;
+        const Ref<const ModelFunction> function = FunctionAt(child->node_id(), child->local_name());
+        if (!function) continue;
+        UnlessUnsupported(node, [&] {
+          const Trace::Closure closure = function->first().bind();
+          const Tensors results = closure.function->Run(EmptyFrame(), *context, closure.captures);
+          if (!results.empty()) bindings_->values.try_emplace(node, results[0]);
+        });
+      }
+    }
+  }
+
+  template <typename Load>
+  void UnlessUnsupported(int node, const Load& load) {
+    try {
+      load();
+    } catch (const Error& error) {
+      if (!IsUnsupported(error)) throw;
+      bindings_->values.erase(node);
+      bindings_->problems[node] = error.what();
+    }
+  }
+
+  ModelFunction::Overload OverloadOf(const std::string& name, const proto::FunctionSpec& spec,
+                                     const Names& keywords) const {
+    const proto::SavedConcreteFunction& trace = TraceNamed(name);
+    const auto def = bindings_->library->Find(name);
+    Check(def != nullptr, "the graph has no function '{}'", name);
+    // Many nodes can name one large trace, at a few bytes each.
+    described_bytes_ +=
+        trace.ByteSizeLong() + spec.ByteSizeLong() + def->signature().ByteSizeLong();
+    if (described_bytes_ > kMostDescribedBytes) {
+      Fail(Code::kResourceExhausted, "the functions' signatures take more than {} MiB in all",
+           kMostDescribedBytes >> 20);
+    }
+    ModelFunction::Overload overload = DescribeTrace(trace, spec, def->signature(), keywords);
+    const std::vector<int> bound(trace.bound_inputs().begin(), trace.bound_inputs().end());
+    overload.bind = [bindings = bindings_, name, bound] { return bindings->Bind(name, bound); };
+    return overload;
+  }
+
+  // Null unless the node is a function that was traced.
+  Ref<const ModelFunction> FunctionAt(int node, const std::string& name) const {
+    Overloads overloads;
+    const proto::SavedObject& object = NodeAt(node);
+    for (const std::string& trace : object.function().concrete_functions()) {
+      overloads.push_back(OverloadOf(trace, object.function().function_spec(), {}));
+    }
+    if (object.has_bare_concrete_function()) {
+      const auto& bare = object.bare_concrete_function();
+      const Names keywords(bare.argument_keywords().begin(), bare.argument_keywords().end());
+      overloads.push_back(
+          OverloadOf(bare.concrete_function_name(), bare.function_spec(), keywords));
+    }
+    if (overloads.empty()) return nullptr;
+    return New<ModelFunction>(name, std::move(overloads));
+  }
+
+  const ModelFiles& files_;
+  const proto::SavedObjectGraph& objects_;
+  std::map<std::string_view, const proto::SavedConcreteFunction*> traces_;
+  std::shared_ptr<Bindings> bindings_ = std::make_shared<Bindings>();
+  mutable size_t described_bytes_ = 0;
+};
+
+// Saving writes the original message back, so nothing is lost that we do not understand.
+class ObjectModel final : public Model {
+ public:
+  explicit ObjectModel(std::unique_ptr<const ModelFiles> files)
+      : files_(std::move(files)), variables_(*files_) {
+    ObjectLoader(*files_, variables_).ListFunctions(contents_);
+    for (const auto& [node, entry] : variables_.entries()) {
+      if (entry.is_copy) continue;
+      const size_t suffix = entry.key.ends_with(kVariableKeySuffix) ? kVariableKeySuffix.size() : 0;
+      contents_.keys.push_back(entry.key.substr(0, entry.key.size() - suffix));
+      contents_.variables.push_back(entry.handle);
+    }
+  }
+
+  void Save(const std::string& directory) const override {
+    proto::SavedModel message = files_->message();
+    auto& objects = *message.mutable_meta_graphs(files_->meta_index())->mutable_object_graph_def();
+    for (const auto& [node, entry] : variables_.entries()) {
+      const Variable& variable = Variable::Of(entry.handle);
+      if (!kInexact.Contains(variable.dtype())) continue;
+      objects.mutable_nodes(node)->mutable_variable()->set_trainable(variable.trainable());
+    }
+    Transaction transaction = BeginModelSave(directory);
+    variables_.Save(transaction);
+    files_->StageAssets(transaction);
+    CommitModelSave(transaction, message);
+  }
+
+ private:
+  std::unique_ptr<const ModelFiles> files_;
+  ObjectVariables variables_;
+};
+
+}  // namespace
+
+Ref<Model> Model::Load(const std::string& path, const std::optional<Names>& tags) {
+  auto owned = std::make_unique<ModelFiles>(path, tags);
+  ModelFiles& files = *owned;
+  try {
+    const Confinement confinement = files.Confine();
+    files.RememberAssets();
+    const Ref<Model> model = files.meta().object_graph_def().nodes().empty()
+                                 ? LoadGraphModel(std::move(owned))
+                                 : New<ObjectModel>(std::move(owned));
+    files.Release();
+    return model;
+  } catch (Error& error) {
+    error.Prefix(fmt::format("loading '{}'", path));
+    throw;
+  }
+}
+
+}  // namespace capstan

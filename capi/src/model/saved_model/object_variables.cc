@@ -1,0 +1,167 @@
+#include "model/saved_model/object_variables.h"
+
+#include <set>
+
+#include "formats/tensorflow/checkpoint/bundle.h"
+#include "formats/tensorflow/checkpoint/checkpoint.h"
+#include "formats/tensorflow/message.h"
+#include "model/saved_model/graph_loader.h"
+#include "model/saved_model/structure.h"
+#include "runtime/variable.h"
+
+namespace capstan {
+namespace {
+
+// The checkpoint has an object graph of its own. Its nodes are matched by their paths from the
+// root, as TensorFlow does, since it may have been written later than the model.
+std::map<int, int> MatchNodes(const proto::SavedObjectGraph& model,
+                              const proto::TrackableObjectGraph& saved) {
+  std::map<int, int> matches;
+  std::vector<int> order;
+  const auto match = [&](int node, int saved_node) {
+    const bool exist = node >= 0 && node < model.nodes_size() && saved_node >= 0 &&
+                       saved_node < saved.nodes_size();
+    if (exist && matches.emplace(node, saved_node).second) order.push_back(node);
+  };
+  match(0, 0);
+  for (size_t i = 0; i < order.size(); ++i) {
+    std::map<std::string_view, int> children;
+    for (const auto& child : saved.nodes(matches[order[i]]).children()) {
+      children[child.local_name()] = child.node_id();
+    }
+    for (const auto& child : model.nodes(order[i]).children()) {
+      const auto found = children.find(child.local_name());
+      if (found != children.end()) match(child.node_id(), found->second);
+    }
+  }
+  // An optimizer's slots hang off the variables that they are for.
+  for (const int node : std::vector(order)) {
+    std::map<std::pair<int, std::string_view>, int> slots;
+    for (const auto& slot : saved.nodes(matches[node]).slot_variables()) {
+      slots[{slot.original_variable_node_id(), slot.slot_name()}] = slot.slot_variable_node_id();
+    }
+    for (const auto& slot : model.nodes(node).slot_variables()) {
+      const auto owner = matches.find(slot.original_variable_node_id());
+      if (owner == matches.end()) continue;
+      const auto found = slots.find({owner->second, slot.slot_name()});
+      if (found != slots.end()) match(slot.slot_variable_node_id(), found->second);
+    }
+  }
+  return matches;
+}
+
+std::map<int, std::string> KeysByNode(const proto::SavedObjectGraph& model,
+                                      const BundleReader& reader) {
+  proto::TrackableObjectGraph saved;
+  if (!TryParseMessage(reader.Read(kObjectGraphKey).ToStringView(), saved)) {
+    Fail(Code::kDataLoss, "the checkpoint '{}' has a corrupt object graph", reader.prefix());
+  }
+  const std::map<int, int> matches = MatchNodes(model, saved);
+  std::map<int, std::string> keys;
+  for (int node = 0; node < model.nodes_size(); ++node) {
+    if (!model.nodes(node).has_variable()) continue;
+    if (!matches.contains(node) || saved.nodes(matches.at(node)).attributes().empty()) {
+      Fail(Code::kNotFound, "the checkpoint '{}' has no value for the variable '{}'",
+           reader.prefix(), model.nodes(node).variable().name());
+    }
+    keys[node] = saved.nodes(matches.at(node)).attributes(0).checkpoint_key();
+  }
+  return keys;
+}
+
+// Keras 3 saves each weight under two keys. The object graph binds a function to one, and the graph
+// calls that same function with the other. Returns the first for each key of the second kind.
+std::map<std::string, std::string> FindCopies(const proto::MetaGraphDef& meta,
+                                              const std::map<int, std::string>& keys) {
+  std::map<std::string_view, const proto::SavedConcreteFunction*> traces;
+  std::set<std::string> bound_keys;
+  for (const auto& entry : meta.object_graph_def().concrete_functions()) {
+    traces[entry.key()] = &entry.value();
+    for (const int node : entry.value().bound_inputs()) {
+      if (keys.contains(node)) bound_keys.insert(keys.at(node));
+    }
+  }
+  const std::map<std::string, std::string> restored = RestoredKeys(meta);
+  std::map<std::string, std::string> originals;
+  for (const proto::NodeDef& call : meta.graph_def().node()) {
+    const proto::AttrValue* callee = FindEntry(call.attr(), "f");
+    if (callee == nullptr || !traces.contains(callee->func().name())) continue;
+    const auto& bound = traces.at(callee->func().name())->bound_inputs();
+    int num_inputs = call.input_size();
+    while (num_inputs > 0 && call.input(num_inputs - 1).starts_with('^')) --num_inputs;
+    for (int i = 1; i <= std::min(bound.size(), num_inputs); ++i) {
+      const auto key = keys.find(bound[bound.size() - i]);
+      const auto copy = restored.find(call.input(num_inputs - i));
+      if (key != keys.end() && copy != restored.end() && !bound_keys.contains(copy->second)) {
+        originals[copy->second] = key->second;
+      }
+    }
+  }
+  return originals;
+}
+
+Tensor RestoreVariable(const proto::SavedObject::Variable& saved, const BundleReader& reader,
+                       const std::string& key) {
+  const TensorType type = TypeOrInvalid(saved.dtype(), saved.shape());
+  const TensorType stored = reader.TypeOf(key);
+  Check(stored.dtype == type.dtype && type.shape.Covers(stored.shape),
+        "'{}' is {} in the checkpoint '{}', but the variable is {}", key, stored, reader.prefix(),
+        type);
+  const auto variable = New<Variable>(type.dtype, type.shape, saved.name());
+  variable->set_trainable(saved.trainable() && kInexact.Contains(type.dtype));
+  variable->Assign(reader.Read(key));
+  return variable->NewHandle();
+}
+
+}  // namespace
+
+ObjectVariables::ObjectVariables(const ModelFiles& files) {
+  const proto::SavedObjectGraph& objects = files.meta().object_graph_def();
+  const BundleReader reader(files.VariablesPrefix());
+  const std::map<int, std::string> keys = KeysByNode(objects, reader);
+  const std::map<std::string, std::string> originals = FindCopies(files.meta(), keys);
+  const auto unless_unsupported = [&](const auto& read) {
+    try {
+      read();
+    } catch (const Error& error) {
+      if (error.code() != Code::kUnimplemented) throw;
+      unreadable_ = error;
+    }
+  };
+
+  // Each key is read once, however many nodes name it.
+  std::map<std::string, Tensor> by_key;
+  const auto restore = [&](int node, const std::string& key) {
+    const auto original = originals.find(key);
+    const std::string& source = original != originals.end() ? original->second : key;
+    const bool is_copy = by_key.contains(source);
+    if (!is_copy) by_key[source] = RestoreVariable(objects.nodes(node).variable(), reader, source);
+    entries_[node] = {key, by_key[key] = by_key[source], is_copy};
+  };
+  for (const bool copies : {false, true}) {
+    for (const auto& entry : keys) {
+      if (originals.contains(entry.second) != copies) continue;
+      unless_unsupported([&] { restore(entry.first, entry.second); });
+    }
+  }
+  for (const std::string& key : reader.Keys()) {
+    if (!by_key.contains(key)) unless_unsupported([&] { others_.emplace(key, reader.Read(key)); });
+  }
+}
+
+void ObjectVariables::Save(Transaction& transaction) const {
+  if (unreadable_) Fail(unreadable_->code(), "cannot save the model: {}", unreadable_->what());
+  // One read serves both copies of a weight, even while another thread trains it.
+  std::map<uint64_t, std::set<std::string>> keys_by_variable;
+  for (const auto& [node, entry] : entries_) keys_by_variable[entry.handle.id()].insert(entry.key);
+  BundleWriter writer(transaction, kVariablesPrefix);
+  for (const auto& [node, entry] : entries_) {
+    if (entry.is_copy) continue;
+    const Tensor value = Variable::Of(entry.handle).Read();
+    for (const std::string& key : keys_by_variable[entry.handle.id()]) writer.Add(key, value);
+  }
+  for (const auto& [key, value] : others_) writer.Add(key, value);
+  writer.Finish();
+}
+
+}  // namespace capstan

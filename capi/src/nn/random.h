@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/tensor.h"
+
+// Draws from the process-wide stream, as ops in the current frame. See capstan/random.h.
+
+namespace capstan::nn {
+
+Tensor RandomUniform(DType dtype, const Dims& dims, double low, double high);
+Tensor RandomNormal(DType dtype, const Dims& dims, double mean, double stddev, bool truncated);
+Tensor RandomIntegers(DType dtype, const Dims& dims, int64_t low, int64_t high);
+Tensor RandomPermutation(int count);
+
+// The values are Capstan_Initializer's.
+enum class Initializer : uint8_t {
+  kGlorotUniform,
+  kGlorotNormal,
+  kHeUniform,
+  kHeNormal,
+  kLecunUniform,
+  kLecunNormal,
+  kOrthogonal,
+  kRandomUniform,
+  kRandomNormal,
+  kZeros,
+  kOnes,
+};
+
+Tensor InitialValue(Initializer initializer, DType dtype, const Dims& dims);
+
+}  // namespace capstan::nn

@@ -1,0 +1,201 @@
+// The ops that run functions: calls, branches and loops.
+
+#include <algorithm>
+
+#include "graph/control_flow.h"
+#include "graph/dependencies.h"
+#include "graph/gradients/call_gradients.h"
+#include "ops/op_family.h"
+#include "runtime/execute.h"
+
+namespace capstan {
+namespace {
+
+void CheckFits(const Function& function, TensorSpan arguments, const ShapeContext& c) {
+  function.CheckArguments(arguments);
+  Check(function.num_results() == c.num_outputs(), "function '{}' returns {} values, expected {}",
+        function.name(), function.num_results(), c.num_outputs());
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    Check(function.result(i).dtype() == c.output_dtype(i),
+          "result {} of function '{}' is {}, expected {}", i, function.name(), function.result(i),
+          c.output_dtype(i));
+  }
+}
+
+void CheckLoopCondition(const Function& condition, TensorSpan arguments) {
+  condition.CheckArguments(arguments);
+  Check(condition.num_results() == 1, "the condition '{}' must return one value, not {}",
+        condition.name(), condition.num_results());
+}
+
+void ApplyDeclaredShapes(ShapeContext& c) {
+  if (c.op().def().IndexOf("output_shapes") < 0) return;
+  const auto& declared = c.attr<std::vector<Shape>>("output_shapes");
+  if (std::ssize(declared) != c.num_outputs()) return;
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    if (const auto merged = Merge(c.output_shape(i), declared[i])) c.SetShape(i, *merged);
+  }
+}
+
+void BranchShapes(ShapeContext& c) {
+  const CallKind kind = CallKindOf(c.op());
+  if (kind == CallKind::kCase) c.WithRank(0, 0);
+  const TensorSpan arguments = c.inputs().subspan(NumSelectors(kind));
+  const auto branches = FunctionsOf(c.op());
+  if (std::ranges::all_of(branches, [](const FunctionRef* ref) { return BodyOf(*ref); })) {
+    for (size_t k = 0; k < branches.size(); ++k) {
+      const Function& branch = *BodyOf(*branches[k]);
+      CheckFits(branch, arguments, c);
+      for (int i = 0; i < c.num_outputs(); ++i) {
+        const int forwarded = branch.ForwardedArgument(i);
+        const TensorType type = (forwarded >= 0 ? arguments[forwarded] : branch.result(i)).type();
+        c.SetType(i, k == 0 ? type : Join(c.output_type(i), type));
+      }
+    }
+  }
+  ApplyDeclaredShapes(c);
+}
+
+void LoopShapes(ShapeContext& c) {
+  const auto functions = FunctionsOf(c.op());
+  if (const Function* condition = BodyOf(*functions[0])) CheckLoopCondition(*condition, c.inputs());
+  if (const Function* body = BodyOf(*functions[1])) {
+    CheckFits(*body, c.inputs(), c);
+    for (int i = 0; i < c.num_outputs(); ++i) {
+      const TensorType initial = c.input(i).type();
+      c.SetType(i,
+                body->ForwardedArgument(i) == i ? initial : Join(initial, body->result(i).type()));
+    }
+  }
+  ApplyDeclaredShapes(c);
+}
+
+// Passes the gradient to its first input, and gives zeros to the others.
+class ZerosForTheRest final : public GradientOverride {
+ public:
+  Saves saves() const override { return Saves::Shapes(); }
+  Gradients Apply(const Backward& b) const override {
+    if (!b.has_grad(0)) return {};
+    Gradients gradients = b.raw_grad(0);
+    for (int i = 1; i < b.num_inputs(); ++i) {
+      gradients.push_back(b.For(i, [&] { return ZerosFor(b.input_like(i)); }));
+    }
+    return gradients;
+  }
+};
+
+// The tapes see only what ran. An argument that the result could have used, had another branch or
+// a trip been taken, still gets a gradient: zeros, as it would in a graph.
+void ConnectUnused(const Frame& frame, KernelContext& c, Tensor& result, TensorSpan arguments,
+                   const IndexSet& possible, const IndexSet& used) {
+  if (result.dtype() == DType::kResource) return;
+  Tensors operands = {result};
+  for (const int i : possible.Members()) {
+    if (!used.Contains(i)) operands.push_back(arguments[i]);
+  }
+  if (operands.size() == 1) return;
+  const auto op = New<Op>(OpDefOf<"IdentityN">(), Attrs(), New<ZerosForTheRest>());
+  result = Execute(frame, c.context(), *op, operands)[0];
+}
+
+// Without the tapes if none of them cares, so that the plan may reuse memory.
+Frame FrameForBody(const KernelContext& c) {
+  // A call with a gradient of its own is recorded whole.
+  const bool is_recorded = c.op().gradient_override() == nullptr && c.frame().Records(c.inputs());
+  return is_recorded ? c.frame() : c.frame().Eager();
+}
+
+void SetResults(const Frame& frame, KernelContext& c, Tensors results) {
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    // It may be an input, a constant or another result, and every output needs an id of its own.
+    if (!results[i].IsSoleReference()) {
+      results[i] =
+          Execute(frame, c.context(), *Prepare(OpDefOf<"Identity">()), {&results[i], 1})[0];
+    }
+    c.SetOutput(i, std::move(results[i]));
+  }
+}
+
+void RunBranch(KernelContext& c) {
+  const CallKind kind = CallKindOf(c.op());
+  const auto branches = FunctionsOf(c.op());
+  const size_t chosen =
+      kind == CallKind::kCall ? 0 : ChosenBranch(kind, c.input(0), branches.size());
+  const TensorSpan arguments = c.inputs().subspan(NumSelectors(kind));
+  const Ref<const Function> function = Resolve(*branches[chosen], c.context());
+  CheckFits(*function, arguments, c);
+  const Frame frame = FrameForBody(c);
+  Tensors results = function->Run(frame, c.context(), {arguments.begin(), arguments.end()});
+
+  if (!frame.tapes.empty() && branches.size() > 1) {
+    std::vector<IndexSet> possible(c.num_outputs());
+    for (const FunctionRef* ref : branches) {
+      const Ref<const Function> branch = Resolve(*ref, c.context());
+      CheckFits(*branch, arguments, c);
+      for (int i = 0; i < c.num_outputs(); ++i) possible[i].AddAll(branch->dependencies().Of(i));
+    }
+    for (int i = 0; i < c.num_outputs(); ++i) {
+      ConnectUnused(frame, c, results[i], arguments, possible[i], function->dependencies().Of(i));
+    }
+  }
+  SetResults(frame, c, std::move(results));
+}
+
+void RunLoop(KernelContext& c) {
+  const auto functions = FunctionsOf(c.op());
+  const Ref<const Function> condition = Resolve(*functions[0], c.context());
+  const Ref<const Function> body = Resolve(*functions[1], c.context());
+  CheckLoopCondition(*condition, c.inputs());
+  CheckFits(*body, c.inputs(), c);
+  const Frame frame = FrameForBody(c);
+  const Frame unrecorded = frame.Eager();
+
+  Tensors values(c.inputs().begin(), c.inputs().end());
+  bool ran = false;
+  while (IsTrue(condition->Run(unrecorded, c.context(), values)[0])) {
+    values = body->Run(frame, c.context(), std::move(values));
+    ran = true;
+  }
+  for (int i = 0; i < c.num_outputs() && !ran && !frame.tapes.empty(); ++i) {
+    IndexSet own;
+    own.Add(i);
+    ConnectUnused(frame, c, values[i], c.inputs(), body->dependencies().OverTrips(own), own);
+  }
+  SetResults(frame, c, std::move(values));
+}
+
+}  // namespace
+
+CAPSTAN_OP_FAMILY(Call) {
+  const auto add = [&](const char* stateful_name, const char* stateless_name, const char* rest,
+                       bool is_loop) {
+    for (const char* name : {stateful_name, stateless_name}) {
+      OpBuilder op = ops.Add(std::string(name) + rest);
+      op.Shape(is_loop ? LoopShapes : BranchShapes)
+          .Kernel(is_loop ? RunLoop : RunBranch)
+          .Gradient(Saves::AllInputs(), is_loop ? LoopGradient : BranchGradient)
+          .RecordsItself()
+          .Internal();
+      if (name == stateful_name) op.Stateful();
+    }
+  };
+  add("StatefulPartitionedCall", "PartitionedCall",
+      "(args: Tin) -> (output: Tout) [Tin: list(type) >= 0, Tout: list(type) >= 0, f: func,"
+      " config: string = '', config_proto: string = '', executor_type: string = '']",
+      false);
+  add("If", "StatelessIf",
+      "(cond: Tcond, input: Tin) -> (output: Tout) [Tcond: type, Tin: list(type) >= 0,"
+      " Tout: list(type) >= 0, then_branch: func, else_branch: func,"
+      " output_shapes: list(shape) = []]",
+      false);
+  add("Case", "StatelessCase",
+      "(branch_index: int32, input: Tin) -> (output: Tout) [Tin: list(type) >= 0,"
+      " Tout: list(type) >= 0, branches: list(func) >= 1, output_shapes: list(shape) = []]",
+      false);
+  add("While", "StatelessWhile",
+      "(input: T) -> (output: T) [T: list(type) >= 0, cond: func, body: func,"
+      " output_shapes: list(shape) = [], parallel_iterations: int = 10]",
+      true);
+}
+
+}  // namespace capstan

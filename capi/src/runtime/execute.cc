@@ -1,0 +1,66 @@
+#include "runtime/execute.h"
+
+#include <new>
+
+namespace capstan {
+namespace {
+
+void RunKernel(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
+               uint32_t donated, Tensors& outputs) {
+  try {
+    KernelContext c(frame, context, op, inputs, donated, outputs);
+    for (const Tensor& input : inputs) {
+      if (!input.has_data()) RequireData(input);
+    }
+    op.def().shape_rule(c);
+    op.def().kernel(c);
+    for (const Tensor& output : outputs) {
+      if (!output) Fail(Code::kInternal, "the kernel left an output unset");
+    }
+  } catch (Error& error) {
+    error.Prefix(op.name());
+    throw;
+  } catch (const std::bad_alloc&) {
+    Fail(Code::kResourceExhausted, "{}: out of memory", op.name());
+  }
+}
+
+}  // namespace
+
+Tensors Execute(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
+                uint32_t donated) {
+  Tensors outputs;
+  if (frame.trace) {
+    outputs = frame.trace->AddOp(op, inputs);
+  } else {
+    // A tape may save any input, so none is overwritten under one.
+    RunKernel(frame, context, op, inputs, frame.tapes.empty() ? donated : 0, outputs);
+    if (op.def().records_itself && op.gradient_override() == nullptr) return outputs;
+  }
+  for (const Ref<Recorder>& tape : frame.tapes) tape->Record(op, inputs, outputs);
+  return outputs;
+}
+
+std::vector<TensorType> InferTypes(const Op& op, TensorSpan inputs) {
+  try {
+    ShapeContext c(op, inputs);
+    op.def().shape_rule(c);
+    std::vector<TensorType> types(c.num_outputs());
+    for (int i = 0; i < c.num_outputs(); ++i) types[i] = c.output_type(i);
+    return types;
+  } catch (Error& error) {
+    error.Prefix(op.name());
+    throw;
+  }
+}
+
+void RequireData(const Tensor& tensor) {
+  if (const Symbol* symbol = tensor.symbol()) {
+    Fail(Code::kFailedPrecondition,
+         "'{}' ({}) is a symbolic tensor: it has no value, and can be used only inside its trace",
+         symbol->name, tensor);
+  }
+  if (!tensor.has_data()) Fail(Code::kInternal, "only the shape of {} was saved", tensor);
+}
+
+}  // namespace capstan

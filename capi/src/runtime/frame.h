@@ -1,0 +1,61 @@
+#pragma once
+
+#include "runtime/resource_scope.h"
+#include "runtime/table/op.h"
+
+namespace capstan {
+
+// What the op entry offers each call to: a tape.
+class Recorder : public Object {
+ public:
+  virtual void Record(const Op& op, TensorSpan inputs, TensorSpan outputs) = 0;
+  // Whether it would record a call with these inputs.
+  virtual bool Wants(TensorSpan inputs) = 0;
+  virtual void VariableAccessed(const Tensor& /*variable*/) {}
+  // A closed recorder never records again, so frames may drop it.
+  virtual bool closed() const = 0;
+};
+
+// Where ops go instead of running: a graph under construction.
+class Tracer : public Object {
+ public:
+  // Appends a node, capturing the inputs that come from outside, and returns its outputs.
+  virtual Tensors AddOp(const Op& op, TensorSpan inputs) = 0;
+  // Marks a concrete tensor as made inside this trace: a constant of it, not a capture.
+  virtual void Adopt(const Tensor& literal) = 0;
+};
+
+// The ambient state of a call. It is a value: a change makes a new one.
+struct Frame {
+  SmallVector<Ref<Recorder>, 2> tapes;  // Outermost first.
+  Ref<Tracer> trace;
+  Ref<ResourceScope> resources;
+  Ref<Object> summary_writer;
+
+  Frame WithTape(Ref<Recorder> tape) const;
+  Frame WithoutTape(const Recorder* tape) const;
+  // No tapes and no trace: ops run at once and leave no record.
+  Frame Eager() const;
+
+  // Whether any tape would record a call with these inputs.
+  bool Records(TensorSpan inputs) const;
+};
+
+const Frame& EmptyFrame();
+
+// The frame that Call() uses, for the length of one native call. Without a scope it is empty.
+const Frame& CurrentFrame();
+
+class FrameScope {
+ public:
+  explicit FrameScope(const Frame& frame);
+  explicit FrameScope(Frame&&) = delete;
+  FrameScope(const FrameScope&) = delete;
+  FrameScope& operator=(const FrameScope&) = delete;
+  ~FrameScope();
+
+ private:
+  const Frame* outer_;
+};
+
+}  // namespace capstan

@@ -1,0 +1,131 @@
+#include "session/session.h"
+
+#include <algorithm>
+
+#include "formats/tensorflow/graph_def/nodes.h"
+#include "runtime/execute.h"
+#include "session/lowering.h"
+
+namespace capstan {
+namespace {
+
+std::vector<int64_t> KeyOf(const Graph& graph, const RunSpec& spec) {
+  std::vector<int64_t> key = {std::ssize(spec.feeds), std::ssize(spec.fetches)};
+  const auto add = [&](Endpoint output) {
+    Check(output.node != nullptr, "a feed, fetch or target has no node");
+    Check(output.node->graph == &graph, "node '{}' is not of the session's graph",
+          output.node->name);
+    key.push_back(int64_t{output.node->id} << 32 | static_cast<uint32_t>(output.index));
+  };
+  for (const Endpoint feed : spec.feeds) add(feed);
+  for (const Endpoint fetch : spec.fetches) add(fetch);
+  for (const Node* target : spec.targets) add({target});
+  return key;
+}
+
+// Before anything runs, so that a run which cannot finish has no effect.
+void RequireSupported(const Function& function, FunctionLibrary& library) {
+  MissingOps missing;
+  const Function::Step* unsupported = nullptr;
+  std::vector<std::string> deferred;
+  for (const Function::Step& step : function.steps()) {
+    if (step.op->name() == kUnsupportedOp) {
+      const std::string& type = OpTypeOf(*step.op);
+      if (FindOp(type) == nullptr) missing.Add(type, fmt::format("node '{}'", step.name));
+      if (unsupported == nullptr) unsupported = &step;
+    }
+    for (int i = 0; i < std::ssize(step.op->def().attrs); ++i) {
+      for (const FunctionRef* ref : FunctionRefsIn(step.op->attr_at(i))) {
+        if (BodyOf(*ref) == nullptr && library.Defines(*ref)) deferred.push_back(ref->name);
+      }
+    }
+  }
+  for (const std::string& name : deferred) library.FindMissingOps(name, missing);
+  missing.RequireNone("this run");
+  if (unsupported != nullptr) {
+    Fail(Code::kUnimplemented, "{}", unsupported->op->attr<std::string>("reason"));
+  }
+  for (const std::string& name : deferred) library.Get(name);
+}
+
+void RequireAsAssumed(const Tensor& assumed, const Tensor& fed) {
+  const std::string& name = assumed.symbol()->name;
+  Check(assumed.shape().IsCompatibleWith(fed.shape()),
+        "'{}' was {} when this run's gradients were added, so it cannot be fed {}", name, assumed,
+        fed);
+  const Tensor* value = assumed.Known();
+  if (value == nullptr || value->dtype() != fed.dtype() || !kIndex.Contains(fed.dtype())) return;
+  Check(value->ToInts() == fed.ToInts(),
+        "'{}' was a constant when this run's gradients were added, so it cannot be fed other "
+        "integers: make it a placeholder",
+        name);
+}
+
+}  // namespace
+
+Ref<Session::State> Session::OpenState() {
+  const std::lock_guard lock(mutex_);
+  if (!state_) Fail(Code::kCancelled, "the session has been closed");
+  return state_;
+}
+
+void Session::Close() {
+  Ref<State> closed;  // Freed after the lock: that may call the host's deallocators.
+  const std::lock_guard lock(mutex_);
+  std::swap(closed, state_);
+}
+
+Tensor Session::ResourceOf(const Node& node) {
+  const Op& op = *graph_->Latest(node).op;
+  Check(IsSessionResource(op), "node '{}' is not a variable or a table", node.name);
+  const auto& shared_name = op.attr<std::string>("shared_name");
+  const std::string& name = shared_name.empty() ? node.name : shared_name;
+  const std::string maker = op.name() == "HashTableV2" ? op.name() : "VarHandleOp";
+  Attrs attrs = GivenAttrs(op);
+  attrs.insert(attrs.begin(), {"shared_name", name});
+  const Ref<State> state = OpenState();
+  const std::lock_guard lock(mutex_);
+  Tensor& handle = state->handles[{maker, op.attr<std::string>("container"), name}];
+  // For a table it gives the same one again, after checking the dtypes.
+  if (!handle || maker == "HashTableV2")
+    handle = Execute(EmptyFrame(), *state, *Prepare(maker, attrs), {})[0];
+  return handle;
+}
+
+Session::Prepared Session::PlanFor(const RunSpec& spec) {
+  const Ref<State> state = OpenState();
+  std::vector<int64_t> key = KeyOf(*graph_, spec);
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = state->plans.find(key);
+    if (found != state->plans.end()) return found->second;
+  }
+  FunctionSpec wanted{"session_run", spec.feeds, spec.fetches, spec.targets};
+  wanted.runs_fed_nodes = true;
+  for (const Endpoint feed : spec.feeds) {
+    wanted.argument_names.push_back(fmt::format("{}:{}", feed.node->name, feed.index));
+  }
+  const Ref<const Function> pruned = PruneWithLoops(*graph_, std::move(wanted));
+  RequireSupported(*pruned, *graph_->library());
+  Trace::Closure closure = WithVariablesCaptured(
+      pruned, [&](const std::string& name) { return ResourceOf(*graph_->Find(name)); });
+  closure.function = WithDataflowWrapped(closure.function);
+  const bool has_gradients = std::ranges::any_of(pruned->steps(), [&](const Function::Step& step) {
+    return graph_->IsGradient(*graph_->Find(step.name));
+  });
+  const std::lock_guard lock(mutex_);
+  return state->plans.try_emplace(std::move(key), Prepared{closure, has_gradients}).first->second;
+}
+
+Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values) {
+  const auto [closure, has_gradients] = PlanFor(spec);
+  for (size_t i = 0; has_gradients && i < feed_values.size(); ++i) {
+    RequireAsAssumed(graph_->TensorOf(spec.feeds[i]), feed_values[i]);
+  }
+  Tensors arguments(feed_values.begin(), feed_values.end());
+  arguments.append(closure.captures);
+  const ScopeHold hold(nullptr);
+  return closure.function->Run({.resources = hold.scope()}, *OpenState(), std::move(arguments));
+}
+
+}  // namespace capstan
