@@ -2,8 +2,10 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/elementwise/loops/comparison_loops.cc"
-#include "cpu/elementwise/loops/vector_map.h"
 #include "cpu/simd/simd.h"
+
+// Highway is set up for this pass only now.
+#include "cpu/elementwise/loops/vector_map.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {

@@ -4,8 +4,10 @@
 #define HWY_TARGET_INCLUDE "cpu/elementwise/loops/power_loops.cc"
 #include <cmath>
 
-#include "cpu/elementwise/loops/vector_map.h"
 #include "cpu/simd/simd.h"
+
+// Highway is set up for this pass only now.
+#include "cpu/elementwise/loops/vector_map.h"
 #include "cpu/simd/simd_math.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -2,8 +2,10 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/elementwise/loops/trigonometric_loops.cc"
-#include "cpu/elementwise/loops/vector_map.h"
 #include "cpu/simd/simd.h"
+
+// Highway is set up for this pass only now.
+#include "cpu/elementwise/loops/vector_map.h"
 #include "cpu/simd/simd_math.h"
 
 // This must follow Highway's setup.
