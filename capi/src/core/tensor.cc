@@ -193,6 +193,19 @@ Tensor Tensor::ShapeOnly() const {
   return Adopt(NewHeader(Kind::kShapeOnly, dtype(), shape(), size(), id()));
 }
 
+Tensor Tensor::Twin() const {
+  Tensor twin = Alias();
+  twin.header_->id = id();
+  twin.AddWatchersUnshared(watchers());
+  return twin;
+}
+
+Tensor Tensor::WithNote(Ref<const Object> note) && {
+  Tensor noted = IsSoleReference() && header_->kind <= Kind::kView ? std::move(*this) : Twin();
+  noted.header_->keeper = std::move(note);
+  return noted;
+}
+
 bool Tensor::IsUnique() const {
   if (!IsSoleReference()) return false;
   const TensorHeader* owner = header_->base != nullptr ? header_->base : header_;

@@ -42,8 +42,9 @@ struct alignas(64) TensorHeader {
   void* data = nullptr;
   int64_t size = 0;
   TensorHeader* base = nullptr;
-  Ref<const Object> keeper;
+  Ref<const Object> keeper;  // For kOwner and kView, the note if there is one.
   Shape shape;
+  std::atomic<uint64_t> watchers = 0;
 };
 
 // The one kind of value: a dense row-major array, or the output of a graph node. Copies are cheap
@@ -129,6 +130,24 @@ class Tensor {
   Tensor Clone() const { return Copy(dtype(), shape(), raw()); }
   // A stand-in with this id, dtype and shape that keeps no large buffer alive.
   Tensor ShapeOnly() const;
+  // The same data under the same id, in a header of its own that has no note.
+  Tensor Twin() const;
+
+  // What the op entry has attached to this header, or null. It is released with the header.
+  const Object* note() const {
+    return header_->kind <= TensorHeader::Kind::kView ? header_->keeper.get() : nullptr;
+  }
+  Tensor WithNote(Ref<const Object> note) &&;
+
+  // The bits of the tapes that have tracked it. Bits are reused, so one may be out of date.
+  uint64_t watchers() const { return header_->watchers.load(std::memory_order_relaxed); }
+  void AddWatchers(uint64_t bits) const {
+    header_->watchers.fetch_or(bits, std::memory_order_relaxed);
+  }
+  // Cheaper, for an output that no other thread has seen yet.
+  void AddWatchersUnshared(uint64_t bits) const {
+    header_->watchers.store(watchers() | bits, std::memory_order_relaxed);
+  }
 
   // Whether this is the only reference to the header, and to the data too.
   bool IsSoleReference() const { return header_->count.load(std::memory_order_acquire) == 1; }

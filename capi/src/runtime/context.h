@@ -37,7 +37,8 @@ class Context : public Object {
 
   NamedObjects resources;  // Those with a shared name.
   NamedObjects functions;
-  NamedObjects caches;  // State of ops, such as seeded generators; see TFE_ContextClearCaches.
+  NamedObjects caches;     // State of ops, such as seeded generators; see TFE_ContextClearCaches.
+  int64_t timeout_ms = 0;  // For each call of a function. None unless it is positive.
 };
 
 }  // namespace capstan

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "runtime/resource_scope.h"
 #include "runtime/table/op.h"
 
@@ -14,6 +16,22 @@ class Recorder : public Object {
   virtual void VariableAccessed(const Tensor& /*variable*/) {}
   // A closed recorder never records again, so frames may drop it.
   virtual bool closed() const = 0;
+
+  // What it adds to the watchers of the tensors that it tracks. It is 0 unless it is recording.
+  uint64_t bit() const { return bit_.load(std::memory_order_relaxed); }
+  // Whether it needs to learn when each output is no longer in use.
+  bool follows_lifetimes() const { return follows_lifetimes_.load(std::memory_order_relaxed); }
+
+ protected:
+  std::atomic<uint64_t> bit_ = 0;
+  std::atomic<bool> follows_lifetimes_ = false;
+};
+
+// What may stop a call between two ops.
+class Cancellation : public Object {
+ public:
+  // Fails with kCancelled or kDeadlineExceeded once the call is to stop.
+  virtual void Check() const = 0;
 };
 
 // Where ops go instead of running: a graph under construction.
@@ -31,6 +49,10 @@ struct Frame {
   Ref<Tracer> trace;
   Ref<ResourceScope> resources;
   Ref<Object> summary_writer;
+  Ref<const Cancellation> cancellation = nullptr;
+  // Whether a tape or trace that is open elsewhere may have been meant to see these ops. It holds
+  // for the host's calls unless they pause recording, and never for the library's own.
+  bool may_stray = false;
 
   Frame WithTape(Ref<Recorder> tape) const;
   Frame WithoutTape(const Recorder* tape) const;
