@@ -1,52 +1,16 @@
-"""The C API through ctypes, and a valid object of each of its types."""
+"""A valid object of each of the C API's types."""
 
 import ctypes
 from collections.abc import Callable
-from ctypes import c_int, c_int64, c_void_p
+from ctypes import c_int64
 from pathlib import Path
 from typing import Any
 
-import headers
+from client.library import Library, Output
 
 MODELS = Path(__file__).resolve().parents[1] / "models"
 FLOAT, INT32, STRING, BOOL = 1, 3, 7, 10
 UNMADE = ["TF_Library", "TF_Server", "TF_FunctionOptions"]  # No function makes one.
-
-
-class Output(ctypes.Structure):
-    _fields_ = [("oper", c_void_p), ("index", c_int)]
-
-
-class LargeStruct(ctypes.Structure):
-    """Room for any struct that is returned in memory."""
-    _fields_ = [("words", c_int64 * 16)]
-
-
-ENUMS = headers.enums()
-VALUES: dict[str, Any] = {
-    "void": None, "bool": ctypes.c_bool, "char": ctypes.c_char, "unsigned char": ctypes.c_ubyte,
-    "int": c_int, "int64_t": c_int64, "uint64_t": ctypes.c_uint64, "size_t": ctypes.c_size_t,
-    "float": ctypes.c_float, "double": ctypes.c_double, "Capstan_Result": ctypes.c_size_t,
-    "TF_Output": Output, "TF_Input": Output, "TF_Buffer": LargeStruct,
-    "TF_AttrMetadata": LargeStruct, "TF_WhileParams": LargeStruct, **dict.fromkeys(ENUMS, c_int),
-}
-
-
-def plain(type_name: str) -> str:
-    return type_name.replace("const ", "").replace(" const", "")
-
-
-def ctype(type_name: str) -> Any:
-    return c_void_p if "*" in type_name or type_name.endswith("Fn") else VALUES[plain(type_name)]
-
-
-def load(path: str) -> ctypes.CDLL:
-    library = ctypes.CDLL(path)
-    for function in headers.functions():
-        symbol = getattr(library, function.name)
-        symbol.restype = ctype(function.result)
-        symbol.argtypes = [ctype(parameter.type) for parameter in function.parameters]
-    return library
 
 
 def array(element: Any, value: Any) -> Any:
@@ -58,7 +22,7 @@ class Fixtures:
 
     IGNORE = ctypes.CFUNCTYPE(None)(lambda: None)
 
-    def __init__(self, library: ctypes.CDLL) -> None:
+    def __init__(self, library: Library) -> None:
         self.c = library
         self._made: dict[str, Any] = {}
 
@@ -95,7 +59,7 @@ class Fixtures:
             self["TF_Graph"], b"f", 0, -1, None, 1, ends, 1, ends, None, None, None, None)
 
 
-MAKERS: dict[str, Callable[[ctypes.CDLL, Fixtures], Any]] = {
+MAKERS: dict[str, Callable[[Library, Fixtures], Any]] = {
     "TF_Status": lambda c, f: c.TF_NewStatus(),
     "TF_Buffer": lambda c, f: c.TF_NewBuffer(),
     "TF_TString": lambda c, f: array(c_int64, 0),

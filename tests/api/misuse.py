@@ -15,7 +15,8 @@ from typing import Any
 
 import fixtures
 import headers
-from fixtures import ENUMS, MAKERS, VALUES, Fixtures, Output, array, plain
+from client.library import CALLBACK, ENUMS, VALUES, Library, Output, ctype, plain
+from fixtures import MAKERS, Fixtures, array
 from headers import Function, Parameter
 
 Make = Callable[[Fixtures], Any]
@@ -52,7 +53,7 @@ def constant(value: Any) -> Make:
 
 
 def array_of(kind: str, make: Make) -> Make:
-    element = c_char_p if kind == "char*" else fixtures.ctype(kind)
+    element = c_char_p if kind == "char*" else ctype(kind)
     if kind == "TFE_TensorHandle*":  # A function may delete each one.
         return lambda f: (element * 4)(*(make(f) for _ in range(4)))
     return lambda f: array(element, make(f))
@@ -102,7 +103,7 @@ def choices(kind: str, name: str, count: int) -> list[tuple[str, Make]]:
 def calls(function: Function) -> Iterator[tuple[str, list[Make], bool]]:
     """Each call's description and arguments, and whether it must be refused."""
     def is_pointer(parameter: Parameter) -> bool:
-        return fixtures.ctype(parameter.type) is c_void_p and parameter.type != "TF_Status*"
+        return ctype(parameter.type) is c_void_p and parameter.type != "TF_Status*"
 
     for count in (1, 2) if any(COUNT.fullmatch(p.name) for p in function.parameters) else (1,):
         options = [choices(plain(kind), name, count) for kind, name in function.parameters]
@@ -120,7 +121,7 @@ def calls(function: Function) -> Iterator[tuple[str, list[Make], bool]]:
         yield "every pointer NULL", nulls, bool(needed) and "Delete" not in function.name
 
 
-def code_of(c: ctypes.CDLL, function: Function, makes: list[Make]) -> int | None:
+def code_of(c: Library, function: Function, makes: list[Make]) -> int | None:
     """Makes the call inside a callback, so that it has an invocation. None if it has no status."""
     f = Fixtures(c)
     codes: list[int | None] = []
@@ -138,13 +139,13 @@ def code_of(c: ctypes.CDLL, function: Function, makes: list[Make]) -> int | None
             has_status = given and given[0] and function.name != "TF_DeleteStatus"
             codes.append(c.TF_GetCode(given[0]) if has_status else None)
 
-    callback = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_void_p)(body)
+    callback = CALLBACK(body)
     branch = c.Capstan_NewCallback(callback, None, None)
     c.Capstan_Cond(None, f.handle(fixtures.BOOL), branch, branch, None)
     return codes[0]
 
 
-def problems_of(c: ctypes.CDLL, function: Function) -> list[str]:
+def problems_of(c: Library, function: Function) -> list[str]:
     """Runs the calls in a child, which writes each one down before it makes it."""
     with tempfile.TemporaryFile("w+", buffering=1) as log:
         if (child := os.fork()) == 0:
@@ -166,7 +167,7 @@ def problems_of(c: ctypes.CDLL, function: Function) -> list[str]:
 
 
 def main() -> None:
-    c = fixtures.load(os.path.abspath(sys.argv[1]))
+    c = Library(sys.argv[1])
     if "asan" not in os.environ.get("LD_PRELOAD", ""):  # A sanitizer reserves terabytes.
         resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

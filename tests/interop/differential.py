@@ -8,7 +8,6 @@ import gzip
 import json
 import multiprocessing
 import os
-import re
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -18,12 +17,12 @@ from random import Random
 import draws
 
 CONFORMANCE = Path(__file__).resolve().parents[1] / "conformance"
-sys.path.insert(0, str(CONFORMANCE))
+sys.path[:0] = [str(CONFORMANCE), str(CONFORMANCE.with_name("api"))]
 
-from runner.abi import Library, StatusError  # noqa: E402
+from client.eager import Scope, new_context  # noqa: E402
+from client.library import Library, StatusError  # noqa: E402
+from client.tensor import Json, Tensor  # noqa: E402
 from runner.compare import Rules, difference  # noqa: E402
-from runner.eager import Scope, new_context  # noqa: E402
-from runner.tensor import Json, Tensor  # noqa: E402
 
 Outcome = int | list[Tensor]  # A status code, or the last step's outputs.
 
@@ -46,7 +45,7 @@ def outcome(scope: Scope, case: Json) -> Outcome:
             handles.update(zip(step["out"], outputs))
         return [scope.download(handle) for handle in outputs]
     except StatusError as error:
-        return int(re.findall(r"status (\d+)", str(error))[0])
+        return error.code
 
 
 def outcomes(path: str) -> list[Outcome]:

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 import sample_files
-from capstan_library import CODES, CapstanError, Handle, Library
+from capstan_library import NUMPY_DTYPES, Capstan, Handle, StatusError
 
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
-lib = Library(sys.argv.pop(1))
+lib = Capstan(sys.argv.pop(1))
 tf: Any = importlib.import_module("tensorflow")
 tensorboard: Any = importlib.import_module(
     "tensorboard.backend.event_processing.plugin_event_accumulator")
@@ -59,7 +59,8 @@ class FormatTest(unittest.TestCase):
 
 class Checkpoints(FormatTest):
     def test_tensorflow_reads_every_dtype(self) -> None:
-        values: dict[str, Any] = {name: np.arange(6).reshape(2, 3).astype(name) for name in CODES}
+        values: dict[str, Any] = {name: np.arange(6).reshape(2, 3).astype(name)
+                                  for name in NUMPY_DTYPES}
         values["größe"] = np.array([b"", b"a\0b", b"x" * 300], object)
         values["empty"] = np.zeros((0, 2))
         values |= {f"layer_{n}/kernel": np.float32(n) for n in range(500)}
@@ -138,11 +139,11 @@ class ModelsThatCapstanTraced(FormatTest):
 
     def test_a_custom_gradient_is_kept(self) -> None:
         def forward(invocation: Handle, inputs: list[Handle]) -> list[Handle]:
-            lib.call("Capstan_InvocationSave", invocation, lib.op("Square", inputs[0]))
+            lib.Capstan_InvocationSave(invocation, lib.op("Square", inputs[0]))
             return [lib.op("Neg", inputs[0])]
 
         def backward(invocation: Handle, inputs: list[Handle]) -> list[Handle]:
-            [saved] = lib.items(lib.call("Capstan_InvocationSaved", invocation))
+            [saved] = lib.items(lib.Capstan_InvocationSaved(invocation))
             return [lib.op("Mul", inputs[0], saved)]
 
         def f(_invocation: Handle, inputs: list[Handle]) -> list[Handle]:
@@ -184,7 +185,7 @@ class ModelsThatTensorFlowSaved(FormatTest):
                 x = np.array(value["values"], value["dtype"]).reshape(value["shape"])
                 model = lib.checked("Capstan_LoadModel", CORPUS / name, None)
                 for variable in lib.items(lib.checked("Capstan_ModelVariables", model)):
-                    if lib.integer("Capstan_VariableIsTrainable", variable) & 1:
+                    if lib.Capstan_VariableIsTrainable(variable):
                         lib.op("AssignAddVariableOp", variable, lib.read(variable))
                 serve = lib.checked("Capstan_ModelGetSignature", model, SERVING)
                 output = lib.names("Capstan_ModelFunctionOutputNames", serve)[0]
@@ -214,7 +215,7 @@ class ModelsThatTensorFlowSaved(FormatTest):
         model = self.load(module, serving_default=module.read)
         text, number = lib.run(lib.checked("Capstan_ModelGetFunction", model, "read"))
         self.assertEqual((lib.numpy(text), lib.numpy(number)), (b"red\ngreen\n", 6))
-        with self.assertRaisesRegex(CapstanError, "MutableHashTableV2"):
+        with self.assertRaisesRegex(StatusError, "MutableHashTableV2"):
             lib.run(lib.checked("Capstan_ModelGetFunction", model, "find"), lib.tensor("red"))
         self.assertEqual(
             lib.fetch_from_saved_model(self.folder / "original", "StatefulPartitionedCall", 1), 6)

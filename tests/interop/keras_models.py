@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from capstan_library import CapstanError, Library
+from capstan_library import Capstan, StatusError
 
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
-lib = Library(sys.argv[1])
+lib = Capstan(sys.argv[1])
 tf: Any = importlib.import_module("tensorflow")
 keras: Any = importlib.import_module("keras")
 layers = keras.layers
@@ -157,7 +157,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 worst = compare(*known[name], folder)
-            except CapstanError as error:
+            except StatusError as error:
                 worst = np.inf
                 print(error)
         failures += not worst < TOLERANCE

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from capstan_library import CODES, STRING, CapstanError, Library
+from capstan_library import Capstan, StatusError
 
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
-lib = Library(sys.argv.pop(1))
+lib = Capstan(sys.argv.pop(1))
 tf: Any = importlib.import_module("tensorflow")
 keras: Any = importlib.import_module("keras")
 layers = keras.layers
@@ -43,8 +43,7 @@ class Preprocessing(unittest.TestCase):
         lib.checked("Capstan_SaveModel", ours, self.folder / "copy")
 
         extended = lib.checked("Capstan_NewModel")
-        wrapper = lib.function(lambda _, inputs: lib.run(serve, *inputs), x.shape,
-                               dtype=CODES.get(dtype, STRING))
+        wrapper = lib.function(lambda _, inputs: lib.run(serve, *inputs), x.shape, dtype=dtype)
         lib.checked("Capstan_ModelAddFunction", extended, "serve", wrapper, None, None)
         lib.checked("Capstan_SaveModel", extended, self.folder / "extended")
 
@@ -85,7 +84,7 @@ class Preprocessing(unittest.TestCase):
     def test_a_word_outside_a_closed_vocabulary_is_named(self) -> None:
         serve = self.check(WORDS, layers.StringLookup(vocabulary=["sky", "red", "grün"],
                                                       num_oov_indices=0))
-        with self.assertRaisesRegex(CapstanError, "blue"):
+        with self.assertRaisesRegex(StatusError, "blue"):
             lib.run(serve, lib.tensor([["red", "blue"]]))
 
     def test_buckets(self) -> None:

@@ -7,10 +7,10 @@ import importlib
 import sys
 from typing import Any
 
-from capstan_library import Library, bytes_of
+from capstan_library import Capstan, bytes_of
 
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
-lib = Library(sys.argv[1])
+lib = Capstan(sys.argv[1])
 registry: Any = importlib.import_module("tensorflow.python.framework.op_def_registry")
 messages: Any = importlib.import_module("tensorflow.core.framework.op_def_pb2")
 
@@ -22,7 +22,7 @@ def described(op: Any) -> list[Any]:
 
 
 def main() -> int:
-    ours = messages.OpList.FromString(bytes_of(lib.call("TF_GetAllOpList"))).op
+    ours = messages.OpList.FromString(bytes_of(lib.TF_GetAllOpList())).op
     stock = [op for op in ours if not op.name.startswith(("Capstan", "_"))]
     differing = [op.name for op in stock if registry.get(op.name) is None
                  or described(op) != described(registry.get(op.name))]

@@ -9,15 +9,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from capstan_library import Handle, Library
+from capstan_library import Capstan, Handle
 
 
-def write_checkpoint(lib: Library, prefix: Path) -> None:
+def write_checkpoint(lib: Capstan, prefix: Path) -> None:
     values = [lib.variable([[1, 2, 3], [4, 5, 6]], "kernel"), lib.tensor(["", "模型"])]
     lib.checked("Capstan_SaveCheckpoint", prefix, lib.tensor(["dense/kernel", "words"]), values, 2)
 
 
-def write_logs(lib: Library, directory: Path) -> None:
+def write_logs(lib: Capstan, directory: Path) -> None:
     writer = lib.checked("Capstan_NewSummaryWriter", directory)
     for step, loss in enumerate([4.0, 2.0, 1.0]):
         lib.checked("Capstan_WriteScalar", None, writer, "loss", lib.tensor(loss), lib.tensor(step),
@@ -29,7 +29,7 @@ def write_logs(lib: Library, directory: Path) -> None:
     lib.checked("Capstan_SummaryWriterClose", writer)
 
 
-def write_model(lib: Library, directory: Path) -> None:
+def write_model(lib: Capstan, directory: Path) -> None:
     """f(x) is w·w·x, by a loop, if x is positive, and otherwise w·x. w is 2."""
     w = lib.variable(2, "w")
 
@@ -56,7 +56,7 @@ def write_model(lib: Library, directory: Path) -> None:
 
 
 if __name__ == "__main__":
-    library, root = Library(sys.argv[1]), Path(sys.argv[2])
+    library, root = Capstan(sys.argv[1]), Path(sys.argv[2])
     write_checkpoint(library, root / "checkpoint" / "model")
     write_logs(library, root / "logs")
     write_model(library, root / "saved_model")

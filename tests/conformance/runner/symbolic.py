@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from ctypes import c_int, c_int64, c_void_p
 from dataclasses import dataclass
 
-from .abi import CALLBACK, Failure, Library, Output, StatusError, array
+from client.eager import Handle, Scope, Tape
+from client.library import CALLBACK, UNKNOWN_STATUS, Failure, Library, Output, StatusError, array
+from client.tensor import DTYPES, Json, Tensor
+
 from .case import CaseRun
-from .eager import Handle, Scope, Tape
-from .tensor import DTYPES, Json, Tensor
 
 # How much of each input's shape the program is told. With "static", integers are constants too.
 KNOWLEDGE = ("static", "rank", "nothing")
 KINDS = ("forward", "gradient", "second")
 MAX_RANK = 254
-UNKNOWN_STATUS = 2
 
 
 @dataclass(frozen=True)
@@ -136,11 +136,7 @@ class TracedRun(SymbolicRun):
         )
 
     def _items(self, tensors: int) -> list[Handle]:
-        lib = self._scope.lib
-        items = array(c_void_p, [None] * lib.Capstan_TensorListSize(tensors))
-        lib.Capstan_TensorListGet(tensors, items, len(items))
-        lib.Capstan_DeleteTensorList(tensors)
-        return [self._scope.own(item) for item in items]
+        return [self._scope.own(item) for item in self._scope.lib.items(tensors)]
 
 
 class GraphScope(Scope):
@@ -171,20 +167,20 @@ class GraphScope(Scope):
             outputs = self.outputs_of(item if isinstance(item, list) else [item])
             lib.TF_AddInputList(description, outputs, len(outputs))
         for key, value in attrs.items():
-            self._set_attr(description, key.encode(), value)
+            self._set_attr(description, key, value)
         if self._nodes and name != "Placeholder":
             lib.TF_AddControlInput(description, self._nodes[-1])
         self._nodes.append(lib.checked("TF_FinishOperation", description))
         return [self.handle_of(Output(self._nodes[-1], i)) for i in range(count)]
 
-    def _set_shape_attr(self, op: int, key: bytes, dims: object, rank: int) -> None:
+    def _set_shape_attr(self, op: int, key: str, dims: object, rank: int) -> None:
         self.lib.TF_SetAttrShape(op, key, dims, rank)
 
     def run_session(self, feeds: dict[Handle, Tensor], fetches: list[Handle]) -> list[Handle]:
         lib = self.lib
         session = lib.checked("TF_NewSession", self.graph, None)
         self.callback(lib.checked, "TF_DeleteSession", session)
-        values = array(c_void_p, [self.enter_context(self._native(v)) for v in feeds.values()])
+        values = array(c_void_p, [self.enter_context(self.temporary_tensor(v)) for v in feeds.values()])
         results = array(c_void_p, [None] * len(fetches))
         fed = (self.outputs_of(list(feeds)), values, len(feeds))
         fetched = (self.outputs_of(fetches), results, len(fetches))
@@ -248,5 +244,5 @@ def run_symbolic(lib: Library, context: int, case: Json, mode: str) -> None:
             else:
                 with Scope(lib, context) as scope:
                     TracedRun(scope, case, knowledge).run()
-        except (Failure, StatusError) as error:
+        except Failure as error:
             raise Failure(f"knowing {knowledge}: {error}") from None
