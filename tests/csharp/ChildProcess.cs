@@ -16,6 +16,9 @@ internal static class ChildProcess
             case "--careless":
                 ExitTests.BeCareless();
                 break;
+            case "--small-container":
+                PoolTests.RunInASmallContainer();
+                break;
             case "--two-ranks":
                 DistributedTests.RunAsTwoRanks();
                 break;

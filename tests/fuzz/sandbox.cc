@@ -10,7 +10,7 @@
 #include <new>
 
 #include "cpu/threads/parallel.h"
-#include "platform/system.h"
+#include "platform/memory.h"
 #include "runtime/context.h"
 #include "runtime/table/op_context.h"
 #include "targets.h"

@@ -1,6 +1,6 @@
 #include "autodiff/callback.h"
 
-#include "platform/system.h"
+#include "platform/threads.h"
 
 namespace capstan {
 namespace {

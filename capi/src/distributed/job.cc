@@ -9,7 +9,8 @@
 
 #include "distributed/transport.h"
 #include "platform/launch.h"
-#include "platform/system.h"
+#include "platform/loading.h"
+#include "platform/process.h"
 
 namespace capstan::distributed {
 namespace {

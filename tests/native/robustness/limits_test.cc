@@ -6,7 +6,7 @@
 #include "core/allocator.h"
 #include "formats/tensorflow/graph_def/import.h"
 #include "formats/tensorflow/message.h"
-#include "platform/system.h"
+#include "platform/memory.h"
 #include "proto/graph.pb.h"
 #include "runtime/call.h"
 #include "runtime/context.h"

@@ -10,7 +10,8 @@
 #include "core/allocator.h"
 #include "core/error.h"
 #include "cpu/threads/worker.h"
-#include "platform/system.h"
+#include "platform/process.h"
+#include "platform/threads.h"
 
 namespace capstan::cpu {
 namespace {
@@ -158,7 +159,7 @@ class Pool {
 };
 
 constinit Pool pool;
-[[maybe_unused]] const bool fork_handler = CallInForkedChild([] { pool.Forget(); });
+[[maybe_unused]] const bool fork_handler = CallAroundFork(nullptr, nullptr, [] { pool.Forget(); });
 
 // Keeps a body that runs alone from asking for threads again.
 class Alone {

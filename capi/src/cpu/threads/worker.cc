@@ -5,7 +5,7 @@
 #include <new>
 #include <thread>
 
-#include "platform/system.h"
+#include "platform/threads.h"
 
 namespace capstan::cpu {
 namespace {

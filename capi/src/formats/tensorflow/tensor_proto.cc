@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/tstring.h"
-#include "platform/system.h"
+#include "platform/memory.h"
 
 namespace capstan {
 namespace {

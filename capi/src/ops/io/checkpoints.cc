@@ -2,7 +2,7 @@
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "ops/op_family.h"
 #include "platform/launch.h"
-#include "platform/system.h"
+#include "platform/memory.h"
 
 namespace capstan {
 namespace {

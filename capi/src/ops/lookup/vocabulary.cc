@@ -5,7 +5,7 @@
 #include "formats/files/file.h"
 #include "ops/lookup/table.h"
 #include "ops/string/string_op.h"
-#include "platform/system.h"
+#include "platform/memory.h"
 #include "runtime/frame.h"
 
 namespace capstan {

@@ -5,7 +5,7 @@
 
 #include "abi/tensors.h"
 #include "formats/tensorflow/message.h"
-#include "platform/system.h"
+#include "platform/memory.h"
 #include "proto/graph.pb.h"
 #include "tensorflow/c/c_api.h"
 

@@ -7,7 +7,7 @@
 #include "formats/files/crc32c.h"
 #include "formats/tensorflow/message.h"
 #include "platform/launch.h"
-#include "platform/system.h"
+#include "platform/process.h"
 #include "proto/event.pb.h"
 #include "runtime/execute.h"
 #include "runtime/variable.h"

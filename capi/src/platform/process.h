@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace capstan {
+
+std::string HostName();
+int ProcessId();
+
+// Nothing if it is unset or empty.
+std::optional<std::string> EnvironmentVariable(const char* name);
+// A value that the user has set stays.
+void SetEnvironmentDefault(const char* name, const char* value);
+
+// Each returns whether the handlers could be registered. Any of a fork's may be null.
+bool CallAroundFork(void (*before)(), void (*in_parent)(), void (*in_child)());
+bool CallAtExit(void (*handler)(int exit_status, void* argument), void* argument);
+
+// Runs `run(argument)`, and then puts back the handlers that the host had for faults and for
+// requests to stop.
+void KeepingSignalHandlers(void (*run)(void*) noexcept, void* argument);
+
+}  // namespace capstan
