@@ -16,6 +16,9 @@ internal static class ChildProcess
             case "--careless":
                 ExitTests.BeCareless();
                 break;
+            case "--launched":
+                LaunchTests.Play(args[1]);
+                break;
             case "--small-container":
                 PoolTests.RunInASmallContainer();
                 break;

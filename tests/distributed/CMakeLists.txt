@@ -3,16 +3,19 @@ add_test(NAME distributed.jobs
     $<TARGET_FILE:distributed_test> $<TARGET_FILE:capstan_mpi>)
 
 set(two_ranks ${PROJECT_SOURCE_DIR}/samples/local-ranks 2)
+set(hosts Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/hosts.py)
 if(CAPSTAN_CSHARP)
-  add_test(NAME distributed.csharp COMMAND ${two_ranks} ${DOTNET_EXECUTABLE}
-    ${PROJECT_BINARY_DIR}/csharp/bin/Tests/release/Tests.dll --two-ranks)
+  set(csharp ${DOTNET_EXECUTABLE} ${PROJECT_BINARY_DIR}/csharp/bin/Tests/release/Tests.dll)
+  add_test(NAME distributed.csharp COMMAND ${two_ranks} ${csharp} --two-ranks)
+  add_test(NAME distributed.csharp.launchers COMMAND ${hosts} ${csharp} --launched)
 endif()
 if(CAPSTAN_JAVA)
   set(jars ${PROJECT_BINARY_DIR}/java)
-  add_test(NAME distributed.java COMMAND ${two_ranks} ${Java_JAVA_EXECUTABLE}
+  set(java ${Java_JAVA_EXECUTABLE}
     -XX:TieredStopAtLevel=1 -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan_jni>
-    -cp ${jars}/capstan.jar:${jars}/capstan-tests.jar:${JAR_junit-jupiter-api}
-    capstan.tests.DistributedTest)
+    -cp ${jars}/capstan.jar:${jars}/capstan-tests.jar:${JAR_junit-jupiter-api})
+  add_test(NAME distributed.java COMMAND ${two_ranks} ${java} capstan.tests.DistributedTest)
+  add_test(NAME distributed.java.launchers COMMAND ${hosts} ${java} capstan.tests.LaunchTest)
 endif()
 
 get_directory_property(tests TESTS)

@@ -1,29 +1,18 @@
 """How jobs start and end. The arguments are the native test program and libcapstan_mpi."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-LOCAL_RANKS = Path(__file__).resolve().parents[2] / "samples" / "local-ranks"
+from launching import LOCAL_RANKS, run
+
 PROGRAM, MPI_LIBRARY = sys.argv[1], Path(sys.argv[2])
-HANG_SECONDS = 60
-
-
-def run(command: list[str], **variables: str) -> tuple[int, str]:
-    with subprocess.Popen(command, env=os.environ | variables, text=True, stdin=subprocess.DEVNULL,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        try:
-            output, _ = process.communicate(timeout=HANG_SECONDS)
-        finally:
-            process.terminate()  # Unlike a kill, this lets mpirun end its ranks.
-    return process.returncode, output
 
 
 def two_ranks(tags: str, **variables: str) -> tuple[int, str]:
-    return run([str(LOCAL_RANKS), "2", PROGRAM, tags], LD_LIBRARY_PATH=str(MPI_LIBRARY.parent),
+    return run([LOCAL_RANKS, "2", PROGRAM, tags], LD_LIBRARY_PATH=str(MPI_LIBRARY.parent),
                **variables)
 
 
@@ -41,6 +30,14 @@ class JobTest(unittest.TestCase):
 
     def test_a_rank_that_ends_early_hangs_nobody(self) -> None:
         self.assert_passes(two_ranks("[ending]"))
+
+    def test_a_rank_that_ends_early_waits_for_the_last_one(self) -> None:
+        self.assert_passes(two_ranks("[last]"))
+
+    def test_a_rank_that_stops_in_a_call_ends_the_job(self) -> None:
+        status, output = two_ranks("[stuck]")
+        self.assertNotEqual(status, 0, output)
+        self.assertIn("All tests passed", output)
 
     def test_a_rank_that_fails_ends_the_job_with_its_status(self) -> None:
         status, output = two_ranks("[failing]")

@@ -1,11 +1,11 @@
-/* Training on several processes, which Open MPI's mpirun starts. Without mpirun a program is the
+/* Training on several processes, which mpirun or srun starts. Without a launcher a program is the
  * only rank, and needs no MPI.
  *
- * Every rank must make the same calls from this file in the same order, on any thread. Ranks that
- * differ in a call, a dtype or a shape all get TF_INVALID_ARGUMENT, and can go on. The first call
- * loads MPI, and fails with TF_FAILED_PRECONDITION if it is not installed.
+ * The first call joins the other ranks, or fails and says why: with TF_FAILED_PRECONDITION if MPI
+ * is missing or does not go with the launcher, and with TF_UNAVAILABLE if it cannot start.
  *
- * On every rank but 0, saving a checkpoint or a model and writing a summary do nothing. */
+ * Every rank must make the same calls from this file in the same order, from one thread at a time.
+ * Ranks that differ in a call, a dtype or a shape all get TF_INVALID_ARGUMENT, and can go on. */
 #ifndef CAPSTAN_DISTRIBUTED_H_
 #define CAPSTAN_DISTRIBUTED_H_
 
@@ -20,6 +20,13 @@ extern "C" {
  * any rank may ask for these on its own. */
 TF_CAPI_EXPORT int Capstan_DistributedRank(TF_Status* status);
 TF_CAPI_EXPORT int Capstan_DistributedSize(TF_Status* status);
+
+/* How long this rank waits for the others, in joining too. Then the call fails with
+ * TF_DEADLINE_EXCEEDED, as do all later ones that need the others. The environment variable
+ * CAPSTAN_DISTRIBUTED_TIMEOUT gives the first value, or else it is 1800. INFINITY waits for ever.
+ * These two do not join, and any rank may call them on its own. */
+TF_CAPI_EXPORT void Capstan_SetDistributedTimeout(double seconds, TF_Status* status);
+TF_CAPI_EXPORT double Capstan_DistributedTimeout(TF_Status* status);
 
 typedef enum Capstan_Combination {
   CAPSTAN_COMBINATION_SUM = 0,

@@ -180,10 +180,11 @@ void MemoryPool::EmptyQuietCaches(Blocks& evicted) {
   const bool is_fenced = FenceAllThreads();
   for (ThreadCache* cache : caches_) {
     if (cache->IsSurrendered()) {
-      granted_ -= cache->allowance.exchange(ThreadCache::kFirstAllowance) -
-                  ThreadCache::kFirstAllowance;
+      granted_ -=
+          cache->allowance.exchange(ThreadCache::kFirstAllowance) - ThreadCache::kFirstAllowance;
       if (is_fenced) {
-        cache->idle().Drain([&](void* block, size_t size_class) { evicted.Push(block, size_class); });
+        cache->idle().Drain(
+            [&](void* block, size_t size_class) { evicted.Push(block, size_class); });
       }
     }
     cache->EndClaim();

@@ -56,8 +56,8 @@ class MemoryPool {
 
   std::mutex mutex_;
   Blocks recent_;
-  Blocks stale_;  // Unused since the last sweep.
-  size_t share_;  // Of the machine's memory, as last seen.
+  Blocks stale_;          // Unused since the last sweep.
+  size_t share_;          // Of the machine's memory, as last seen.
   size_t granted_ = 0;    // To the threads' caches, beyond their first allowance.
   size_t unchecked_ = 0;  // Taken from the system since the last look at the limits.
   size_t untrimmed_ = 0;  // Freed, but perhaps still with the C library.

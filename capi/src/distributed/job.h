@@ -6,7 +6,7 @@
 
 #include "core/tensor.h"
 
-// The processes that mpirun started together. With only one, nothing here loads MPI.
+// The processes that a launcher started together. With only one, nothing here loads MPI.
 
 namespace capstan::distributed {
 
@@ -22,7 +22,8 @@ int Size();
 class Exchange {
  public:
   // `describe` checks the call and returns its name, with any details on further lines. If it
-  // throws on any rank, or the texts differ, this throws on every rank.
+  // throws on any rank, or the texts differ, or another thread is in an exchange, this throws
+  // on every rank.
   explicit Exchange(const std::function<std::string()>& describe);
 
   // The same on every rank, and different for each exchange.

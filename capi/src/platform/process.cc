@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <array>
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <map>
 
 namespace capstan {
 
@@ -34,13 +34,16 @@ bool CallAtExit(void (*handler)(int exit_status, void* argument), void* argument
   return on_exit(handler, argument) == 0;
 }
 
-void KeepingSignalHandlers(void (*run)(void*) noexcept, void* argument) {
-  constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
-                                   SIGABRT, SIGINT, SIGTERM, SIGHUP};
-  std::array<struct sigaction, kSignals.size()> actions = {};
-  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &actions[i]);
-  run(argument);
-  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &actions[i], nullptr);
+struct SignalHandlersKept::Handlers : std::map<int, struct sigaction> {};
+
+SignalHandlersKept::SignalHandlersKept() : handlers_(std::make_unique<Handlers>()) {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGINT, SIGTERM, SIGHUP}) {
+    sigaction(signal, nullptr, &(*handlers_)[signal]);
+  }
+}
+
+SignalHandlersKept::~SignalHandlersKept() {
+  for (const auto& [signal, handler] : *handlers_) sigaction(signal, &handler, nullptr);
 }
 
 }  // namespace capstan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -17,8 +18,15 @@ void SetEnvironmentDefault(const char* name, const char* value);
 bool CallAroundFork(void (*before)(), void (*in_parent)(), void (*in_child)());
 bool CallAtExit(void (*handler)(int exit_status, void* argument), void* argument);
 
-// Runs `run(argument)`, and then puts back the handlers that the host had for faults and for
-// requests to stop.
-void KeepingSignalHandlers(void (*run)(void*) noexcept, void* argument);
+// Puts back, when it ends, the handlers that the host had for faults and for requests to stop.
+class SignalHandlersKept {
+ public:
+  SignalHandlersKept();
+  ~SignalHandlersKept();
+
+ private:
+  struct Handlers;
+  std::unique_ptr<Handlers> handlers_;
+};
 
 }  // namespace capstan

@@ -41,8 +41,11 @@ int UsableCores() {
   int64_t cores = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask)
                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
   // The ranks on one machine share its cores and its quota.
-  const int ranks = ThisLaunch().local_size;
-  cores = std::min(cores, (ThisLaunch().bound ? sysconf(_SC_NPROCESSORS_ONLN) : cores) / ranks);
+  const Launch& launch = ThisLaunch();
+  const int ranks = launch.local_size;
+  int64_t shared = launch.bound ? sysconf(_SC_NPROCESSORS_ONLN) : cores;
+  if (launch.shared_cores > 0) shared = launch.shared_cores;
+  cores = std::min(cores, shared / ranks);
   cores = std::min(cores, ReadGroupLimits().value_or(GroupLimits()).cores / ranks);
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }

@@ -18,7 +18,8 @@ class MockTree {
   ~MockTree() { fs::remove_all(root_); }
 
   void Mount(const std::string& group, const std::string& directory, const std::string& kind) {
-    mounts_ += "36 27 0:32 " + group + " " + (root_ / directory).string() + " rw shared:9 - " + kind;
+    mounts_ +=
+        "36 27 0:32 " + group + " " + (root_ / directory).string() + " rw shared:9 - " + kind;
     Write("mountinfo", mounts_ += "\n");
   }
   void Write(const std::string& path, const std::string& text) const {

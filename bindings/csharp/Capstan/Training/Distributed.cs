@@ -16,11 +16,11 @@ public enum Combination
     Max = 3,
 }
 
-/// <summary>The processes that <c>mpirun</c> started together.</summary>
+/// <summary>The processes that <c>mpirun</c> or <c>srun</c> started together.</summary>
 /// <remarks>
-/// Without it a program is the only rank, and needs no MPI. Every rank must make the same calls in the same order;
+/// On its own a program is the only rank, and needs no MPI. Every rank must make the same calls in the same order;
 /// if they differ, all get an exception. The calls on tensors work in traced functions too, and their gradients are
-/// those of the sum of all ranks' targets. Only rank 0 writes checkpoints, models and summaries.
+/// those of the sum of all ranks' targets.
 /// To train on all ranks, see <see cref="Optimizer.Distribute"/>.
 /// </remarks>
 public static class Distributed
@@ -30,6 +30,30 @@ public static class Distributed
 
     /// <summary>Gets the number of ranks.</summary>
     public static int Size => Query(Capstan_DistributedSize);
+
+    /// <summary>Gets or sets how long this rank waits for the others, in its first call too.</summary>
+    /// <remarks>
+    /// Then the call throws <see cref="DeadlineExceededException"/>. <c>CAPSTAN_DISTRIBUTED_TIMEOUT</c> gives the
+    /// first value in seconds, or else it is 30 minutes. <see cref="System.Threading.Timeout.InfiniteTimeSpan"/> waits
+    /// for ever.
+    /// </remarks>
+    public static TimeSpan Timeout
+    {
+        get
+        {
+            var seconds = Query(Capstan_DistributedTimeout);
+            return seconds < TimeSpan.MaxValue.TotalSeconds ? TimeSpan.FromSeconds(seconds) : Forever;
+        }
+
+        set
+        {
+            using var status = new Status();
+            Capstan_SetDistributedTimeout(value == Forever ? double.PositiveInfinity : value.TotalSeconds, status);
+            status.Check();
+        }
+    }
+
+    private static TimeSpan Forever => System.Threading.Timeout.InfiniteTimeSpan;
 
     /// <summary>Combines the ranks' numbers, element by element.</summary>
     public static Tensor AllReduce(Operand value, Combination combination = Combination.Sum)
@@ -86,7 +110,7 @@ public static class Distributed
         return call.Own(status.Check(Capstan_ShardIndices(count, shuffle, status)));
     }
 
-    private static int Query(Func<nint, int> query)
+    private static T Query<T>(Func<nint, T> query)
     {
         using var status = new Status();
         return status.Check(query(status));

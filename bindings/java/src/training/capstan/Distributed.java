@@ -5,21 +5,27 @@ import static capstan.interop.NativeMethods.Capstan_AllReduce;
 import static capstan.interop.NativeMethods.Capstan_Barrier;
 import static capstan.interop.NativeMethods.Capstan_Broadcast;
 import static capstan.interop.NativeMethods.Capstan_BroadcastVariables;
+import static capstan.interop.NativeMethods.Capstan_SetDistributedTimeout;
 import static capstan.interop.NativeMethods.Capstan_ShardIndices;
 
 import capstan.interop.NativeMethods;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 
 /**
- * The processes that {@code mpirun} started together. Without it a program is the only rank, and
- * needs no MPI. To train on all ranks, see {@link Optimizer#distribute} and {@link
+ * The processes that {@code mpirun} or {@code srun} started together. On its own a program is the
+ * only rank, and needs no MPI. To train on all ranks, see {@link Optimizer#distribute} and {@link
  * Batches#sharded}.
  *
  * <p>Every rank must make the same calls in the same order; if they differ, all get an exception.
  * The calls on tensors work in traced functions too, and their gradients are those of the sum of
- * all ranks' targets. Only rank 0 writes checkpoints, models and summaries.
+ * all ranks' targets.
  */
 public final class Distributed {
+  /** The timeout that never runs out. */
+  public static final Duration FOREVER = ChronoUnit.FOREVER.getDuration();
+
   private Distributed() {}
 
   /** This process's number, from 0. */
@@ -30,6 +36,26 @@ public final class Distributed {
   /** The number of ranks. */
   public static int size() {
     return NativeCall.get(NativeMethods::Capstan_DistributedSize);
+  }
+
+  /**
+   * How long this rank waits for the others, in its first call too, before the call throws. {@code
+   * CAPSTAN_DISTRIBUTED_TIMEOUT} gives the first value in seconds, or else it is 30 minutes.
+   */
+  public static Duration timeout() {
+    double seconds = NativeCall.get(NativeMethods::Capstan_DistributedTimeout);
+    return seconds < Long.MAX_VALUE
+        ? Duration.ofSeconds((long) seconds, Math.round(seconds % 1 * 1e9))
+        : FOREVER;
+  }
+
+  /** Sets the {@link #timeout}, which must be positive. */
+  public static void setTimeout(Duration timeout) {
+    double seconds = timeout.getSeconds() + timeout.getNano() / 1e9;
+    try (NativeCall call = new NativeCall()) {
+      Capstan_SetDistributedTimeout(seconds, call.status());
+      call.check();
+    }
   }
 
   /** The sum of the ranks' numbers, element by element. */

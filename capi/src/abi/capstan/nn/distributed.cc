@@ -3,6 +3,7 @@
 #include "abi/capstan/nn/optimizer_handle.h"
 #include "abi/capstan/nn/training_arguments.h"
 #include "distributed/job.h"
+#include "distributed/timeout.h"
 #include "nn/distributed.h"
 #include "runtime/call.h"
 
@@ -12,6 +13,14 @@ using namespace capstan::abi;
 int Capstan_DistributedRank(TF_Status* status) { return Guard(status, distributed::Rank); }
 
 int Capstan_DistributedSize(TF_Status* status) { return Guard(status, distributed::Size); }
+
+void Capstan_SetDistributedTimeout(double seconds, TF_Status* status) {
+  Guard(status, [&] { distributed::SetTimeout(seconds); });
+}
+
+double Capstan_DistributedTimeout(TF_Status* status) {
+  return Guard(status, [] { return distributed::Timeout().load(); });
+}
 
 Capstan_Result Capstan_AllReduce(Capstan_Frame* frame, TFE_TensorHandle* value,
                                  Capstan_Combination combination) {

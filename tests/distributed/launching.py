@@ -1,0 +1,18 @@
+"""Starts a program, alone or as local ranks, and never hangs on it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+LOCAL_RANKS = str(Path(__file__).resolve().parents[2] / "samples" / "local-ranks")
+HANG_SECONDS = 60
+
+
+def run(command: list[str], **variables: str) -> tuple[int, str]:
+    with subprocess.Popen(command, env=os.environ | variables, text=True, stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        try:
+            output, _ = process.communicate(timeout=HANG_SECONDS)
+        finally:
+            process.terminate()  # Unlike a kill, this lets mpirun end its ranks.
+    return process.returncode, output
