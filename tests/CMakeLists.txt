@@ -25,16 +25,19 @@ foreach(mode traced graph)
       --mode ${mode})
 endforeach()
 
-# The plan optimiser must change no answer, so these meet TensorFlow's with it off and with it on.
-add_test(NAME corpus.models.optimized
+# The compiler must change no answer, so these meet TensorFlow's with it off and with it on.
+add_test(NAME corpus.models.compiled
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/models/run $<TARGET_FILE:capstan>)
-add_test(NAME corpus.conformance.traced.optimized
+add_test(NAME corpus.conformance.traced.compiled
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run $<TARGET_FILE:capstan>
     --mode traced)
 foreach(test corpus.models corpus.conformance.traced)
   set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT CAPSTAN_OPTIMIZE=never)
-  set_property(TEST ${test}.optimized APPEND PROPERTY ENVIRONMENT CAPSTAN_OPTIMIZE=always)
+  set_property(TEST ${test}.compiled APPEND PROPERTY ENVIRONMENT CAPSTAN_OPTIMIZE=always)
 endforeach()
+
+add_test(NAME lint.floors_can_fail
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/floors/floors_test.py)
 
 # docs/ops.md is committed, so that it can be read without a build.
 set(write_op_reference

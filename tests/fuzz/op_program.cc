@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "autodiff/tape.h"
+#include "compiler/run.h"
 #include "core/tstring.h"
 #include "graph/trace.h"
 #include "runtime/call.h"
@@ -231,9 +232,9 @@ void RunTraced(const Program& program, int order, const Tensors* expected) {
   }
   const Trace::Closure closure = trace->Close("fuzzed", results);
   arguments.append(closure.captures);
-  // The second run is optimised.
+  // The second run is compiled.
   for (int run = 0; run < 2; ++run) {
-    const Tensors got = closure.function->Run(EmptyFrame(), Context::Default(), arguments);
+    const Tensors got = RunFunction(*closure.function, EmptyFrame(), Context::Default(), arguments);
     for (size_t i = 0; expected != nullptr && i < std::min(got.size(), expected->size()); ++i) {
       if (results[i].shape().Covers(got[i].shape()) && got[i].shape() == (*expected)[i].shape()) {
         continue;

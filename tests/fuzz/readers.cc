@@ -9,6 +9,7 @@
 #include "abi/boundary.h"
 #include "autodiff/tape.h"
 #include "capstan/capstan.h"
+#include "compiler/run.h"
 #include "formats/files/crc32c.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "formats/tensorflow/checkpoint/table.h"
@@ -86,7 +87,7 @@ void UseGraph(TF_Graph* graph, TF_Session* session) {
     return Succeeded(status);
   };
   for (TF_Output end : ends) {
-    if (run(end)) run(end);  // The second run is optimised.
+    if (run(end)) run(end);  // The second run is compiled.
     TF_Output gradient = {};
     if (feeds.empty()) continue;
     TF_AddGradients(graph, &end, 1, feeds.data(), 1, nullptr, &status, &gradient);
@@ -184,12 +185,13 @@ void ReadFunctions(std::string_view input) {
   for (int i = 0; i < function->num_arguments(); ++i) {
     arguments.push_back(Example(function->value(i).type()));
   }
-  // The second run is optimised.
-  for (int run = 0; run < 2; ++run) function->Run(EmptyFrame(), Context::Default(), arguments);
+  // The second run is compiled.
+  for (int run = 0; run < 2; ++run)
+    RunFunction(*function, EmptyFrame(), Context::Default(), arguments);
   const auto tape = New<Tape>();
   const Frame frame = tape->Start(EmptyFrame());
   for (const Tensor& argument : arguments) tape->Watch(argument);
-  const Tensors results = function->Run(frame, Context::Default(), arguments);
+  const Tensors results = RunFunction(*function, frame, Context::Default(), arguments);
   tape->Differentiate({results, arguments});
 }
 

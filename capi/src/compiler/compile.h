@@ -7,20 +7,9 @@
 
 namespace capstan {
 
-// The values are Capstan_Optimization's.
-enum class Optimization : uint8_t {
-  kWhenReused = 0,  // Before a function's second run, or its first if it is marked for compiling.
-  kNever = 1,
-  kAlways = 2,
-};
-
-// At first it is what the environment variable CAPSTAN_OPTIMIZE says: "never" or "always".
-Optimization GetOptimization();
-void SetOptimization(Optimization when);
-
-Program Optimized(Program program);
+Program Compile(Program program);
 // Only the passes that come after BandRows.
-Program OptimizedWithoutBands(Program program);
+Program CompileWithoutBands(Program program);
 
 // The passes, in their order.
 // Inlines calls, drops identities, folds constants, and merges common subexpressions and reads.

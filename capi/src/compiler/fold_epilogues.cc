@@ -2,29 +2,28 @@
 
 #include "compiler/compile.h"
 #include "compiler/outline.h"
-#include "cpu/conv/convolution.h"
 #include "cpu/elementwise/loop_table.h"
-#include "cpu/gemm/matmul.h"
+#include "cpu/fused/products.h"
 #include "graph/plan.h"
-#include "ops/nn/layout.h"
+#include "runtime/table/image_layout.h"
 #include "runtime/table/op_context.h"
 
 namespace capstan {
 namespace {
 
 // A matrix product or a convolution, a bias and perhaps an activation; or a matrix product that is
-// added to a matrix, over which it is written. Any other inputs take the steps one by one, which
-// also reports their errors.
+// added to a matrix, over which it is written. Any other inputs take the instructions one by one,
+// which also reports their errors.
 class BiasedProduct final : public Program::Compound {
  public:
-  explicit BiasedProduct(const Program& steps)
-      : op_(steps.steps[0].op),
-        adds_matrix_(steps.steps.size() == 2 && op_->name() == "MatMul" &&
-                     steps.steps[1].op->name() != "BiasAdd"),
-        one_by_one_(steps) {
-    epilogue_.dtype = steps.values[0].dtype;
-    if (steps.steps.size() < 3) return;
-    const std::string& activation = steps.steps[2].op->name();
+  explicit BiasedProduct(const Program& chain)
+      : op_(chain.instructions[0].op),
+        adds_matrix_(chain.instructions.size() == 2 && op_->name() == "MatMul" &&
+                     chain.instructions[1].op->name() != "BiasAdd"),
+        one_by_one_(chain) {
+    epilogue_.dtype = chain.values[0].dtype;
+    if (chain.instructions.size() < 3) return;
+    const std::string& activation = chain.instructions[2].op->name();
     epilogue_.relu = activation == "Relu";
     if (!epilogue_.relu) epilogue_.activation = &(*cpu::FindLoops(activation))[epilogue_.dtype];
   }
@@ -42,28 +41,20 @@ class BiasedProduct final : public Program::Compound {
     if (!shape || shape->NumElements() == 0) return {};
     const Tensor& addend = inputs[2];
     if (addend.shape() != Shape{(*shape)[-1]}) {
-      return adds_matrix_ && addend.shape() == *shape ? TryToAccumulate(inputs) : Tensor();
+      const bool has_room = adds_matrix_ && addend.shape() == *shape && addend.IsUnique();
+      return has_room && cpu::TryToAddProduct(FactorsOf(inputs), addend) ? addend.Alias()
+                                                                         : Tensor();
     }
     Tensor output = Tensor::Allocate(epilogue_.dtype, *shape);
     cpu::Epilogue epilogue = epilogue_;
     epilogue.bias = addend.raw();
     if (output.rank() == 2) {
-      cpu::MatrixProduct product = ProductOf(inputs[0], inputs[1], output);
-      product.epilogue = epilogue;
-      cpu::MatMul(product);
+      cpu::MultiplyWithEpilogue(FactorsOf(inputs), epilogue, output);
     } else {
-      Convolve(inputs[0], inputs[1], epilogue, output);
+      cpu::ConvolveWithEpilogue(inputs[0], inputs[1], WindowOf(inputs[0], inputs[1]), epilogue,
+                                output);
     }
     return output;
-  }
-
-  Tensor TryToAccumulate(TensorSpan inputs) const {
-    cpu::MatrixProduct product = ProductOf(inputs[0], inputs[1], inputs[2]);
-    const auto depth_bytes = product.depth * static_cast<int64_t>(SizeOf(product.dtype));
-    if (!inputs[2].IsUnique() || depth_bytes > cpu::kBlockDepthBytes) return {};
-    product.accumulate = true;
-    cpu::MatMul(product);
-    return inputs[2].Alias();
   }
 
   std::optional<Shape> OutputShape(TensorSpan factors) const try {
@@ -74,25 +65,13 @@ class BiasedProduct final : public Program::Compound {
     return std::nullopt;
   }
 
-  cpu::MatrixProduct ProductOf(const Tensor& a, const Tensor& b, const Tensor& output) const {
-    const auto view = [](const Tensor& matrix, bool flipped) {
-      const cpu::MatrixView plain = {matrix.raw(), matrix.dim(1)};
-      return flipped ? plain.Transposed() : plain;
-    };
-    const bool flip_a = op_->attr<bool>("transpose_a");
-    return {output.dtype(),        output.dim(0),   output.dim(1),
-            a.dim(flip_a ? 0 : 1), view(a, flip_a), view(b, op_->attr<bool>("transpose_b")),
-            output.raw(),          output.dim(1)};
+  cpu::Factors FactorsOf(TensorSpan inputs) const {
+    return {inputs[0], inputs[1], op_->attr<bool>("transpose_a"), op_->attr<bool>("transpose_b")};
   }
 
-  void Convolve(const Tensor& input, const Tensor& filter, const cpu::Epilogue& epilogue,
-                const Tensor& output) const {
-    const cpu::Window window =
-        ImageLayout(*op_, 2).Slide(input.shape(), {filter.dim(0), filter.dim(1)},
-                                   op_->attr<Dims>("strides"), &op_->attr<Dims>("dilations"));
-    const int64_t groups = input.dim(3) / filter.dim(2);
-    cpu::Convolve({output.dtype(), cpu::ConvolutionPass::kOutput, window, groups, filter.dim(2),
-                   output.dim(3) / groups, input.raw(), filter.raw(), output.raw(), epilogue});
+  cpu::Window WindowOf(const Tensor& input, const Tensor& filter) const {
+    return ImageLayout(*op_, 2).Slide(input.shape(), {filter.dim(0), filter.dim(1)},
+                                      op_->attr<Dims>("strides"), &op_->attr<Dims>("dilations"));
   }
 
   Ref<const Op> op_;
@@ -117,61 +96,64 @@ class Folder {
  public:
   explicit Folder(Program& program)
       : program_(program), uses_(CountUses(program)), reader_(program.values.size(), -1) {
-    for (int s = 0; s < std::ssize(program.steps); ++s) {
-      for (const int input : program.steps[s].inputs) reader_[input] = s;
+    for (int s = 0; s < std::ssize(program.instructions); ++s) {
+      for (const int input : program.instructions[s].inputs) reader_[input] = s;
     }
   }
 
   void Run() {
-    for (int s = 0; s < std::ssize(program_.steps); ++s) {
-      const Program::Step& step = program_.steps[s];
-      if (!step.op || step.required || !IsProduct(*step.op)) continue;
-      const DType dtype = program_.values[step.outputs[0]].dtype;
+    for (int s = 0; s < std::ssize(program_.instructions); ++s) {
+      const Program::Instruction& instruction = program_.instructions[s];
+      if (!instruction.op || instruction.required || !IsProduct(*instruction.op)) continue;
+      const DType dtype = program_.values[instruction.outputs[0]].dtype;
       const int sum = SoleReader(s);
       if ((dtype != DType::kFloat32 && dtype != DType::kFloat64) || sum < 0) continue;
-      if (AddsBias(program_.steps[sum], step.outputs[0])) {
+      if (AddsBias(program_.instructions[sum], instruction.outputs[0])) {
         const int activation = SoleReader(sum);
-        const bool activates = activation >= 0 && IsActivation(*program_.steps[activation].op);
+        const bool activates =
+            activation >= 0 && IsActivation(*program_.instructions[activation].op);
         Fold(activates ? std::vector{s, sum, activation} : std::vector{s, sum});
-      } else if (step.op->name() == "MatMul" && AddsMatrices(program_.steps[sum])) {
+      } else if (instruction.op->name() == "MatMul" && AddsMatrices(program_.instructions[sum])) {
         Fold({s, sum});
       }
     }
-    std::erase_if(program_.steps, [](const Program::Step& s) { return !s.op && !s.compound; });
+    std::erase_if(program_.instructions,
+                  [](const Program::Instruction& s) { return !s.op && !s.compound; });
   }
 
  private:
-  // The plain step that alone uses the output of step `s`, or -1.
+  // The plain instruction that alone uses the output of instruction `s`, or -1.
   int SoleReader(int s) const {
-    const int value = program_.steps[s].outputs[0];
+    const int value = program_.instructions[s].outputs[0];
     if (uses_[value] != 1 || reader_[value] < 0) return -1;
-    const Program::Step& reader = program_.steps[reader_[value]];
+    const Program::Instruction& reader = program_.instructions[reader_[value]];
     return reader.op && !reader.required ? reader_[value] : -1;
   }
 
   const Shape& ShapeOf(int value) const { return program_.values[value].shape; }
 
-  bool AddsBias(const Program::Step& step, int product) const {
-    if (step.inputs[0] != product) return false;
-    if (step.op->name() == "BiasAdd") return !ChannelsComeFirst(*step.op);
-    return IsAddition(*step.op) && ShapeOf(step.inputs[1]).rank() == 1;
+  bool AddsBias(const Program::Instruction& instruction, int product) const {
+    if (instruction.inputs[0] != product) return false;
+    if (instruction.op->name() == "BiasAdd") return !ChannelsComeFirst(*instruction.op);
+    return IsAddition(*instruction.op) && ShapeOf(instruction.inputs[1]).rank() == 1;
   }
 
-  bool AddsMatrices(const Program::Step& step) const {
-    return IsAddition(*step.op) && ShapeOf(step.inputs[0]) == ShapeOf(step.inputs[1]);
+  bool AddsMatrices(const Program::Instruction& instruction) const {
+    return IsAddition(*instruction.op) &&
+           ShapeOf(instruction.inputs[0]) == ShapeOf(instruction.inputs[1]);
   }
 
-  // The folded step takes the addition's place, where all three inputs are ready.
+  // The folded instruction takes the addition's place, where all three inputs are ready.
   void Fold(const std::vector<int>& chain) {
-    std::vector<Program::Step>& steps = program_.steps;
-    const Program::Step& product = steps[chain[0]];
-    const bool product_is_first = steps[chain[1]].inputs[0] == product.outputs[0];
-    Program::Step folded;
+    std::vector<Program::Instruction>& instructions = program_.instructions;
+    const Program::Instruction& product = instructions[chain[0]];
+    const bool product_is_first = instructions[chain[1]].inputs[0] == product.outputs[0];
+    Program::Instruction folded;
     folded.inputs = {product.inputs[0], product.inputs[1],
-                     steps[chain[1]].inputs[product_is_first ? 1 : 0]};
-    folded.outputs = steps[chain.back()].outputs;
+                     instructions[chain[1]].inputs[product_is_first ? 1 : 0]};
+    folded.outputs = instructions[chain.back()].outputs;
 
-    // Inside, the values are the two factors, the addend, and then each step's output.
+    // Inside, the values are the two factors, the addend, and then each instruction's output.
     const SmallVector<int, 4> operands[] = {
         {0, 1}, {product_is_first ? 3 : 2, product_is_first ? 2 : 3}, {4}};
     Program inner;
@@ -180,14 +162,15 @@ class Folder {
       inner.values.push_back({ShapeOf(input), program_.values[input].dtype});
     }
     for (size_t i = 0; i < chain.size(); ++i) {
-      Program::Step& step = inner.steps.emplace_back(std::exchange(steps[chain[i]], {}));
-      inner.values.push_back(program_.values[step.outputs[0]]);
-      step.inputs = operands[i];
-      step.outputs[0] = static_cast<int>(inner.values.size()) - 1;
+      Program::Instruction& instruction =
+          inner.instructions.emplace_back(std::exchange(instructions[chain[i]], {}));
+      inner.values.push_back(program_.values[instruction.outputs[0]]);
+      instruction.inputs = operands[i];
+      instruction.outputs[0] = static_cast<int>(inner.values.size()) - 1;
     }
-    inner.results = {inner.steps.back().outputs[0]};
+    inner.results = {inner.instructions.back().outputs[0]};
     folded.compound = New<BiasedProduct>(inner);
-    steps[chain[1]] = std::move(folded);
+    instructions[chain[1]] = std::move(folded);
   }
 
   Program& program_;

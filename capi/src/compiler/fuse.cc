@@ -10,40 +10,40 @@ namespace {
 
 constexpr size_t kLargestGroup = 32;
 
-// Gathers elementwise steps that feed each other into groups. A group stays open, and its steps
-// wait, until some other step needs one of its values.
+// Gathers elementwise instructions that feed each other into groups. A group stays open, and its
+// instructions wait, until some other instruction needs one of its values.
 class Fuser {
  public:
   explicit Fuser(Program& program)
       : program_(program), uses_(CountUses(program)), group_of_(program.values.size(), -1) {}
 
   void Run() {
-    for (Program::Step& step : std::exchange(program_.steps, {})) {
-      if (Fusible::Of(program_, step)) {
-        Join(std::move(step));
+    for (Program::Instruction& instruction : std::exchange(program_.instructions, {})) {
+      if (Fusible::Of(program_, instruction)) {
+        Join(std::move(instruction));
         continue;
       }
-      // A waiting step could keep a variable's snapshot alive, and so force a write to copy.
-      if (step.MayWrite()) CloseAll();
-      for (const int input : step.inputs) Close(group_of_[input]);
-      program_.steps.push_back(std::move(step));
+      // A waiting instruction could keep a variable's snapshot alive, and so force a write to copy.
+      if (instruction.MayWrite()) CloseAll();
+      for (const int input : instruction.inputs) Close(group_of_[input]);
+      program_.instructions.push_back(std::move(instruction));
     }
     CloseAll();
   }
 
  private:
-  using Group = std::vector<Program::Step>;
+  using Group = std::vector<Program::Instruction>;
 
-  const Shape& ShapeOf(const Program::Step& step) const {
-    return program_.values[step.outputs[0]].shape;
+  const Shape& ShapeOf(const Program::Instruction& instruction) const {
+    return program_.values[instruction.outputs[0]].shape;
   }
 
-  void Join(Program::Step step) {
+  void Join(Program::Instruction instruction) {
     Group group;
-    for (const int input : step.inputs) {
+    for (const int input : instruction.inputs) {
       const auto feeder = open_.find(group_of_[input]);
       if (feeder == open_.end()) continue;
-      if (ShapeOf(feeder->second[0]) == ShapeOf(step) &&
+      if (ShapeOf(feeder->second[0]) == ShapeOf(instruction) &&
           group.size() + feeder->second.size() < kLargestGroup) {
         std::ranges::move(feeder->second, std::back_inserter(group));
         open_.erase(feeder);
@@ -51,8 +51,8 @@ class Fuser {
         Close(feeder->first);
       }
     }
-    group.push_back(std::move(step));
-    for (const Program::Step& member : group) group_of_[member.outputs[0]] = next_group_;
+    group.push_back(std::move(instruction));
+    for (const Program::Instruction& member : group) group_of_[member.outputs[0]] = next_group_;
     open_[next_group_++] = std::move(group);
   }
 
@@ -64,10 +64,11 @@ class Fuser {
     auto closed = open_.extract(id);
     if (closed.empty()) return;
     Group& group = closed.mapped();
-    program_.steps.push_back(group.size() == 1 ? std::move(group[0]) : Fused(std::move(group)));
+    program_.instructions.push_back(group.size() == 1 ? std::move(group[0])
+                                                      : Fused(std::move(group)));
   }
 
-  Program::Step Fused(Group group) const {
+  Program::Instruction Fused(Group group) const {
     Outline outline(program_, uses_, std::move(group));
     outline.call.compound = New<FusedLoops>(outline.inner);
     return std::move(outline.call);

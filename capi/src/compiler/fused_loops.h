@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "cpu/elementwise/loop_table.h"
+#include "cpu/fused/tiled_loops.h"
 #include "graph/plan.h"
 
 namespace capstan {
 
-// How a step can be part of fused loops.
+// How an instruction can be part of fused loops.
 struct Fusible {
   enum class Rule : uint8_t {
     kBroadcast,    // Its inputs broadcast against each other.
@@ -16,42 +16,33 @@ struct Fusible {
     kBroadcastTo,  // It has no loop: its first input is spread to the constant shape in its second.
   };
 
-  static std::optional<Fusible> Of(const Program& program, const Program::Step& step);
+  static std::optional<Fusible> Of(const Program& program, const Program::Instruction& instruction);
 
   Rule rule = Rule::kBroadcast;
   cpu::Loop loop = {};
 };
 
-// Elementwise steps that run together over tiles which stay in the cache, so that the values
-// between them are never written out. Inputs of any other shapes take the steps one by one.
+// Elementwise instructions that run as cpu::TiledLoops, if all their outputs have one shape, and
+// otherwise one by one.
 class FusedLoops final : public Program::Compound {
  public:
-  // Every step of `program` is Fusible, and every result comes from a different one.
+  // Every instruction of `program` is Fusible, and every result comes from a different one.
   explicit FusedLoops(const Program& program);
 
   Tensors Run(const Frame& frame, Context& context, Tensors inputs) const override;
 
  private:
-  struct Stage {
-    Fusible how;
-    SmallVector<int, 3> operands;  // The inputs come first, and then each stage's output.
-    DType dtype = DType::kInvalid;
-    Shape target;     // For kBroadcastTo.
-    int result = -1;  // Which of the outputs it is.
-    int buffer = -1;  // Or else which tile holds it.
+  // What a stage asks of the shapes.
+  struct Demand {
+    Fusible::Rule rule;
+    Shape target = {};  // For kBroadcastTo.
   };
-  class Pass;
 
-  void AssignBuffers();
   // The shape that every stage has for these inputs, if they all have the same.
   const Shape* CommonShape(TensorSpan inputs) const;
 
-  int num_inputs_;
-  int num_results_;
-  int num_buffers_ = 0;
-  int64_t cost_of_block_ = 0;
-  std::vector<Stage> stages_;
-  std::vector<int> last_use_;  // The last stage that reads each operand.
+  cpu::TiledLoops tiles_;
+  std::vector<Demand> demands_;
   Plan one_by_one_;
 };
 

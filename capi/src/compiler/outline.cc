@@ -6,15 +6,15 @@ namespace capstan {
 
 std::vector<int> CountUses(const Program& program) {
   std::vector<int> uses(program.values.size());
-  for (const Program::Step& step : program.steps) {
-    for (const int input : step.inputs) ++uses[input];
+  for (const Program::Instruction& instruction : program.instructions) {
+    for (const int input : instruction.inputs) ++uses[input];
   }
   for (const int result : program.results) ++uses[result];
   return uses;
 }
 
 Outline::Outline(const Program& outer, const std::vector<int>& uses,
-                 std::vector<Program::Step> steps) {
+                 std::vector<Program::Instruction> instructions) {
   struct Seen {
     int number = -1;
     int uses = 0;
@@ -29,8 +29,8 @@ Outline::Outline(const Program& outer, const std::vector<int>& uses,
     }
     return number;
   };
-  for (const Program::Step& step : steps) {
-    for (const int input : step.inputs) {
+  for (const Program::Instruction& instruction : instructions) {
+    for (const int input : instruction.inputs) {
       const Program::Value& value = outer.values[input];
       const bool goes_inside = value.constant && kInteger.Contains(value.dtype);
       if (Seen& known = seen[input]; known.uses++ == 0 && !known.is_computed && !goes_inside) {
@@ -38,12 +38,12 @@ Outline::Outline(const Program& outer, const std::vector<int>& uses,
         call.inputs.push_back(input);
       }
     }
-    for (const int output : step.outputs) seen[output].is_computed = true;
+    for (const int output : instruction.outputs) seen[output].is_computed = true;
   }
   inner.num_arguments = static_cast<int>(call.inputs.size());
-  for (Program::Step& step : steps) {
-    for (int& input : step.inputs) input = adopt(input);
-    for (int& output : step.outputs) {
+  for (Program::Instruction& instruction : instructions) {
+    for (int& input : instruction.inputs) input = adopt(input);
+    for (int& output : instruction.outputs) {
       if (uses[output] > seen[output].uses) {
         call.outputs.push_back(output);
         inner.results.push_back(adopt(output));
@@ -51,7 +51,7 @@ Outline::Outline(const Program& outer, const std::vector<int>& uses,
       output = adopt(output);
     }
   }
-  inner.steps = std::move(steps);
+  inner.instructions = std::move(instructions);
 }
 
 }  // namespace capstan

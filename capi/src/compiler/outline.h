@@ -9,13 +9,14 @@ namespace capstan {
 // How often each value is an input or a result.
 std::vector<int> CountUses(const Program& program);
 
-// Some steps as a program of their own, and the step that takes their place once it is given a
-// compound. Integer constants, which are axes and shapes, go inside and are not passed.
+// Some instructions as a program of their own, and the instruction that takes their place once it
+// is given a compound. Integer constants, which are axes and shapes, go inside and are not passed.
 struct Outline {
-  Outline(const Program& outer, const std::vector<int>& uses, std::vector<Program::Step> steps);
+  Outline(const Program& outer, const std::vector<int>& uses,
+          std::vector<Program::Instruction> instructions);
 
   Program inner;
-  Program::Step call;
+  Program::Instruction call;
 };
 
 }  // namespace capstan

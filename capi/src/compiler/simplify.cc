@@ -5,6 +5,7 @@
 #include "autodiff/callback.h"
 #include "compiler/compile.h"
 #include "graph/calls.h"
+#include "graph/draw_site.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
 #include "runtime/table/attr_equality.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr size_t kLargestFolded = size_t{1} << 20;
 constexpr size_t kLargestMergedConstant = 256;
 // Functions that each call the next one twice would otherwise grow exponentially.
-constexpr size_t kMostInlinedSteps = 200000;
+constexpr size_t kMostInlinedInstructions = 200000;
 
 bool IsIdentity(const Op& op) {
   const std::string& name = op.name();
@@ -24,7 +25,7 @@ bool IsIdentity(const Op& op) {
          name == "PreventGradient";
 }
 
-bool SameCall(const Program::Step& a, const Program::Step& b) {
+bool SameCall(const Program::Instruction& a, const Program::Instruction& b) {
   if (&a.op->def() != &b.op->def() || a.inputs != b.inputs) return false;
   for (int i = 0; i < std::ssize(a.op->def().attrs); ++i) {
     // The inputs are the same, so those that they determine agree.
@@ -34,9 +35,9 @@ bool SameCall(const Program::Step& a, const Program::Step& b) {
   return true;
 }
 
-uint64_t HashOf(const Program::Step& step) {
-  uint64_t hash = AttrName(step.op->name()).hash();
-  for (const int input : step.inputs) hash = (hash ^ input) * 0x9e3779b97f4a7c15;
+uint64_t HashOf(const Program::Instruction& instruction) {
+  uint64_t hash = AttrName(instruction.op->name()).hash();
+  for (const int input : instruction.inputs) hash = (hash ^ input) * 0x9e3779b97f4a7c15;
   return hash;
 }
 
@@ -50,92 +51,100 @@ class Simplifier {
     program_.values.assign(source.values.begin(), source.values.begin() + source.num_arguments);
     SmallVector<int, 4> arguments;
     for (int i = 0; i < source.num_arguments; ++i) arguments.push_back(i);
-    program_.results = Append(std::move(source), arguments, "");
+    program_.results = Append(std::move(source), arguments, "", {});
   }
 
  private:
   using Values = std::vector<int>;
 
   // Copies `source` to the end of the program, and returns its results.
-  Values Append(Program source, std::span<const int> arguments, const std::string& prefix) {
+  Values Append(Program source, std::span<const int> arguments, const std::string& prefix,
+                const DrawSite& call) {
     RequireStackRoom();
     Values renumbered(source.values.size());
     std::ranges::copy(arguments, renumbered.begin());
-    for (Program::Step& step : source.steps) {
-      for (int& input : step.inputs) input = renumbered[input];
-      step.name.insert(0, prefix);
-      const auto outputs = step.outputs;
-      const Values added = Add(std::move(step), source);
+    for (Program::Instruction& instruction : source.instructions) {
+      for (int& input : instruction.inputs) input = renumbered[input];
+      instruction.name.insert(0, prefix);
+      instruction.op = WithSiteInside(instruction.op, call);
+      const auto outputs = instruction.outputs;
+      const Values added = Add(std::move(instruction), source);
       for (size_t i = 0; i < outputs.size(); ++i) renumbered[outputs[i]] = added[i];
     }
     for (int& result : source.results) result = renumbered[result];
     return source.results;
   }
 
-  // The step's inputs are already ours; its outputs are still `source`'s.
-  Values Add(Program::Step step, const Program& source) {
-    if (IsIdentity(*step.op) || step.op->name() == "NoOp") {
-      // A step that is run for its own sake still needs its inputs computed.
-      for (const int input : step.inputs) {
-        if (step.required && producers_.contains(input))
-          program_.steps[producers_[input]].required = true;
+  // The instruction's inputs are already ours; its outputs are still `source`'s.
+  Values Add(Program::Instruction instruction, const Program& source) {
+    if (IsIdentity(*instruction.op) || instruction.op->name() == "NoOp") {
+      // An instruction that is run for its own sake still needs its inputs computed.
+      for (const int input : instruction.inputs) {
+        if (instruction.required && producers_.contains(input))
+          program_.instructions[producers_[input]].required = true;
       }
-      return {step.inputs.begin(), step.inputs.end()};
+      return {instruction.inputs.begin(), instruction.inputs.end()};
     }
-    if (step.op->name() == "Const") return {AddConstant(step.op->attr<Tensor>("value"))};
-    if (CallKindOf(*step.op) == CallKind::kCall && (step.op->def().stateful || !step.required)) {
-      const Function* callee = BodyOf(*FunctionsOf(*step.op)[0]);
-      if (callee != nullptr && inlined_steps_ + callee->steps().size() < kMostInlinedSteps) {
-        inlined_steps_ += callee->steps().size() + 1;
-        return Append(Program(*callee), step.inputs, step.name + "/");
+    if (instruction.op->name() == "Const")
+      return {AddConstant(instruction.op->attr<Tensor>("value"))};
+    if (CallKindOf(*instruction.op) == CallKind::kCall &&
+        (instruction.op->def().stateful || !instruction.required)) {
+      const Function* callee = BodyOf(*FunctionsOf(*instruction.op)[0]);
+      if (callee != nullptr &&
+          inlined_instructions_ + callee->instructions().size() < kMostInlinedInstructions) {
+        inlined_instructions_ += callee->instructions().size() + 1;
+        return Append(callee->ToProgram(), instruction.inputs, instruction.name + "/",
+                      SiteOf(*instruction.op));
       }
     }
-    if (step.MayWrite()) {
+    if (instruction.MayWrite()) {
       reads_.clear();
-    } else if (step.op->name() == "ReadVariableOp") {
-      const std::pair key(step.inputs[0], step.op->attr<DType>("dtype"));
+    } else if (instruction.op->name() == "ReadVariableOp") {
+      const std::pair key(instruction.inputs[0], instruction.op->attr<DType>("dtype"));
       const auto [read, is_first] = reads_.try_emplace(key, program_.values.size());
       if (!is_first) return {read->second};
-    } else if (!step.outputs.empty()) {
-      if (Values folded = Fold(step, source); !folded.empty()) return folded;
-      if (Program::Step* twin = FindTwin(step)) {
-        twin->required |= step.required;
+    } else if (!instruction.outputs.empty()) {
+      if (Values folded = Fold(instruction, source); !folded.empty()) return folded;
+      if (Program::Instruction* twin = FindTwin(instruction)) {
+        twin->required |= instruction.required;
         return {twin->outputs.begin(), twin->outputs.end()};
       }
-      pure_steps_.emplace(HashOf(step), program_.steps.size());
+      pure_instructions_.emplace(HashOf(instruction), program_.instructions.size());
     }
-    for (int& output : step.outputs) {
+    for (int& output : instruction.outputs) {
       program_.values.push_back(source.values[output]);
       output = static_cast<int>(program_.values.size()) - 1;
-      producers_[output] = program_.steps.size();
+      producers_[output] = program_.instructions.size();
     }
-    program_.steps.push_back(std::move(step));
-    return {program_.steps.back().outputs.begin(), program_.steps.back().outputs.end()};
+    program_.instructions.push_back(std::move(instruction));
+    return {program_.instructions.back().outputs.begin(),
+            program_.instructions.back().outputs.end()};
   }
 
-  Program::Step* FindTwin(const Program::Step& step) {
-    const auto [first, last] = pure_steps_.equal_range(HashOf(step));
+  Program::Instruction* FindTwin(const Program::Instruction& instruction) {
+    const auto [first, last] = pure_instructions_.equal_range(HashOf(instruction));
     for (auto candidate = first; candidate != last; ++candidate) {
-      if (SameCall(program_.steps[candidate->second], step))
-        return &program_.steps[candidate->second];
+      if (SameCall(program_.instructions[candidate->second], instruction))
+        return &program_.instructions[candidate->second];
     }
     return nullptr;
   }
 
-  // Empty if the step has to run.
-  Values Fold(const Program::Step& step, const Program& source) {
+  // Empty if the instruction has to run.
+  Values Fold(const Program::Instruction& instruction, const Program& source) {
     Tensors inputs;
-    for (const int input : step.inputs) {
+    for (const int input : instruction.inputs) {
       if (!inputs.emplace_back(program_.values[input].constant)) return {};
     }
-    for (const int output : step.outputs) {
+    for (const int output : instruction.outputs) {
       const Program::Value& value = source.values[output];
       const int64_t size = value.shape.NumElements();
       if (size < 0 || std::cmp_greater(size, kLargestFolded / SizeOf(value.dtype))) return {};
     }
     try {
       Values outputs;
-      for (const Tensor& output : Execute(EmptyFrame(), Context::Default(), *step.op, inputs)) {
+      for (const Tensor& output :
+           Execute(EmptyFrame(), Context::Default(), *instruction.op, inputs)) {
         outputs.push_back(AddConstant(output));
       }
       return outputs;
@@ -159,8 +168,8 @@ class Simplifier {
   }
 
   Program& program_;
-  size_t inlined_steps_ = 0;
-  std::unordered_multimap<uint64_t, size_t> pure_steps_;
+  size_t inlined_instructions_ = 0;
+  std::unordered_multimap<uint64_t, size_t> pure_instructions_;
   std::unordered_map<std::string, int> constants_;
   std::unordered_map<int, size_t> producers_;
   std::map<std::pair<int, DType>, int> reads_;  // Since the last write.

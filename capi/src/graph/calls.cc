@@ -6,6 +6,12 @@
 
 namespace capstan {
 
+Ref<const Function> Resolve(const FunctionRef& ref) {
+  if (const Function* function = BodyOf(ref)) return function;
+  if (const auto* lazy = dynamic_cast<const LazyFunction*>(ref.body.get())) return lazy->Get();
+  Fail(Code::kNotFound, "there is no function named '{}'", ref.name);
+}
+
 CallKind CallKindOf(const Op& op) {
   if (!op.def().records_itself) return CallKind::kNone;
   const std::string& name = op.name();

@@ -8,6 +8,15 @@
 
 namespace capstan {
 
+// What a FunctionRef may hold in place of a Function: one that is built when it is first called.
+class LazyFunction : public Object {
+ public:
+  virtual Ref<const Function> Get() const = 0;
+};
+
+// The body that `ref` carries, built if it is lazy. Fails with kNotFound if it has only a name.
+Ref<const Function> Resolve(const FunctionRef& ref);
+
 enum class CallKind : uint8_t { kNone, kCall, kIf, kCase, kWhile };
 
 CallKind CallKindOf(const Op& op);

@@ -77,21 +77,21 @@ Dependencies::Dependencies(const Function& function, const OpGradients& custom) 
   for (int i = 0; i < function.num_arguments(); ++i) {
     if (carries(i)) of_value[i].Add(i);
   }
-  for (const Function::Step& step : function.steps()) {
-    const Op& op = *step.op;
+  for (const Function::Instruction& instruction : function.instructions()) {
+    const Op& op = *instruction.op;
     const bool is_custom = custom && custom(op);
     if (!is_custom && !PassesGradient(op)) continue;
     const auto inside = is_custom ? std::vector<Dependencies>() : DependenciesInside(op, custom);
     IndexSet of_all_inputs;
-    for (const int input : step.inputs) of_all_inputs.AddAll(of_value[input]);
-    for (int i = 0; i < step.num_outputs; ++i) {
-      if (!carries(step.first_output + i)) continue;
-      IndexSet& reached = of_value[step.first_output + i];
+    for (const int input : instruction.inputs) of_all_inputs.AddAll(of_value[input]);
+    for (int i = 0; i < instruction.num_outputs; ++i) {
+      if (!carries(instruction.first_output + i)) continue;
+      IndexSet& reached = of_value[instruction.first_output + i];
       if (const int forwarded = ForwardedInput(op, i); forwarded >= 0 && !is_custom) {
-        reached = of_value[step.inputs[forwarded]];
+        reached = of_value[instruction.inputs[forwarded]];
       } else if (!inside.empty()) {
         for (const int input : InputsReached(inside, CallKindOf(op), i).Members()) {
-          reached.AddAll(of_value[step.inputs[input]]);
+          reached.AddAll(of_value[instruction.inputs[input]]);
         }
       } else {
         reached = of_all_inputs;

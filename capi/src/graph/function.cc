@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/compile.h"
 #include "core/teardown.h"
 #include "graph/dependencies.h"
-#include "graph/plan.h"
-#include "runtime/context.h"
+#include "graph/draw_site.h"
 
 namespace capstan {
 
@@ -34,7 +32,7 @@ class Function::Builder {
 
     for (const Endpoint result : spec.results) function_.results_.push_back(ValueOf(result));
     for (const Node* target : spec.targets) {
-      if (!IsReplacedByArgument(*target)) function_.targets_.push_back(StepOf(*target));
+      if (!IsReplacedByArgument(*target)) function_.targets_.push_back(InstructionOf(*target));
     }
   }
 
@@ -44,7 +42,7 @@ class Function::Builder {
     const Node* latest = nullptr;
     std::vector<const Node*> inputs;
     size_t emitted_inputs = 0;
-    int step = -1;
+    int instruction = -1;
   };
 
   uint64_t KeyOf(Endpoint output) const {
@@ -55,11 +53,13 @@ class Function::Builder {
     return node.num_outputs == 1 && IsArgument({&node, 0}) &&
            (!runs_fed_nodes_ || node.op->name() == "Placeholder");
   }
-  int StepOf(const Node& node) const { return visits_.at(&graph_.Original(node)).step; }
+  int InstructionOf(const Node& node) const {
+    return visits_.at(&graph_.Original(node)).instruction;
+  }
   int ValueOf(Endpoint output) const {
     const auto argument = arguments_.find(KeyOf(output));
     if (argument != arguments_.end()) return argument->second;
-    return function_.steps_[StepOf(*output.node)].first_output + output.index;
+    return function_.instructions_[InstructionOf(*output.node)].first_output + output.index;
   }
 
   void AddArgument(Endpoint argument) {
@@ -100,21 +100,23 @@ class Function::Builder {
         stack.push_back(visit.inputs[visit.emitted_inputs++]);
         continue;
       }
-      if (visit.step < 0) visit.step = Emit(stack.back()->name, *visit.latest);
+      if (visit.instruction < 0) visit.instruction = Emit(stack.back()->name, *visit.latest);
       stack.pop_back();
     }
   }
 
   int Emit(const std::string& name, const Node& node) {
-    Step step{name, node.op, {}, {}, function_.num_values(), node.num_outputs};
-    for (const Endpoint input : node.inputs) step.inputs.push_back(ValueOf(input));
+    Instruction instruction{name, node.op, {}, {}, function_.num_values(), node.num_outputs};
+    for (const Endpoint input : node.inputs) instruction.inputs.push_back(ValueOf(input));
     for (const Node* control : node.control_inputs) {
-      if (!IsReplacedByArgument(*control)) step.control_inputs.push_back(StepOf(*control));
+      if (!IsReplacedByArgument(*control))
+        instruction.control_inputs.push_back(InstructionOf(*control));
     }
     for (const Tensor& output : graph_.OutputsOf(node)) function_.values_.push_back(output);
     function_.stateful_ |= node.op->def().stateful;
-    function_.steps_.push_back(std::move(step));
-    return static_cast<int>(function_.steps_.size()) - 1;
+    function_.has_seeded_ops_ |= MayDrawWithSeeds(*node.op);
+    function_.instructions_.push_back(std::move(instruction));
+    return static_cast<int>(function_.instructions_.size()) - 1;
   }
 
   const Graph& graph_;
@@ -144,10 +146,11 @@ Function::Function(const Graph& graph, FunctionSpec spec)
 
   std::vector<int> argument_of(num_values(), -1);
   for (int i = 0; i < num_arguments(); ++i) argument_of[i] = i;
-  for (const Step& step : steps_) {
-    for (int i = 0; i < step.num_outputs; ++i) {
-      const int input = ForwardedInput(*step.op, i);
-      if (input >= 0) argument_of[step.first_output + i] = argument_of[step.inputs[input]];
+  for (const Instruction& instruction : instructions_) {
+    for (int i = 0; i < instruction.num_outputs; ++i) {
+      const int input = ForwardedInput(*instruction.op, i);
+      if (input >= 0)
+        argument_of[instruction.first_output + i] = argument_of[instruction.inputs[input]];
     }
   }
   for (const int result : results_) forwarded_.push_back(argument_of[result]);
@@ -156,8 +159,8 @@ Function::Function(const Graph& graph, FunctionSpec spec)
 Function::~Function() {
   // These hold the same ops, and must not be the last to.
   plan_.reset();
-  optimized_plan_.reset();
-  for (Step& step : steps_) ReleaseLink(std::move(step.op));
+  rewritten_plan_.reset();
+  for (Instruction& instruction : instructions_) ReleaseLink(std::move(instruction.op));
 }
 
 std::vector<DType> Function::ResultDTypes() const {
@@ -182,32 +185,37 @@ void Function::CheckArguments(TensorSpan arguments) const {
   }
 }
 
-bool Function::ShouldOptimize() const {
-  const Optimization when = GetOptimization();
-  if (when != Optimization::kWhenReused) return when == Optimization::kAlways;
-  if (has_run_.load(std::memory_order_relaxed)) return true;
-  has_run_ = true;
-  const AttrValue* compile = FindAttr(attrs_, "_XlaMustCompile");
-  return compile != nullptr && compile->kind() == AttrKind::kBool && compile->get<bool>();
-}
-
 Tensors Function::Run(const Frame& frame, Context& context, Tensors arguments) const {
   CheckArguments(arguments);
-  if (!frame.trace && frame.tapes.empty() && ShouldOptimize()) {
-    std::call_once(optimized_plan_made_,
-                   [&] { optimized_plan_ = std::make_unique<Plan>(Optimized(Program(*this))); });
-    return optimized_plan_->Run(frame, context, std::move(arguments));
-  }
-  std::call_once(plan_made_, [&] { plan_ = std::make_unique<Plan>(Program(*this)); });
+  std::call_once(plan_made_, [&] { plan_ = std::make_unique<Plan>(ToProgram()); });
   return plan_->Run(frame, context, std::move(arguments));
 }
 
-Ref<const Function> Resolve(const FunctionRef& ref, Context& context) {
-  Ref<const Object> found = ref.body;
-  if (!found) found = context.functions.Find(ref.name);
-  if (const auto* function = dynamic_cast<const Function*>(found.get())) return function;
-  if (const auto* lazy = dynamic_cast<const LazyFunction*>(found.get())) return lazy->Get(context);
-  Fail(Code::kNotFound, "there is no function named '{}'", ref.name);
+Program Function::ToProgram() const {
+  Program program;
+  program.num_arguments = num_arguments();
+  program.results = results_;
+  for (const Tensor& value : values_) program.AddValue(value);
+  for (const Instruction& source : instructions_) {
+    Program::Instruction copy{source.name, source.op, source.inputs, {}, source.op->def().stateful};
+    for (int i = 0; i < source.num_outputs; ++i) copy.outputs.push_back(source.first_output + i);
+    for (const int earlier : source.control_inputs) program.instructions[earlier].required = true;
+    program.instructions.push_back(std::move(copy));
+  }
+  for (const int target : targets_) program.instructions[target].required = true;
+  return program;
+}
+
+const Plan& Function::RewrittenPlan(Program (*rewrite)(Program)) const {
+  std::call_once(rewritten_plan_made_,
+                 [&] { rewritten_plan_ = std::make_unique<Plan>(rewrite(ToProgram())); });
+  return *rewritten_plan_;
+}
+
+bool Function::ClaimFirstRun() const {
+  if (has_run_.load(std::memory_order_relaxed)) return false;
+  has_run_ = true;
+  return true;
 }
 
 }  // namespace capstan

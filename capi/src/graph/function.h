@@ -8,13 +8,11 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "runtime/frame.h"
+#include "graph/plan.h"
 
 namespace capstan {
 
-class Context;
 class Dependencies;
-class Plan;
 
 // The gradient to use for an op in place of its own, or null.
 using OpGradients = std::function<Ref<const GradientOverride>(const Op&)>;
@@ -36,11 +34,11 @@ struct FunctionSpec {
 // the part of a graph that a session runs. Values are numbered, the arguments first.
 class Function final : public Object {
  public:
-  struct Step {
+  struct Instruction {
     std::string name;
     Ref<const Op> op;
     SmallVector<int, 4> inputs;       // Values.
-    std::vector<int> control_inputs;  // Earlier steps.
+    std::vector<int> control_inputs;  // Earlier instructions.
     int first_output = 0;
     int num_outputs = 0;
   };
@@ -52,8 +50,8 @@ class Function final : public Object {
 
   const std::string& name() const { return name_; }
   const Attrs& attrs() const { return attrs_; }
-  const std::vector<Step>& steps() const { return steps_; }
-  const std::vector<int>& targets() const { return targets_; }  // Steps.
+  const std::vector<Instruction>& instructions() const { return instructions_; }
+  const std::vector<int>& targets() const { return targets_; }  // Instructions.
   const std::vector<int>& results() const { return results_; }  // Values.
   int num_arguments() const { return static_cast<int>(argument_names_.size()); }
   int num_results() const { return static_cast<int>(results_.size()); }
@@ -65,6 +63,8 @@ class Function final : public Object {
   const Tensor& result(int i) const { return values_[results_[i]]; }
   std::vector<DType> ResultDTypes() const;
   bool stateful() const { return stateful_; }
+  // Whether a random op in it, or in what it calls, may have seeds of its own.
+  bool has_seeded_ops() const { return has_seeded_ops_; }
 
   // The argument that result i always is, or -1.
   int ForwardedArgument(int i) const { return forwarded_[i]; }
@@ -72,39 +72,38 @@ class Function final : public Object {
 
   // Fails unless the count and dtypes are right. A shape may differ: every op checks its own.
   void CheckArguments(TensorSpan arguments) const;
-  // Passes each step to the op entry: it runs, is recorded by the frame's tapes, or is inlined in
-  // the frame's trace. A result may be an argument itself, with the same id.
+  // Passes each instruction to the op entry: it runs, is recorded by the frame's tapes, or is
+  // inlined in the frame's trace. A result may be an argument itself, with the same id.
   Tensors Run(const Frame& frame, Context& context, Tensors arguments) const;
+
+  Program ToProgram() const;
+  // The plan of the program that `rewrite` gives for this one. Only the first call makes it.
+  const Plan& RewrittenPlan(Program (*rewrite)(Program)) const;
+  // True for the first caller, and perhaps for one who races with it.
+  bool ClaimFirstRun() const;
 
  private:
   class Builder;
-
-  bool ShouldOptimize() const;
 
   std::string name_;
   Attrs attrs_;
   std::vector<std::string> argument_names_;
   std::vector<std::string> result_names_;
   std::vector<Tensor> values_;
-  std::vector<Step> steps_;
+  std::vector<Instruction> instructions_;
   std::vector<int> results_;
   std::vector<int> targets_;
   std::vector<int> forwarded_;
   bool stateful_ = false;
+  bool has_seeded_ops_ = false;
 
   mutable std::atomic<bool> has_run_ = false;
   mutable std::once_flag plan_made_;
   mutable std::unique_ptr<const Plan> plan_;
-  mutable std::once_flag optimized_plan_made_;
-  mutable std::unique_ptr<const Plan> optimized_plan_;
+  mutable std::once_flag rewritten_plan_made_;
+  mutable std::unique_ptr<const Plan> rewritten_plan_;
   mutable std::once_flag dependencies_made_;
   mutable std::unique_ptr<const Dependencies> dependencies_;
-};
-
-// What Context::functions may hold besides a Function: one that is built when first called.
-class LazyFunction : public Object {
- public:
-  virtual Ref<const Function> Get(Context& context) const = 0;
 };
 
 inline FunctionRef RefTo(const Ref<const Function>& function) {
@@ -114,7 +113,4 @@ inline FunctionRef RefTo(const Ref<const Function>& function) {
 inline const Function* BodyOf(const FunctionRef& ref) {
   return dynamic_cast<const Function*>(ref.body.get());
 }
-// Also takes a LazyFunction as the body, and looks a bare name up. Fails with kNotFound.
-Ref<const Function> Resolve(const FunctionRef& ref, Context& context);
-
 }  // namespace capstan

@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "core/allocator.h"
+#include "graph/draw_site.h"
 #include "graph/known_values.h"
 #include "runtime/call.h"
 #include "runtime/execute.h"
@@ -59,6 +60,7 @@ const Node& Graph::Insert(NodeSpec spec, bool make_name_unique) {
     throw;
   }
 
+  spec.op = WithOwnSite(spec.op);
   const std::lock_guard lock(mutex_);
   Node added;
   static_cast<NodeSpec&>(added) = std::move(spec);
@@ -158,6 +160,15 @@ const Node& Graph::Latest(const Node& node) const {
 const Node& Graph::Original(const Node& node) const {
   const std::lock_guard lock(mutex_);
   return *node.original_;
+}
+
+Attrs GivenAttrs(const Op& op) {
+  Attrs attrs;
+  for (int i = 0; i < std::ssize(op.def().attrs); ++i) {
+    if (op.attr_at(i)) attrs.push_back({op.def().attrs[i].name, op.attr_at(i)});
+  }
+  attrs.insert(attrs.end(), op.extra_attrs().begin(), op.extra_attrs().end());
+  return attrs;
 }
 
 }  // namespace capstan

@@ -96,4 +96,18 @@ class Graph : public Object {
   std::unordered_map<uint64_t, Endpoint> constants_;  // By the id of the tensor.
 };
 
+// The attrs that an op was prepared with, and its defaults.
+Attrs GivenAttrs(const Op& op);
+
+// Runs `body`, and puts the node's name before any error.
+template <typename Body>
+auto AtNode(std::string_view name, const Body& body) {
+  try {
+    return body();
+  } catch (Error& error) {
+    error.Prefix(fmt::format("node '{}'", name));
+    throw;
+  }
+}
+
 }  // namespace capstan

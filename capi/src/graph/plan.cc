@@ -6,7 +6,7 @@
 namespace capstan {
 
 Plan::Plan(Program program)
-    : instructions_(program.steps.size()),
+    : entries_(program.instructions.size()),
       results_(program.results.size()),
       is_used_(program.values.size()) {
   // Walking backwards, the first use that we meet is the last.
@@ -17,13 +17,13 @@ Plan::Plan(Program program)
     return use;
   };
   for (size_t i = results_.size(); i-- > 0;) results_[i] = use_of(program.results[i]);
-  for (size_t s = instructions_.size(); s-- > 0;) {
-    Instruction& instruction = instructions_[s];
-    instruction.step = std::move(program.steps[s]);
-    instruction.inputs.resize(instruction.step.inputs.size());
-    for (size_t i = instruction.inputs.size(); i-- > 0;) {
-      instruction.inputs[i] = use_of(instruction.step.inputs[i]);
-      if (instruction.inputs[i].is_last && i < 32) instruction.donated |= uint32_t{1} << i;
+  for (size_t s = entries_.size(); s-- > 0;) {
+    Entry& entry = entries_[s];
+    entry.instruction = std::move(program.instructions[s]);
+    entry.inputs.resize(entry.instruction.inputs.size());
+    for (size_t i = entry.inputs.size(); i-- > 0;) {
+      entry.inputs[i] = use_of(entry.instruction.inputs[i]);
+      if (entry.inputs[i].is_last && i < 32) entry.donated |= uint32_t{1} << i;
     }
   }
 }
@@ -40,12 +40,12 @@ Tensors Plan::Take(std::span<const Use> uses, std::vector<Tensor>& values) {
   return taken;
 }
 
-Tensors Plan::RunOp(const Frame& frame, Context& context, const Instruction& instruction,
+Tensors Plan::RunOp(const Frame& frame, Context& context, const Entry& entry,
                     const Tensors& inputs) {
   try {
-    return Execute(frame, context, *instruction.step.op, inputs, instruction.donated);
+    return Execute(frame, context, *entry.instruction.op, inputs, entry.donated);
   } catch (Error& error) {
-    error.Prefix(fmt::format("node '{}'", instruction.step.name));
+    error.Prefix(fmt::format("node '{}'", entry.instruction.name));
     throw;
   }
 }
@@ -57,13 +57,13 @@ Tensors Plan::Run(const Frame& frame, Context& context, Tensors arguments) const
     if (is_used_[i]) values[i] = std::move(arguments[i]);
   }
   arguments.clear();
-  for (const Instruction& instruction : instructions_) {
-    const Program::Step& step = instruction.step;
-    Tensors outputs = step.compound
-                          ? step.compound->Run(frame, context, Take(instruction.inputs, values))
-                          : RunOp(frame, context, instruction, Take(instruction.inputs, values));
+  for (const Entry& entry : entries_) {
+    const Program::Instruction& instruction = entry.instruction;
+    Tensors outputs = instruction.compound
+                          ? instruction.compound->Run(frame, context, Take(entry.inputs, values))
+                          : RunOp(frame, context, entry, Take(entry.inputs, values));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (is_used_[step.outputs[i]]) values[step.outputs[i]] = std::move(outputs[i]);
+      if (is_used_[instruction.outputs[i]]) values[instruction.outputs[i]] = std::move(outputs[i]);
     }
   }
   return Take(results_, values);

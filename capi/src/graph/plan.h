@@ -20,17 +20,17 @@ class Plan {
     bool is_last = false;
     Tensor constant;
   };
-  struct Instruction {
-    Program::Step step;
+  struct Entry {
+    Program::Instruction instruction;
     SmallVector<Use, 3> inputs;
     uint32_t donated = 0;
   };
 
   static Tensors Take(std::span<const Use> uses, std::vector<Tensor>& values);
-  static Tensors RunOp(const Frame& frame, Context& context, const Instruction& instruction,
+  static Tensors RunOp(const Frame& frame, Context& context, const Entry& entry,
                        const Tensors& inputs);
 
-  std::vector<Instruction> instructions_;
+  std::vector<Entry> entries_;
   std::vector<Use> results_;
   std::vector<bool> is_used_;
 };

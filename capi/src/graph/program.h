@@ -1,21 +1,24 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "graph/function.h"
+#include "runtime/context.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 
-// A function's steps, in a form that passes may rewrite. Values are numbered, the arguments first.
+// A function's instructions, in a form that passes may rewrite. Values are numbered, the arguments
+// first.
 struct Program {
-  // A run of steps that is carried out as one.
+  // A run of instructions that is carried out as one.
   class Compound : public Object {
    public:
     // An input that is unique may be overwritten.
     virtual Tensors Run(const Frame& frame, Context& context, Tensors inputs) const = 0;
   };
 
-  struct Step {
+  struct Instruction {
     // Whether it may change a variable or anything else, and so has to keep its place.
     bool MayWrite() const;
 
@@ -34,14 +37,11 @@ struct Program {
     Tensor constant = {};
   };
 
-  Program() = default;
-  explicit Program(const Function& function);
-
   int AddValue(const Tensor& like);
 
   int num_arguments = 0;
   std::vector<Value> values;
-  std::vector<Step> steps;
+  std::vector<Instruction> instructions;
   std::vector<int> results;
 };
 

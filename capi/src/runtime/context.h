@@ -36,7 +36,6 @@ class Context : public Object {
   static Context& Default();
 
   NamedObjects resources;  // Those with a shared name.
-  NamedObjects functions;
   NamedObjects caches;     // State of ops, such as seeded generators; see TFE_ContextClearCaches.
   int64_t timeout_ms = 0;  // For each call of a function. None unless it is positive.
 };

@@ -8,9 +8,6 @@
 
 namespace capstan {
 
-// As Function's constructor, but it also keeps what the back edges of loops need.
-Ref<const Function> PruneWithLoops(const Graph& graph, FunctionSpec spec);
-
 // Whether a session keeps a variable or a table for a node with this op.
 bool IsSessionResource(const Op& op);
 
@@ -18,8 +15,5 @@ bool IsSessionResource(const Op& op);
 // names, and turns the ops on references into ops on those resources.
 Trace::Closure WithVariablesCaptured(const Ref<const Function>& function,
                                      const std::function<Tensor(const std::string&)>& variable_of);
-
-// If the function has Switch, Merge or their like: one that runs it as a Dataflow.
-Ref<const Function> WithDataflowWrapped(const Ref<const Function>& function);
 
 }  // namespace capstan

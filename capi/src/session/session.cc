@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/run.h"
 #include "formats/tensorflow/graph_def/nodes.h"
+#include "graph/dataflow/dataflow.h"
 #include "runtime/execute.h"
 #include "session/lowering.h"
 
@@ -26,16 +28,16 @@ std::vector<int64_t> KeyOf(const Graph& graph, const RunSpec& spec) {
 // Before anything runs, so that a run which cannot finish has no effect.
 void RequireSupported(const Function& function, FunctionLibrary& library) {
   MissingOps missing;
-  const Function::Step* unsupported = nullptr;
+  const Function::Instruction* unsupported = nullptr;
   std::vector<std::string> deferred;
-  for (const Function::Step& step : function.steps()) {
-    if (step.op->name() == kUnsupportedOp) {
-      const std::string& type = OpTypeOf(*step.op);
-      if (FindOp(type) == nullptr) missing.Add(type, fmt::format("node '{}'", step.name));
-      if (unsupported == nullptr) unsupported = &step;
+  for (const Function::Instruction& instruction : function.instructions()) {
+    if (instruction.op->name() == kUnsupportedOp) {
+      const std::string& type = OpTypeOf(*instruction.op);
+      if (FindOp(type) == nullptr) missing.Add(type, fmt::format("node '{}'", instruction.name));
+      if (unsupported == nullptr) unsupported = &instruction;
     }
-    for (int i = 0; i < std::ssize(step.op->def().attrs); ++i) {
-      for (const FunctionRef* ref : FunctionRefsIn(step.op->attr_at(i))) {
+    for (int i = 0; i < std::ssize(instruction.op->def().attrs); ++i) {
+      for (const FunctionRef* ref : FunctionRefsIn(instruction.op->attr_at(i))) {
         if (BodyOf(*ref) == nullptr && library.Defines(*ref)) deferred.push_back(ref->name);
       }
     }
@@ -110,9 +112,10 @@ Session::Prepared Session::PlanFor(const RunSpec& spec) {
   Trace::Closure closure = WithVariablesCaptured(
       pruned, [&](const std::string& name) { return ResourceOf(*graph_->Find(name)); });
   closure.function = WithDataflowWrapped(closure.function);
-  const bool has_gradients = std::ranges::any_of(pruned->steps(), [&](const Function::Step& step) {
-    return graph_->IsGradient(*graph_->Find(step.name));
-  });
+  const bool has_gradients =
+      std::ranges::any_of(pruned->instructions(), [&](const Function::Instruction& instruction) {
+        return graph_->IsGradient(*graph_->Find(instruction.name));
+      });
   const std::lock_guard lock(mutex_);
   return state->plans.try_emplace(std::move(key), Prepared{closure, has_gradients}).first->second;
 }
@@ -125,7 +128,8 @@ Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values) {
   Tensors arguments(feed_values.begin(), feed_values.end());
   arguments.append(closure.captures);
   const ScopeHold hold(nullptr);
-  return closure.function->Run({.resources = hold.scope()}, *OpenState(), std::move(arguments));
+  return RunFunction(*closure.function, {.resources = hold.scope()}, *OpenState(),
+                     std::move(arguments));
 }
 
 }  // namespace capstan

@@ -148,8 +148,8 @@ TEST_CASE("a histogram under two nested tapes in a trace changes no gradient") {
   CHECK(Values(called(with)(x)) == Numbers{6, 12});
   CHECK(Values(called(without)(x)) == Numbers{6, 12});
   // StopGradient, the buckets, the write, three constants, and the default writer's handle.
-  CHECK(with->closures()[0].function->steps().size() ==
-        without->closures()[0].function->steps().size() + (explicit_writer ? 6 : 7));
+  CHECK(with->closures()[0].function->instructions().size() ==
+        without->closures()[0].function->instructions().size() + (explicit_writer ? 6 : 7));
 
   const Unary of_call = Derivative(called(traced(cube(true))), 2);
   CHECK(Values(of_call(x)) == Numbers{6, 12});

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <random>
 
-#include "compiler/bands/banded_steps.h"
+#include "compiler/bands/banded_group.h"
+#include "compiler/bands/row_wise.h"
 #include "graph/compiled.h"
 #include "runtime/call.h"
 #include "support/catch.h"
@@ -12,12 +13,13 @@ namespace capstan::testing {
 namespace {
 
 int64_t CountBanded(const Compiled& compiled) {
-  return std::ranges::count_if(compiled.program.steps, [](const capstan::Program::Step& step) {
-    return dynamic_cast<const BandedSteps*>(step.compound.get()) != nullptr;
-  });
+  return std::ranges::count_if(
+      compiled.program.instructions, [](const capstan::Program::Instruction& instruction) {
+        return dynamic_cast<const BandedGroup*>(instruction.compound.get()) != nullptr;
+      });
 }
 
-// From x[rows, steps, 2 * units], a state and a kernel: the states at every step.
+// From x[rows, time, 2 * units], a state and a kernel: the states at every time.
 Tensors Recurrent(const Tensors& in) {
   Tensor state = in[1];
   Tensors states;
@@ -30,7 +32,7 @@ Tensors Recurrent(const Tensors& in) {
   return {Call<"Pack">(states, {{"axis", 1}})};
 }
 
-// A seeded tangle of steps on x[rows, n], a column, w[n, n] and a bias. A few mix the rows.
+// A seeded tangle of instructions on x[rows, n], a column, w[n, n] and a bias. A few mix the rows.
 Tensors Tangle(const Tensors& in, uint32_t seed) {
   std::mt19937 engine(seed);
   const int64_t n = in[0].dim(1);
@@ -83,7 +85,8 @@ Tensors Tangle(const Tensors& in, uint32_t seed) {
 
 }  // namespace
 
-TEST_CASE("a recurrent layer is one banded step, and its gradient another, with the same bits") {
+TEST_CASE(
+    "a recurrent layer is one banded instruction, and its gradient another, with the same bits") {
   const DType dtype = GENERATE(DType::kFloat32, DType::kFloat64);
   const auto [rows, units] = GENERATE(std::pair{2, 3}, std::pair{33, 65}, std::pair{101, 128});
   const Tensors inputs = {Random({rows, 6, 2 * units}, 1, dtype), Random({rows, units}, 2, dtype),
@@ -96,7 +99,7 @@ TEST_CASE("a recurrent layer is one banded step, and its gradient another, with 
   };
   ForEachTarget([&] {
     const Compiled forward(Recurrent, TypesOf(inputs));
-    CHECK(forward.program.steps.size() == 1);
+    CHECK(forward.program.instructions.size() == 1);
     CheckSameBits(forward.Run(inputs), Recurrent(inputs));
     const Compiled backward(gradients, TypesOf(inputs));
     CHECK(CountBanded(backward) == 2);
@@ -104,7 +107,7 @@ TEST_CASE("a recurrent layer is one banded step, and its gradient another, with 
   });
 }
 
-TEST_CASE("banded steps give the bits of the plain ops, whether or not the rows are known") {
+TEST_CASE("banded instructions give the bits of the plain ops, whether or not the rows are known") {
   const DType dtype = GENERATE(DType::kFloat32, DType::kFloat64);
   const auto [rows, n] = GENERATE(std::pair{1, 20}, std::pair{3, 2}, std::pair{17, 17},
                                   std::pair{50, 65}, std::pair{301, 40});
@@ -126,7 +129,8 @@ TEST_CASE("banded steps give the bits of the plain ops, whether or not the rows 
   CHECK(banded >= 8);
 }
 
-TEST_CASE("inputs that differ from a banded step's shapes are broadcast or refused as usual") {
+TEST_CASE(
+    "inputs that differ from a banded instruction's shapes are broadcast or refused as usual") {
   const Program layers = [](const Tensors& in) {
     return Tensors{Call<"MatMul">({Call<"MatMul">({in[0], in[2]}) + in[1], in[2]})};
   };
@@ -143,14 +147,14 @@ TEST_CASE("inputs that differ from a banded step's shapes are broadcast or refus
                     ContainsSubstring("node 'AddV2'") && ContainsSubstring("float32[4,3]"));
 }
 
-TEST_CASE("a step whose declared shape is not what its op gives is left out of a band") {
+TEST_CASE("an instruction whose declared shape is not what its op gives is left out of a band") {
   const TensorType square{DType::kFloat32, {4, 4}};
   const Compiled compiled([](const Tensors& in) { return Tensors{Call<"MatMul">({in[0], in[0]})}; },
                           {square});
   capstan::Program program = compiled.program;
-  CHECK(RowWise::Of(program, program.steps[0]));
+  CHECK(RowWise::Of(program, program.instructions[0]));
   program.values[program.results[0]].shape = {4, 400};
-  CHECK_FALSE(RowWise::Of(program, program.steps[0]));
+  CHECK_FALSE(RowWise::Of(program, program.instructions[0]));
 }
 
 }  // namespace capstan::testing

@@ -14,7 +14,7 @@ struct Compiled {
   Compiled(const Program& body, const std::vector<TensorType>& types)
       : closure(
             New<TracedFunction>(CallbackOf(body), "test", true)->ClosureFor(EmptyFrame(), types)),
-        program(Optimized(capstan::Program(*closure.function))) {}
+        program(Compile(closure.function->ToProgram())) {}
 
   Tensors Run(Tensors inputs) const {
     inputs.append(closure.captures);

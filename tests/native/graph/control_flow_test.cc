@@ -1,5 +1,6 @@
 #include "graph/control_flow.h"
 
+#include "compiler/run.h"
 #include "core/allocator.h"
 #include "graph/gradients/graph_gradients.h"
 #include "runtime/call.h"
@@ -33,7 +34,7 @@ Tensor DerivativeInGraph(const Unary& f, const Tensor& x, int order) {
   const Trace::Closure closure = trace->Close("graph", {&y, 1});
   Tensors arguments = {x};
   arguments.append(closure.captures);
-  return closure.function->Run(EmptyFrame(), Context::Default(), arguments)[0];
+  return RunFunction(*closure.function, EmptyFrame(), Context::Default(), arguments)[0];
 }
 
 // Run eagerly, control flow is unrolled by the host. That is the oracle for every other way.

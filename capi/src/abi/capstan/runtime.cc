@@ -1,7 +1,7 @@
 #include "capstan/runtime.h"
 
 #include "abi/boundary.h"
-#include "compiler/compile.h"
+#include "compiler/run.h"
 #include "core/allocator.h"
 #include "core/log.h"
 #include "cpu/threads/parallel.h"
@@ -54,12 +54,12 @@ void Capstan_SetOptimization(Capstan_Optimization when, TF_Status* status) {
     const int choice = when;
     Check(choice >= 0 && choice <= CAPSTAN_OPTIMIZATION_ALWAYS, "{} is not a Capstan_Optimization",
           choice);
-    SetOptimization(static_cast<Optimization>(choice));
+    SetCompilation(static_cast<Compilation>(choice));
   });
 }
 
 Capstan_Optimization Capstan_GetOptimization(TF_Status* status) {
-  return Guard(status, [] { return static_cast<Capstan_Optimization>(GetOptimization()); });
+  return Guard(status, [] { return static_cast<Capstan_Optimization>(GetCompilation()); });
 }
 
 void Capstan_SetLogCallback(Capstan_LogFn function, void* payload, Capstan_ReleaseFn release) {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/bands/row_wise.h"
 #include "core/allocator.h"
 
 namespace capstan {
 namespace {
 
+using cpu::BandLayout;
 using Need = RowWise::Need;
 using Place = BandLayout::Place;
 using Stage = BandLayout::Stage;
@@ -19,7 +21,8 @@ class Builder {
         layout_(layout),
         first_buffer_(program.num_arguments + static_cast<int>(program.results.size())),
         places_(program.values.size()) {
-    for (const Program::Step& step : program.steps) hows_.push_back(*RowWise::Of(program, step));
+    for (const Program::Instruction& instruction : program.instructions)
+      hows_.push_back(*RowWise::Of(program, instruction));
   }
 
   void Build() {
@@ -28,7 +31,7 @@ class Builder {
     int holder = program_.num_arguments;
     for (const int result : program_.results) places_[result] = {holder++, 0, RowBytes(result)};
     PlacePartsInWholes();
-    for (size_t s = 0; s < hows_.size(); ++s) Add(program_.steps[s], hows_[s]);
+    for (size_t s = 0; s < hows_.size(); ++s) Add(program_.instructions[s], hows_[s]);
     ShareScratch();
   }
 
@@ -59,13 +62,13 @@ class Builder {
   void PlacePartsInWholes() {
     std::vector<bool> is_cut(places_.size());
     for (size_t s = 0; s < hows_.size(); ++s) {
-      for (const int output : program_.steps[s].outputs) {
+      for (const int output : program_.instructions[s].outputs) {
         is_cut[output] = hows_[s].kind == RowWise::Kind::kCut;
       }
     }
     for (size_t s = hows_.size(); s-- > 0;) {
       if (hows_[s].kind != RowWise::Kind::kJoin) continue;
-      ForEachPart(program_.steps[s], hows_[s], [&](int part, Place place) {
+      ForEachPart(program_.instructions[s], hows_[s], [&](int part, Place place) {
         if (!places_[part] && !is_cut[part]) places_[part] = place;
       });
     }
@@ -73,31 +76,32 @@ class Builder {
 
   // Visits the inputs of a join or the outputs of a cut, with their places in the whole.
   template <typename Visit>
-  void ForEachPart(const Program::Step& step, const RowWise& how, const Visit& visit) {
+  void ForEachPart(const Program::Instruction& instruction, const RowWise& how,
+                   const Visit& visit) {
     const auto first = std::ranges::find(how.needs, Need::kRow) - how.needs.begin();
     const auto data =
-        std::span(step.inputs).subspan(first, std::ranges::count(how.needs, Need::kRow));
+        std::span(instruction.inputs).subspan(first, std::ranges::count(how.needs, Need::kRow));
     const bool is_cut = how.kind == RowWise::Kind::kCut;
-    Place place = RowsOf(is_cut ? data[0] : step.outputs[0]);
-    for (const int part : is_cut ? std::span(step.outputs) : data) {
+    Place place = RowsOf(is_cut ? data[0] : instruction.outputs[0]);
+    for (const int part : is_cut ? std::span(instruction.outputs) : data) {
       visit(part, place);
       place = Shifted(place, RowBytes(part));
     }
   }
 
-  void Add(const Program::Step& step, const RowWise& how) {
+  void Add(const Program::Instruction& instruction, const RowWise& how) {
     switch (how.kind) {
       case RowWise::Kind::kLoop:
-        return AddLoop(step, how);
+        return AddLoop(instruction, how);
       case RowWise::Kind::kProduct:
-        return AddProduct(step);
+        return AddProduct(instruction);
       case RowWise::Kind::kCut:
-        return ForEachPart(step, how, [&](int part, Place place) {
+        return ForEachPart(instruction, how, [&](int part, Place place) {
           if (!places_[part]) places_[part] = place;
           AddCopy(part, place, RowsOf(part));
         });
       case RowWise::Kind::kJoin:
-        return ForEachPart(step, how,
+        return ForEachPart(instruction, how,
                            [&](int part, Place place) { AddCopy(part, RowsOf(part), place); });
     }
   }
@@ -113,13 +117,13 @@ class Builder {
     layout_.cycles_per_row += static_cast<double>(RowBytes(value)) / 16;
   }
 
-  void AddLoop(const Program::Step& step, const RowWise& how) {
-    const int output = step.outputs[0];
+  void AddLoop(const Program::Instruction& instruction, const RowWise& how) {
+    const int output = instruction.outputs[0];
     Stage& stage = AddStage(Stage::Kind::kLoop, output, RowsOf(output));
     stage.loop = how.loop.run;
     stage.is_flat = stage.output.stride == RowBytes(output);
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const int input = step.inputs[i];
+    for (size_t i = 0; i < instruction.inputs.size(); ++i) {
+      const int input = instruction.inputs[i];
       const Need need = how.needs[i];
       const Place& place =
           stage.inputs.emplace_back(how.FollowsRows(i) ? RowsOf(input) : Place{input});
@@ -131,15 +135,16 @@ class Builder {
         static_cast<double>(stage.width * static_cast<int64_t>(how.loop.cost)) / cpu::kLoopBlock;
   }
 
-  void AddProduct(const Program::Step& step) {
-    const std::pair key(step.inputs[1], step.op->attr<bool>("transpose_b"));
+  void AddProduct(const Program::Instruction& instruction) {
+    const std::pair key(instruction.inputs[1], instruction.op->attr<bool>("transpose_b"));
     const auto [found, is_new] = factors_.try_emplace(key, layout_.factors.size());
     if (is_new) layout_.factors.push_back({key.first, key.second});
     ++layout_.factors[found->second].uses;
-    Stage& stage = AddStage(Stage::Kind::kProduct, step.outputs[0], RowsOf(step.outputs[0]));
-    stage.inputs = {RowsOf(step.inputs[0])};
+    Stage& stage =
+        AddStage(Stage::Kind::kProduct, instruction.outputs[0], RowsOf(instruction.outputs[0]));
+    stage.inputs = {RowsOf(instruction.inputs[0])};
     stage.factor = found->second;
-    layout_.cycles_per_row += static_cast<double>(stage.width * Width(step.inputs[0])) / 32;
+    layout_.cycles_per_row += static_cast<double>(stage.width * Width(instruction.inputs[0])) / 32;
   }
 
   // A buffer takes the room that was left last, which is the likeliest to be in the cache.
@@ -185,6 +190,10 @@ class Builder {
 
 }  // namespace
 
-BandLayout::BandLayout(const Program& program) { Builder(program, *this).Build(); }
+cpu::BandLayout LayOutBands(const Program& program) {
+  BandLayout layout;
+  Builder(program, layout).Build();
+  return layout;
+}
 
 }  // namespace capstan

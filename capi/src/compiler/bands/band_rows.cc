@@ -3,29 +3,32 @@
 #include <numeric>
 #include <queue>
 
-#include "compiler/bands/banded_steps.h"
+#include "compiler/bands/banded_group.h"
+#include "compiler/bands/row_wise.h"
 #include "compiler/compile.h"
 #include "compiler/outline.h"
 
 namespace capstan {
 namespace {
 
-// Steps with no side effect between them, which may therefore run in any order of their data.
+// Instructions with no side effect between them, which may therefore run in any order of their
+// data.
 class Stretch {
  public:
-  Stretch(Program& program, const std::vector<int>& uses, std::span<Program::Step> steps)
-      : program_(program), uses_(uses), steps_(steps), leader_(steps.size()) {
+  Stretch(Program& program, const std::vector<int>& uses,
+          std::span<Program::Instruction> instructions)
+      : program_(program), uses_(uses), instructions_(instructions), leader_(instructions.size()) {
     std::iota(leader_.begin(), leader_.end(), 0);
-    for (int s = 0; s < std::ssize(steps); ++s) {
-      hows_.push_back(RowWise::Of(program, steps[s]));
-      for (const int output : steps[s].outputs) producer_[output] = s;
+    for (int s = 0; s < std::ssize(instructions); ++s) {
+      hows_.push_back(RowWise::Of(program, instructions[s]));
+      for (const int output : instructions[s].outputs) producer_[output] = s;
     }
   }
 
   void AppendToProgram() {
     Connect();
-    std::vector<std::vector<int>> groups(steps_.size());
-    for (int s = 0; s < std::ssize(steps_); ++s) groups[LeaderOf(s)].push_back(s);
+    std::vector<std::vector<int>> groups(instructions_.size());
+    for (int s = 0; s < std::ssize(instructions_); ++s) groups[LeaderOf(s)].push_back(s);
     for (std::vector<int>& group : groups) {
       if (group.size() < 2 || Pays(group)) continue;
       for (const int s : std::exchange(group, {})) groups[leader_[s] = s] = {s};
@@ -40,18 +43,19 @@ class Stretch {
     return found != producer_.end() ? found->second : -1;
   }
 
-  // A group's leader is its last step.
+  // A group's leader is its last instruction.
   int LeaderOf(int s) {
     while (leader_[s] != s) s = leader_[s] = leader_[leader_[s]];
     return s;
   }
 
-  // Row-wise steps have odd phases and all others even ones, each as early as its inputs allow.
-  // Only steps of one phase are grouped, so no group needs a value that is made from its own.
+  // Row-wise instructions have odd phases and all others even ones, each as early as its inputs
+  // allow. Only instructions of one phase are grouped, so no group needs a value that is made from
+  // its own.
   void Connect() {
-    std::vector<int> phases(steps_.size());
-    for (int s = 0; s < std::ssize(steps_); ++s) {
-      const std::span<const int> inputs = steps_[s].inputs;
+    std::vector<int> phases(instructions_.size());
+    for (int s = 0; s < std::ssize(instructions_); ++s) {
+      const std::span<const int> inputs = instructions_[s].inputs;
       int& phase = phases[s];
       for (size_t i = 0; i < inputs.size(); ++i) {
         const int producer = ProducerOf(inputs[i]);
@@ -75,12 +79,12 @@ class Stretch {
            std::ssize(group) - count(RowWise::Kind::kLoop) >= 2;
   }
 
-  // The order stays, except that what needs a group's values waits for its last step.
+  // The order stays, except that what needs a group's values waits for its last instruction.
   void AppendInOrder(const std::vector<std::vector<int>>& groups) {
-    std::vector<int> awaited(steps_.size());
-    std::vector<std::vector<int>> readers(steps_.size());
-    for (int s = 0; s < std::ssize(steps_); ++s) {
-      for (const int input : steps_[s].inputs) {
+    std::vector<int> awaited(instructions_.size());
+    std::vector<std::vector<int>> readers(instructions_.size());
+    for (int s = 0; s < std::ssize(instructions_); ++s) {
+      for (const int input : instructions_[s].inputs) {
         const int producer = ProducerOf(input);
         if (producer < 0 || LeaderOf(producer) == LeaderOf(s)) continue;
         ++awaited[LeaderOf(s)];
@@ -88,32 +92,32 @@ class Stretch {
       }
     }
     std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-    for (int s = 0; s < std::ssize(steps_); ++s) {
+    for (int s = 0; s < std::ssize(instructions_); ++s) {
       if (!groups[s].empty() && awaited[s] == 0) ready.push(s);
     }
     while (!ready.empty()) {
       const int next = ready.top();
       ready.pop();
-      program_.steps.push_back(groups[next].size() == 1 ? std::move(steps_[next])
-                                                        : Banded(groups[next]));
+      program_.instructions.push_back(groups[next].size() == 1 ? std::move(instructions_[next])
+                                                               : Banded(groups[next]));
       for (const int reader : readers[next]) {
         if (--awaited[reader] == 0) ready.push(reader);
       }
     }
   }
 
-  Program::Step Banded(const std::vector<int>& group) {
-    std::vector<Program::Step> steps;
-    steps.reserve(group.size());
-    for (const int s : group) steps.push_back(std::move(steps_[s]));
-    Outline outline(program_, uses_, std::move(steps));
-    outline.call.compound = New<BandedSteps>(outline.inner, OptimizedWithoutBands(outline.inner));
+  Program::Instruction Banded(const std::vector<int>& group) {
+    std::vector<Program::Instruction> instructions;
+    instructions.reserve(group.size());
+    for (const int s : group) instructions.push_back(std::move(instructions_[s]));
+    Outline outline(program_, uses_, std::move(instructions));
+    outline.call.compound = New<BandedGroup>(outline.inner, CompileWithoutBands(outline.inner));
     return std::move(outline.call);
   }
 
   Program& program_;
   const std::vector<int>& uses_;
-  std::span<Program::Step> steps_;
+  std::span<Program::Instruction> instructions_;
   std::vector<std::optional<RowWise>> hows_;
   std::vector<int> leader_;
   std::map<int, int> producer_;
@@ -123,16 +127,18 @@ class Stretch {
 
 void BandRows(Program& program) {
   const std::vector<int> uses = CountUses(program);
-  std::vector<Program::Step> steps = std::exchange(program.steps, {});
-  const auto is_product = [](const Program::Step& step) { return step.op->name() == "MatMul"; };
-  for (auto begin = steps.begin(); begin != steps.end();) {
-    auto end = std::ranges::find_if(begin, steps.end(), &Program::Step::MayWrite);
+  std::vector<Program::Instruction> instructions = std::exchange(program.instructions, {});
+  const auto is_product = [](const Program::Instruction& instruction) {
+    return instruction.op->name() == "MatMul";
+  };
+  for (auto begin = instructions.begin(); begin != instructions.end();) {
+    auto end = std::ranges::find_if(begin, instructions.end(), &Program::Instruction::MayWrite);
     if (std::any_of(begin, end, is_product)) {
       Stretch(program, uses, {begin, end}).AppendToProgram();
       begin = end;
     }
-    if (end != steps.end()) ++end;
-    std::move(std::exchange(begin, end), end, std::back_inserter(program.steps));
+    if (end != instructions.end()) ++end;
+    std::move(std::exchange(begin, end), end, std::back_inserter(program.instructions));
   }
 }
 

@@ -36,11 +36,12 @@ bool HasRows(const Program::Value& value) {
 
 class Classifier {
  public:
-  Classifier(const Program& program, const Program::Step& step) : program_(program), step_(step) {}
+  Classifier(const Program& program, const Program::Instruction& instruction)
+      : program_(program), instruction_(instruction) {}
 
   std::optional<RowWise> Classify() const {
-    const Op& op = *step_.op;
-    const size_t count = step_.inputs.size();
+    const Op& op = *instruction_.op;
+    const size_t count = instruction_.inputs.size();
     if (op.name() == "MatMul") return AsProduct();
     if (op.name() == "Unpack") return Along(op.attr<int64_t>("axis"), Kind::kCut, 0, 1);
     if (op.name() == "Pack") return Along(op.attr<int64_t>("axis"), Kind::kJoin, 0, count);
@@ -52,13 +53,13 @@ class Classifier {
 
   bool ShapesFollowRule() const try {
     Tensors inputs;
-    for (const int index : step_.inputs) {
+    for (const int index : instruction_.inputs) {
       const Program::Value& value = program_.values[index];
       inputs.push_back(value.constant
                            ? value.constant
                            : Tensor::Symbolic({value.dtype, value.shape}, New<Symbol>()));
     }
-    return std::ranges::equal(InferTypes(*step_.op, inputs), step_.outputs,
+    return std::ranges::equal(InferTypes(*instruction_.op, inputs), instruction_.outputs,
                               [&](const TensorType& type, int index) {
                                 const Program::Value& value = program_.values[index];
                                 return type.dtype == value.dtype && type.shape == value.shape;
@@ -68,8 +69,8 @@ class Classifier {
   }
 
  private:
-  const Program::Value& input(size_t i) const { return program_.values[step_.inputs[i]]; }
-  const Shape& output_shape() const { return program_.values[step_.outputs[0]].shape; }
+  const Program::Value& input(size_t i) const { return program_.values[instruction_.inputs[i]]; }
+  const Shape& output_shape() const { return program_.values[instruction_.outputs[0]].shape; }
 
   int64_t AxisAt(size_t i) const {
     const Tensor& axis = input(i).constant;
@@ -81,7 +82,7 @@ class Classifier {
     const int rank = (kind == Kind::kCut ? input(begin).shape : output_shape()).rank();
     if (axis != 1 && axis != 1 - rank) return {};
     RowWise how{kind};
-    for (size_t i = 0; i < step_.inputs.size(); ++i) {
+    for (size_t i = 0; i < instruction_.inputs.size(); ++i) {
       const bool is_data = i >= begin && i < end;
       if (!is_data && !input(i).constant) return {};
       how.needs.push_back(is_data ? Need::kRow : Need::kNothing);
@@ -93,18 +94,18 @@ class Classifier {
   std::optional<RowWise> AsProduct() const {
     const Program::Value& factor = input(1);
     const int64_t bytes = SizeOrUnknown(factor.shape) * static_cast<int64_t>(SizeOf(factor.dtype));
-    if (step_.op->attr<bool>("transpose_a") || output_shape()[1] < 2) return {};
+    if (instruction_.op->attr<bool>("transpose_a") || output_shape()[1] < 2) return {};
     if (bytes <= 0 || bytes > kLargestFactorBytes) return {};
     return RowWise{Kind::kProduct, {Need::kRow, Need::kWhole}};
   }
 
   std::optional<RowWise> AsLoop() const {
-    const std::optional<Fusible> fusible = Fusible::Of(program_, step_);
+    const std::optional<Fusible> fusible = Fusible::Of(program_, instruction_);
     if (!fusible || fusible->rule == Fusible::Rule::kBroadcastTo) return {};
     const Shape& whole = output_shape();
     const Shape row = whole.Slice(1);
     RowWise how{Kind::kLoop, {}, fusible->loop};
-    for (size_t i = 0; i < step_.inputs.size(); ++i) {
+    for (size_t i = 0; i < instruction_.inputs.size(); ++i) {
       const Shape& shape = input(i).shape;
       if (shape == whole) {
         how.needs.push_back(Need::kRow);
@@ -125,21 +126,24 @@ class Classifier {
   }
 
   const Program& program_;
-  const Program::Step& step_;
+  const Program::Instruction& instruction_;
 };
 
 }  // namespace
 
-std::optional<RowWise> RowWise::Of(const Program& program, const Program::Step& step) {
-  if (!step.op || step.required || step.inputs.empty() || step.outputs.empty()) return {};
+std::optional<RowWise> RowWise::Of(const Program& program,
+                                   const Program::Instruction& instruction) {
+  if (!instruction.op || instruction.required || instruction.inputs.empty() ||
+      instruction.outputs.empty())
+    return {};
   const auto has_rows = [&](int value) { return HasRows(program.values[value]); };
-  if (!std::ranges::all_of(step.outputs, has_rows)) return {};
-  const Classifier classifier(program, step);
+  if (!std::ranges::all_of(instruction.outputs, has_rows)) return {};
+  const Classifier classifier(program, instruction);
   std::optional<RowWise> how = classifier.Classify();
   if (!how) return {};
-  const int64_t rows = program.values[step.outputs[0]].shape[0];
-  for (size_t i = 0; i < step.inputs.size(); ++i) {
-    const int input = step.inputs[i];
+  const int64_t rows = program.values[instruction.outputs[0]].shape[0];
+  for (size_t i = 0; i < instruction.inputs.size(); ++i) {
+    const int input = instruction.inputs[i];
     if (how->FollowsRows(i) && (!has_rows(input) || program.values[input].shape[0] != rows)) {
       return {};
     }

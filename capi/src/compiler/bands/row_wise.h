@@ -7,8 +7,8 @@
 
 namespace capstan {
 
-// How a step makes each row of its outputs from the same row of its inputs. A row is an index along
-// the first axis, and only the number of rows may be unknown.
+// How an instruction makes each row of its outputs from the same row of its inputs. A row is an
+// index along the first axis, and only the number of rows may be unknown.
 struct RowWise {
   enum class Kind : uint8_t {
     kLoop,
@@ -27,7 +27,7 @@ struct RowWise {
 
   // Empty unless the program's shapes are what the op's own rule gives. So where they hold for the
   // inputs, they hold for the outputs.
-  static std::optional<RowWise> Of(const Program& program, const Program::Step& step);
+  static std::optional<RowWise> Of(const Program& program, const Program::Instruction& instruction);
 
   bool FollowsRows(size_t input) const {
     return needs[input] == Need::kRow || needs[input] == Need::kElement;

@@ -55,22 +55,23 @@ AddFn AddFor(DType dtype) {
 
 // Copies `count` pieces, each of at least kMove bytes and at most twice that.
 template <size_t kMove>
-void CopyShortPieces(const char* from, int64_t from_step, char* to, int64_t to_step, int64_t bytes,
-                     int64_t count) {
+void CopyShortPieces(const char* from, int64_t from_stride, char* to, int64_t to_stride,
+                     int64_t bytes, int64_t count) {
   const int64_t rest = bytes - static_cast<int64_t>(kMove);
-  for (int64_t i = 0; i < count; ++i, from += from_step, to += to_step) {
+  for (int64_t i = 0; i < count; ++i, from += from_stride, to += to_stride) {
     std::memcpy(to, from, kMove);
     std::memcpy(to + rest, from + rest, kMove);
   }
 }
 
-void CopyPieces(const char* from, int64_t from_step, char* to, int64_t to_step, int64_t bytes,
+void CopyPieces(const char* from, int64_t from_stride, char* to, int64_t to_stride, int64_t bytes,
                 int64_t count) {
-  if (bytes <= 8) return CopyShortPieces<4>(from, from_step, to, to_step, bytes, count);
-  if (bytes <= 16) return CopyShortPieces<8>(from, from_step, to, to_step, bytes, count);
-  if (bytes <= 32) return CopyShortPieces<16>(from, from_step, to, to_step, bytes, count);
-  if (bytes <= 64) return CopyShortPieces<32>(from, from_step, to, to_step, bytes, count);
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, bytes);
+  if (bytes <= 8) return CopyShortPieces<4>(from, from_stride, to, to_stride, bytes, count);
+  if (bytes <= 16) return CopyShortPieces<8>(from, from_stride, to, to_stride, bytes, count);
+  if (bytes <= 32) return CopyShortPieces<16>(from, from_stride, to, to_stride, bytes, count);
+  if (bytes <= 64) return CopyShortPieces<32>(from, from_stride, to, to_stride, bytes, count);
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * to_stride, from + i * from_stride, bytes);
 }
 
 // A convolution as matrix products. A patch is a row: all that one group sees of one window.
@@ -200,7 +201,7 @@ class Patches {
       char* const patch = buffer + (run.first - first) * patch_bytes;
       if (std::ssize(run.taps) < c_.Places()) std::memset(patch, 0, run.count * patch_bytes);
       ForEachPiece(run, group, patch, [&](const char* input, char* piece, int64_t bytes) {
-        CopyPieces(input, run.step * c_.InputChannels() * size_, piece, patch_bytes, bytes,
+        CopyPieces(input, run.stride * c_.InputChannels() * size_, piece, patch_bytes, bytes,
                    run.count);
       });
     });
@@ -211,11 +212,11 @@ class Patches {
     const int64_t patch_bytes = length_ * size_;
     const AddFn add = AddFor(c_.dtype);
     ForEachRun(c_.window, first, first + count, [&](const WindowRun& run) {
-      const int64_t step = run.step * c_.InputChannels() * size_;
+      const int64_t stride = run.stride * c_.InputChannels() * size_;
       char* const patch = buffer + (run.first - first) * patch_bytes;
       ForEachPiece(run, group, patch, [&](char* input, const char* piece, int64_t bytes) {
         for (int64_t i = 0; i < run.count; ++i) {
-          add(piece + i * patch_bytes, input + i * step, bytes);
+          add(piece + i * patch_bytes, input + i * stride, bytes);
         }
       });
     });

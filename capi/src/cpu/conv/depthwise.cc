@@ -33,7 +33,7 @@ struct Arrays {
 
 template <typename T>
 void OutputOfRun(Arrays<T> a, const WindowRun& run) {
-  const int64_t step = run.step * a.channels;
+  const int64_t stride = run.stride * a.channels;
   const std::span<const Tap> taps = run.taps;
   for (int64_t first = 0; first < run.count; first += kWindowsAtOnce) {
     const int64_t last = std::min<int64_t>(kWindowsAtOnce, run.count - first) - 1;
@@ -43,9 +43,9 @@ void OutputOfRun(Arrays<T> a, const WindowRun& run) {
       for (auto& sum : sums) sum = hn::Zero(hn::ScalableTag<T>());
       for (const Tap& tap : taps) {
         const auto weight = part.Load(a.filter + tap.place * a.channels);
-        const T* input = a.input + tap.pixel * a.channels + first * step;
+        const T* input = a.input + tap.pixel * a.channels + first * stride;
         for (int64_t i = 0; i < kWindowsAtOnce; ++i) {
-          sums[i] = hn::MulAdd(part.Load(input + std::min(i, last) * step), weight, sums[i]);
+          sums[i] = hn::MulAdd(part.Load(input + std::min(i, last) * stride), weight, sums[i]);
         }
       }
       for (int64_t i = 0; i < kWindowsAtOnce; ++i) {
@@ -57,7 +57,7 @@ void OutputOfRun(Arrays<T> a, const WindowRun& run) {
 
 template <typename T>
 void InputGradientOfRun(Arrays<T> a, const WindowRun& run) {
-  const int64_t step = run.step * a.channels;
+  const int64_t stride = run.stride * a.channels;
   const int64_t count = run.count;
   const T* const output = a.output + run.first * a.channels;
   for (const Tap tap : run.taps) {
@@ -65,7 +65,7 @@ void InputGradientOfRun(Arrays<T> a, const WindowRun& run) {
     ForEachPart<T>(a.channels, [&](auto part) HWY_ATTR {
       const auto weight = part.Load(a.filter + tap.place * a.channels);
       for (int64_t i = 0; i < count; ++i) {
-        T* const sum = input + i * step;
+        T* const sum = input + i * stride;
         part.Store(hn::MulAdd(part.Load(output + i * a.channels), weight, part.Load(sum)), sum);
       }
     });
@@ -74,7 +74,7 @@ void InputGradientOfRun(Arrays<T> a, const WindowRun& run) {
 
 template <typename T>
 void FilterGradientOfRun(Arrays<T> a, const WindowRun& run) {
-  const int64_t step = run.step * a.channels;
+  const int64_t stride = run.stride * a.channels;
   const int64_t count = run.count;
   const T* const output = a.output + run.first * a.channels;
   for (const Tap tap : run.taps) {
@@ -83,7 +83,7 @@ void FilterGradientOfRun(Arrays<T> a, const WindowRun& run) {
     ForEachPart<T>(a.channels, [&](auto part) HWY_ATTR {
       auto sum = hn::Zero(hn::ScalableTag<T>());
       for (int64_t i = 0; i < count; ++i) {
-        sum = hn::MulAdd(part.Load(output + i * a.channels), part.Load(input + i * step), sum);
+        sum = hn::MulAdd(part.Load(output + i * a.channels), part.Load(input + i * stride), sum);
       }
       part.Store(hn::Add(sum, part.Load(weight)), weight);
     });

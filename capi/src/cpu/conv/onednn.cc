@@ -72,14 +72,14 @@ class OneThread {
 };
 
 // A primitive and the layouts of its arguments. Several threads may run it at once.
-class Step {
+class Primitive {
  public:
   struct Argument {
     int name;
     Desc desc;
   };
 
-  Step(const dnnl::primitive_desc_base& desc, std::initializer_list<Argument> arguments)
+  Primitive(const dnnl::primitive_desc_base& desc, std::initializer_list<Argument> arguments)
       : primitive_(desc.get()), arguments_(arguments), scratch_(desc.scratchpad_desc()) {}
 
   // The addresses come in the order of the arguments.
@@ -104,8 +104,8 @@ class Step {
 };
 
 struct Plan {
-  std::optional<Step> main;     // Absent if oneDNN has no tuned code.
-  std::optional<Step> reorder;  // Between our filter and the blocked one that `main` wants.
+  std::optional<Primitive> main;     // Absent if oneDNN has no tuned code.
+  std::optional<Primitive> reorder;  // Between our filter and the blocked one that `main` wants.
   size_t blocked_bytes = 0;
 };
 
@@ -162,15 +162,15 @@ Plan PlanConvolution(const Convolution& c) {
       return;
     }
     const Desc blocked = desc.query_md(dnnl::query::exec_arg_md, filter);
-    plan.main = Step(desc, {{input, g.input}, {filter, blocked}, {output, g.output}});
+    plan.main = Primitive(desc, {{input, g.input}, {filter, blocked}, {output, g.output}});
     plan.blocked_bytes = blocked.get_size();
     if (blocked == g.filter) return;
     const bool is_result = filter == DNNL_ARG_DIFF_WEIGHTS;
     const Desc& from = is_result ? blocked : g.filter;
     const Desc& to = is_result ? g.filter : blocked;
     plan.reorder =
-        Step(dnnl::reorder::primitive_desc(Engine(), from, Engine(), to, WithOurScratch()),
-             {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+        Primitive(dnnl::reorder::primitive_desc(Engine(), from, Engine(), to, WithOurScratch()),
+                  {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
   };
   if (c.pass == ConvolutionPass::kOutput) {
     adopt(forward, DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST);

@@ -19,8 +19,8 @@ template <typename T, typename Body>
 HWY_INLINE void ForEachWindow(const WindowRun& run, int64_t channels, const Body& body) {
   int64_t window = 0;
   int64_t pooled = run.first * channels;
-  const int64_t step = run.step * channels;
-  for (int64_t left = run.count; left > 0; --left, window += step, pooled += channels) {
+  const int64_t stride = run.stride * channels;
+  for (int64_t left = run.count; left > 0; --left, window += stride, pooled += channels) {
     ForEachPart<T>(channels, [&](auto part) HWY_ATTR { body(part, window, pooled); });
   }
 }

@@ -42,7 +42,7 @@ struct Tap {
 struct WindowRun {
   int64_t first;
   int64_t count;
-  int64_t step;               // Input pixels from one window to the next.
+  int64_t stride;             // Input pixels from one window to the next.
   std::span<const Tap> taps;  // In row-major order. Empty if the window covers only padding.
 };
 

@@ -60,11 +60,11 @@ void PickRows(DType dtype, const char* from, RowIndices rows, int64_t row_size, 
 template <typename T>
 void AddElements(const Tensor& updates, RowIndices rows, const Tensor& target) {
   const T* term = updates.data<T>();
-  const int64_t step = updates.rank() == 0 ? 0 : 1;
+  const int64_t stride = updates.rank() == 0 ? 0 : 1;
   T* sums = target.data<T>();
   for (const int64_t row : rows) {
     if (row >= 0) sums[row] += *term;
-    term += step;
+    term += stride;
   }
 }
 

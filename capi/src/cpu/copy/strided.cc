@@ -82,16 +82,16 @@ void CopyObjects(DType dtype, const char* from, char* to, CopyAxis rows, CopyAxi
   }
 }
 
-// Cuts `axis` into blocks of `size`: the result steps from block to block.
+// Cuts `axis` into blocks of `size`: the result goes from block to block.
 CopyAxis Blocks(const CopyAxis& axis, int64_t size) {
   return {(axis.size + size - 1) / size, axis.from * size, axis.to * size};
 }
 
 }  // namespace
 
-Strided& Strided::Narrow(int axis, int64_t begin, int64_t size, int64_t step) {
+Strided& Strided::Narrow(int axis, int64_t begin, int64_t size, int64_t spacing) {
   if (size > 0) data += begin * strides[axis] * static_cast<int64_t>(SizeOf(dtype));
-  if (size > 1) strides[axis] *= step;
+  if (size > 1) strides[axis] *= spacing;
   dims[axis] = size;
   return *this;
 }

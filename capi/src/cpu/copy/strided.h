@@ -15,8 +15,8 @@ struct Strided {
     return {tensor.dtype(), tensor.data<char>(), dims, StridesOf(dims)};
   }
 
-  // Keeps `size` positions of `axis`, from `begin` and `step` apart.
-  Strided& Narrow(int axis, int64_t begin, int64_t size, int64_t step = 1);
+  // Keeps `size` positions of `axis`, from `begin` and `spacing` apart.
+  Strided& Narrow(int axis, int64_t begin, int64_t size, int64_t spacing = 1);
   Strided& Reverse(int axis) { return Narrow(axis, dims[axis] - 1, dims[axis], -1); }
   // Axis i becomes what axis order[i] was.
   Strided& Permute(const Dims& order);

@@ -81,8 +81,8 @@ class RowCursor {
   }
 
  private:
-  void Move(const Axis& axis, int64_t steps) {
-    for (int k = 0; k < kMaxLoopInputs; ++k) offsets_[k] += steps * axis.strides[k];
+  void Move(const Axis& axis, int64_t places) {
+    for (int k = 0; k < kMaxLoopInputs; ++k) offsets_[k] += places * axis.strides[k];
   }
 
   const Axes& axes_;
@@ -197,10 +197,10 @@ class Driver {
   void RunTiles(int64_t begin, int64_t end) const {
     Tile tiles[kMaxLoopInputs];
     // Whole vectors keep every tile as well aligned as the first.
-    int64_t step = kTile / row_length();
-    if (step > 16) step -= step % 16;
-    for (int64_t row = begin; row < end; row += step) {
-      const int64_t rows = std::min(step, end - row);
+    int64_t rows_at_once = kTile / row_length();
+    if (rows_at_once > 16) rows_at_once -= rows_at_once % 16;
+    for (int64_t row = begin; row < end; row += rows_at_once) {
+      const int64_t rows = std::min(rows_at_once, end - row);
       const void* in[kMaxLoopInputs] = {};
       uint32_t repeated = 0;
       for (size_t k = 0; k < inputs_.size(); ++k) {

@@ -212,14 +212,14 @@ template <typename Unsigned>
 void MultiplyIntegers(const MatrixProduct& p) {
   ParallelFor(p.rows, p.columns * p.depth, [&](int64_t begin, int64_t end) {
     const int64_t columns = p.columns;
-    const int64_t step = p.b.column_stride;
+    const int64_t stride = p.b.column_stride;
     for (int64_t i = begin; i < end; ++i) {
       Unsigned* c = static_cast<Unsigned*>(p.c) + i * p.c_stride;
       if (!p.accumulate) std::fill_n(c, columns, 0);
       for (int64_t k = 0; k < p.depth; ++k) {
         const Unsigned a = *At<Unsigned>(p.a, i, k);
         const Unsigned* b = At<Unsigned>(p.b, k, 0);
-        for (int64_t j = 0; j < columns; ++j) c[j] += a * b[j * step];
+        for (int64_t j = 0; j < columns; ++j) c[j] += a * b[j * stride];
       }
     }
   });

@@ -112,26 +112,26 @@ HWY_INLINE T Finish(typename Lanes<T, kBytes>::Vector running, const T* in, int6
 template <typename Op, typename T, size_t kBytes>
 HWY_INLINE T ReduceInLanes(const T* in, int64_t count) {
   using L = Lanes<T, kBytes>;
-  constexpr int64_t kStep = L::kCount;
-  if constexpr (kStep > 1) {
-    if (count < kStep) return ReduceInLanes<Op, T, kBytes / 2>(in, count);
+  constexpr int64_t kWidth = L::kCount;
+  if constexpr (kWidth > 1) {
+    if (count < kWidth) return ReduceInLanes<Op, T, kBytes / 2>(in, count);
   }
   auto running = L::Load(in);
-  int64_t done = kStep;
+  int64_t done = kWidth;
   if constexpr (kBytes == kVectorBytes) {
-    if (count >= 4 * kStep) {
-      auto second = L::Load(in + kStep);
-      auto third = L::Load(in + 2 * kStep);
-      auto fourth = L::Load(in + 3 * kStep);
-      for (done = 4 * kStep; done + 4 * kStep <= count; done += 4 * kStep) {
+    if (count >= 4 * kWidth) {
+      auto second = L::Load(in + kWidth);
+      auto third = L::Load(in + 2 * kWidth);
+      auto fourth = L::Load(in + 3 * kWidth);
+      for (done = 4 * kWidth; done + 4 * kWidth <= count; done += 4 * kWidth) {
         running = Op::Of(running, L::Load(in + done));
-        second = Op::Of(second, L::Load(in + done + kStep));
-        third = Op::Of(third, L::Load(in + done + 2 * kStep));
-        fourth = Op::Of(fourth, L::Load(in + done + 3 * kStep));
+        second = Op::Of(second, L::Load(in + done + kWidth));
+        third = Op::Of(third, L::Load(in + done + 2 * kWidth));
+        fourth = Op::Of(fourth, L::Load(in + done + 3 * kWidth));
       }
       running = Op::Of(Op::Of(running, second), Op::Of(third, fourth));
     }
-    for (; done + kStep <= count; done += kStep) running = Op::Of(running, L::Load(in + done));
+    for (; done + kWidth <= count; done += kWidth) running = Op::Of(running, L::Load(in + done));
   }
   return Finish<Op, T, kBytes>(running, in + done, count - done);
 }

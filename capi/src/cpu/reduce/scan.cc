@@ -17,10 +17,10 @@ double LogAddExp(double a, double b) {
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
-template <typename T, typename Running, typename Step>
+template <typename T, typename Running, typename Combine>
 [[gnu::always_inline]] inline void ScanColumns(const T* in, T* out, int64_t rows, int64_t columns,
                                                int64_t stride, bool exclusive, Running identity,
-                                               Step step) {
+                                               Combine combine) {
   if (exclusive) {
     std::fill_n(out, columns, static_cast<T>(identity));
     if (--rows == 0) return;
@@ -29,7 +29,7 @@ template <typename T, typename Running, typename Step>
   if (columns == 1) {
     Running running = identity;
     for (int64_t r = 0; r < rows; ++r) {
-      running = step(running, in[r * stride]);
+      running = combine(running, in[r * stride]);
       out[r * stride] = static_cast<T>(running);
     }
     return;
@@ -38,7 +38,7 @@ template <typename T, typename Running, typename Step>
   std::fill_n(running, columns, identity);
   for (int64_t r = 0; r < rows; ++r) {
     for (int64_t i = 0; i < columns; ++i) {
-      running[i] = step(running[i], in[r * stride + i]);
+      running[i] = combine(running[i], in[r * stride + i]);
       out[r * stride + i] = static_cast<T>(running[i]);
     }
   }
@@ -49,13 +49,14 @@ template <typename T>
 void ScanItems(ScanOptions options, const T* in, AxisSplit split, T* out, int64_t begin,
                int64_t end) {
   using Running = std::conditional_t<std::is_floating_point_v<T>, double, T>;
-  const auto run = [&](Running identity, auto step) {
+  const auto run = [&](Running identity, auto combine) {
     const int64_t blocks = CeilDivide(split.inner, kColumns);
     int64_t row = begin / blocks * split.length + (options.reverse ? split.length - 1 : 0);
     for (int64_t item = begin, column = begin % blocks * kColumns; item < end; ++item) {
       const int64_t offset = row * split.inner + column;
       ScanColumns(in + offset, out + offset, split.length, std::min(kColumns, split.inner - column),
-                  options.reverse ? -split.inner : split.inner, options.exclusive, identity, step);
+                  options.reverse ? -split.inner : split.inner, options.exclusive, identity,
+                  combine);
       column += kColumns;
       if (column < split.inner) continue;
       column = 0;

@@ -19,10 +19,10 @@ Complex Times(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-// exp(-2 pi i * step / steps)
-Complex Turn(size_t step, size_t steps) {
+// exp(-2 pi i * part / parts)
+Complex Turn(size_t part, size_t parts) {
   return std::polar(1.0,
-                    -2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps));
+                    -2 * std::numbers::pi * static_cast<double>(part) / static_cast<double>(parts));
 }
 
 // The forward transform of one length. Lengths other than powers of two become a convolution with
@@ -70,10 +70,10 @@ class Transform {
       if (i < mirrored) std::swap(line[i], line[mirrored]);
     }
     for (size_t half = 1; half < size_; half *= 2) {
-      const size_t step = size_ / (2 * half);
+      const size_t stride = size_ / (2 * half);
       for (Complex* low = line; low < line + size_; low += 2 * half) {
         for (size_t i = 0; i < half; ++i) {
-          const Complex turned = Times(low[half + i], roots_[i * step]);
+          const Complex turned = Times(low[half + i], roots_[i * stride]);
           low[half + i] = low[i] - turned;
           low[i] += turned;
         }

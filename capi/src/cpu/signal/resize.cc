@@ -29,9 +29,9 @@ float CubicWeight(float distance, float a) {
 }
 
 Blend CubicBlend(float position, int64_t size, bool half_pixel_centers) {
-  constexpr float kSteps = 1024;  // TensorFlow reads its weights from a table this fine.
+  constexpr float kDivisions = 1024;  // TensorFlow reads its weights from a table this fine.
   const float whole = std::floor(position);
-  const float fraction = std::rint((position - whole) * kSteps) / kSteps;
+  const float fraction = std::rint((position - whole) * kDivisions) / kDivisions;
   Blend blend = {};
   float total = 0;
   for (int i = 0; i < 4; ++i) {

@@ -5,6 +5,7 @@
 #include "autodiff/sweep.h"
 #include "autodiff/tape.h"
 #include "graph/dependencies.h"
+#include "graph/draw_site.h"
 #include "runtime/call.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
@@ -76,7 +77,7 @@ Tensors ForwardNode::Replace(const std::vector<Ref<const Function>>& functions,
   Graph& graph = owner_.graph();
   NodeSpec spec = node_;
   spec.name = graph.Original(node_).name + "_saving";
-  spec.op = PrepareCall(kind(), functions);
+  spec.op = WithSiteInside(PrepareCall(kind(), functions), SiteOf(*node_.op));
   for (const Tensor& input : extra_inputs) {
     inputs_.push_back(owner_.Substitute(input));
     spec.inputs.push_back(graph.EndpointOf(inputs_.back()));

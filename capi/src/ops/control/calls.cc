@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/run.h"
 #include "graph/control_flow.h"
 #include "graph/dependencies.h"
+#include "graph/draw_site.h"
 #include "graph/gradients/call_gradients.h"
 #include "ops/op_family.h"
 #include "runtime/execute.h"
@@ -122,15 +124,17 @@ void RunBranch(KernelContext& c) {
   const size_t chosen =
       kind == CallKind::kCall ? 0 : ChosenBranch(kind, c.input(0), branches.size());
   const TensorSpan arguments = c.inputs().subspan(NumSelectors(kind));
-  const Ref<const Function> function = Resolve(*branches[chosen], c.context());
+  const Ref<const Function> function = Resolve(*branches[chosen]);
   CheckFits(*function, arguments, c);
+  const RunningCall running(c.op());
   const Frame frame = FrameForBody(c);
-  Tensors results = function->Run(frame, c.context(), {arguments.begin(), arguments.end()});
+  Tensors results =
+      RunFunction(*function, frame, c.context(), {arguments.begin(), arguments.end()});
 
   if (!frame.tapes.empty() && branches.size() > 1) {
     std::vector<IndexSet> possible(c.num_outputs());
     for (const FunctionRef* ref : branches) {
-      const Ref<const Function> branch = Resolve(*ref, c.context());
+      const Ref<const Function> branch = Resolve(*ref);
       CheckFits(*branch, arguments, c);
       for (int i = 0; i < c.num_outputs(); ++i) possible[i].AddAll(branch->dependencies().Of(i));
     }
@@ -143,17 +147,18 @@ void RunBranch(KernelContext& c) {
 
 void RunLoop(KernelContext& c) {
   const auto functions = FunctionsOf(c.op());
-  const Ref<const Function> condition = Resolve(*functions[0], c.context());
-  const Ref<const Function> body = Resolve(*functions[1], c.context());
+  const Ref<const Function> condition = Resolve(*functions[0]);
+  const Ref<const Function> body = Resolve(*functions[1]);
   CheckLoopCondition(*condition, c.inputs());
   CheckFits(*body, c.inputs(), c);
+  const RunningCall running(c.op());
   const Frame frame = FrameForBody(c);
   const Frame unrecorded = frame.Eager();
 
   Tensors values(c.inputs().begin(), c.inputs().end());
   bool ran = false;
-  while (IsTrue(condition->Run(unrecorded, c.context(), values)[0])) {
-    values = body->Run(frame, c.context(), std::move(values));
+  while (IsTrue(RunFunction(*condition, unrecorded, c.context(), values)[0])) {
+    values = RunFunction(*body, frame, c.context(), std::move(values));
     ran = true;
   }
   for (int i = 0; i < c.num_outputs() && !ran && !frame.tapes.empty(); ++i) {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "cpu/threads/parallel.h"
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {
@@ -21,15 +21,15 @@ struct Point {
 
 Point PointAt(float from, float to, int64_t index, int64_t points, int64_t pixels, bool nearest) {
   const auto last = static_cast<float>(pixels - 1);
-  const auto steps = static_cast<float>(points - 1);
-  const auto step = static_cast<float>(index);
+  const auto gaps = static_cast<float>(points - 1);
+  const auto place = static_cast<float>(index);
   const float at =
-      points > 1 ? from * last + step * ((to - from) * last / steps) : 0.5F * (from + to) * last;
+      points > 1 ? from * last + place * ((to - from) * last / gaps) : 0.5F * (from + to) * last;
   if (!(at >= 0 && at <= last)) return {};
   const auto pixel = [&](float whole) { return std::min(static_cast<int64_t>(whole), pixels - 1); };
   if (nearest) return {true, pixel(std::round(at)), pixel(std::round(at))};
   return {true, pixel(std::floor(at)), pixel(std::ceil(at)), at - std::floor(at),
-          points > 1 ? step / steps : 0.5F};
+          points > 1 ? place / gaps : 0.5F};
 }
 
 // One pixel of a crop, and the offsets of the four pixels of the image around it.

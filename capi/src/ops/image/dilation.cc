@@ -4,8 +4,8 @@
 
 #include "core/dispatch.h"
 #include "cpu/threads/parallel.h"
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {
@@ -53,7 +53,7 @@ void Dilate(const KernelContext& c, const cpu::Window& window, Result result, T*
     for (int64_t i = 0; i < run.count; ++i) {
       for (int64_t j = 0; j < channels; ++j) {
         const auto in_input = [&](const cpu::Tap& tap) {
-          return (tap.pixel + i * run.step) * channels + j;
+          return (tap.pixel + i * run.stride) * channels + j;
         };
         T largest = std::numeric_limits<T>::lowest();
         const cpu::Tap* winner = run.taps.data();

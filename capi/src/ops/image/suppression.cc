@@ -3,8 +3,8 @@
 #include <cmath>
 #include <queue>
 
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {

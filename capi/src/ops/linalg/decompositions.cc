@@ -79,13 +79,13 @@ enum class Triangle : uint8_t { kUpper, kLower, kLowerWithUnitDiagonal };
 template <typename T>
 void SubstituteByRows(Block<T> matrix, Triangle triangle, int64_t size, Block<T> sides,
                       int64_t columns) {
-  const auto row_at = [&](int64_t step) {
-    return triangle == Triangle::kUpper ? size - 1 - step : step;
+  const auto row_at = [&](int64_t turn) {
+    return triangle == Triangle::kUpper ? size - 1 - turn : turn;
   };
-  for (int64_t step = 0; step < size; ++step) {
-    const int64_t i = row_at(step);
+  for (int64_t turn = 0; turn < size; ++turn) {
+    const int64_t i = row_at(turn);
     T* const row = &sides(i, 0);
-    for (int64_t done = 0; done < step; ++done) {
+    for (int64_t done = 0; done < turn; ++done) {
       SubtractMultiple(row, matrix.Read(i, row_at(done)), &sides(row_at(done), 0), columns);
     }
     if (triangle == Triangle::kLowerWithUnitDiagonal) continue;

@@ -5,7 +5,7 @@
 
 #include "core/allocator.h"
 #include "core/tstring.h"
-#include "ops/array/indexing.h"
+#include "ops/array/indexing/indexing.h"
 #include "runtime/format.h"
 
 namespace capstan {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "cpu/elementwise/convert.h"
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 // The first two reserve spaces hold the mean and the biased variance that normalised x.
 

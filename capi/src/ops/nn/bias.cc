@@ -1,8 +1,8 @@
 #include "core/allocator.h"
 #include "cpu/elementwise/convert.h"
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
 #include "runtime/frame.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "ops/nn/layout.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {
@@ -92,7 +92,7 @@ void PoolWithIndices(const Pooled& pooled, const T* input, T* output, int64_t* i
       T* const largest = output + (run.first + i) * channels;
       int64_t* const winners = indices + (run.first + i) * channels;
       for (const cpu::Tap& tap : run.taps) {
-        const int64_t at = (tap.pixel + i * run.step) * channels;
+        const int64_t at = (tap.pixel + i * run.stride) * channels;
         const bool is_first = &tap == run.taps.data();
         for (int64_t j = 0; j < channels; ++j) {
           if (!is_first && (input[at + j] <= largest[j] || std::isnan(largest[j]))) continue;

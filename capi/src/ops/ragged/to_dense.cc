@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/array/indexing.h"
+#include "ops/array/indexing/indexing.h"
 #include "ops/ragged/row_splits.h"
 #include "runtime/frame.h"
 

@@ -6,14 +6,14 @@
 namespace capstan {
 
 // Restarts the process-wide stream, which ops draw from when both of their seeds are 0. Until
-// then that stream starts from the system's entropy.
+// then that stream starts from the system's entropy. It restarts every seeded op's stream too.
 void SetRandomSeed(uint64_t seed);
 
 // Where the process-wide stream will draw next, for a checkpoint to keep.
 cpu::Philox RandomStreamPosition();
 void SetRandomStreamPosition(const cpu::Philox& position);
 
-// Takes `blocks` from the stream that a stateful op's seed and seed2 attrs name.
+// Takes `blocks` from this op's own copy of the stream that its seed and seed2 attrs name.
 cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks);
 
 }  // namespace capstan

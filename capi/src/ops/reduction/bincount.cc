@@ -1,6 +1,6 @@
 // Histograms of small non-negative integers.
 
-#include "ops/array/indexing.h"
+#include "ops/array/indexing/indexing.h"
 #include "ops/ragged/row_splits.h"
 
 namespace capstan {

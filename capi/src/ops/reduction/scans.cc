@@ -57,7 +57,7 @@ class PlainScan {
 
   // Solves s[i] = grad[i] + factors[i] * s[i + 1] by doubling the reach of each term. It never
   // divides or takes a logarithm, so it and its own gradients are exact at zeros. Once the reach
-  // passes the length, a step handles only empty tensors.
+  // passes the length, a round handles only empty tensors.
   Tensor CarryBack(Tensor factors) const {
     Tensor sums = grad_;
     for (int64_t reach = 1; reach < length_; reach *= 2) {

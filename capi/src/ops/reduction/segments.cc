@@ -5,7 +5,7 @@
 
 #include "core/dispatch.h"
 #include "cpu/elementwise/convert.h"
-#include "ops/array/indexing.h"
+#include "ops/array/indexing/indexing.h"
 
 namespace capstan {
 namespace {

@@ -1,5 +1,5 @@
-#include "ops/array/indexing.h"
-#include "ops/array/strided_slice.h"
+#include "ops/array/indexing/indexing.h"
+#include "ops/array/indexing/strided_slice.h"
 #include "ops/state/handles.h"
 
 // Reading and writing parts of a variable. These hold its lock instead of taking a snapshot, which

@@ -1,6 +1,7 @@
 // TensorFlow 1's reference variables and dataflow control. These ops exist for their signatures
 // and shape rules: a session gives them their meaning (see session/lowering.h).
 
+#include "graph/dataflow/flow.h"
 #include "ops/op_family.h"
 
 namespace capstan {
@@ -29,8 +30,7 @@ void MergeShape(ShapeContext& c) {
   TensorType type = c.input(0).type();
   for (const Tensor& input : c.inputs()) type = Join(type, input.type());
   // A loop's later trips may bring any shape.
-  if (FindAttr(c.op().extra_attrs(), "_capstan_back_edges") != nullptr)
-    type.shape = Shape::Unknown();
+  if (BackEdgesOf(c.op()) != nullptr) type.shape = Shape::Unknown();
   c.SetType(0, type);
   c.SetShape(1, Shape());
 }

@@ -65,15 +65,16 @@ Ref<const Function> FunctionOf(const TF_Graph& graph, const std::vector<const No
     if (node->op->def().stateful) spec.targets.push_back(node);
   }
   Ref<const Function> function = New<Function>(graph, std::move(spec));
-  for (const Function::Step& step : function->steps()) {
-    Check(allowed.contains(step.name),
-          "the function needs node '{}', which is neither in its body nor an input", step.name);
-    const bool is_portable = step.op->name() != kUnsupportedOp &&
-                             BackEdgesOf(*step.op) == nullptr &&
-                             std::ranges::none_of(step.op->def().outputs, &ArgDef::is_ref);
+  for (const Function::Instruction& instruction : function->instructions()) {
+    Check(allowed.contains(instruction.name),
+          "the function needs node '{}', which is neither in its body nor an input",
+          instruction.name);
+    const bool is_portable = instruction.op->name() != kUnsupportedOp &&
+                             BackEdgesOf(*instruction.op) == nullptr &&
+                             std::ranges::none_of(instruction.op->def().outputs, &ArgDef::is_ref);
     if (is_portable) continue;
-    Fail(Code::kUnimplemented, "node '{}': {} cannot be put in a function", step.name,
-         OpTypeOf(*step.op));
+    Fail(Code::kUnimplemented, "node '{}': {} cannot be put in a function", instruction.name,
+         OpTypeOf(*instruction.op));
   }
   return function;
 }

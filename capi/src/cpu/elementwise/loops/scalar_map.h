@@ -12,7 +12,7 @@ namespace capstan::cpu {
 template <typename T, typename Function, size_t... kInput>
 void ScalarMap(const void* const* in, uint32_t repeated, void* out, int64_t count) {
   const T* const data[] = {static_cast<const T*>(in[kInput])...};
-  // Masking the index keeps the optimiser from making a copy of the loop for each case.
+  // Masking the index keeps GCC from making a copy of the loop for each case.
   const int64_t masks[] = {static_cast<int64_t>(repeated >> kInput & 1) - 1 ...};
   using Result = std::remove_cvref_t<decltype(Function()(*data[kInput]...))>;
   for (int64_t i = 0; i < count; ++i) {

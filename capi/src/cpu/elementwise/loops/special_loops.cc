@@ -21,7 +21,7 @@ double InverseNormal(double p) { return p >= 0 && p <= 1 ? eigen::ndtri(p) : NAN
 
 double InverseErf(double y) {
   const double magnitude = std::abs(y);
-  // Going by the lower tail keeps the digits of a y near 1. Newton's step restores those near 0.
+  // Going by the lower tail keeps the digits of a y near 1. Newton's method restores those near 0.
   double x = -InverseNormal((1 - magnitude) / 2) / std::numbers::sqrt2;
   if (magnitude < 0.5) {
     x -= (std::erf(x) - magnitude) * std::exp(x * x) / (2 * std::numbers::inv_sqrtpi);
@@ -30,7 +30,7 @@ double InverseErf(double y) {
 }
 
 double Zeta(double x, double q) {
-  // Eigen adds a term for each step from q up to zero, which has no bound. Those terms are the
+  // Eigen adds a term for each integer from q up to zero, which has no bound. Those terms are the
   // difference of two more zetas.
   if (q < -64 && q != std::floor(q) && x > 1 && x == std::floor(x)) {
     const double fraction = q - std::floor(q);

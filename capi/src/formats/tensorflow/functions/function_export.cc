@@ -8,6 +8,7 @@
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/message.h"
 #include "graph/calls.h"
+#include "graph/dataflow/dataflow.h"
 #include "graph/trace.h"
 #include "runtime/call.h"
 #include "runtime/context.h"
@@ -98,10 +99,10 @@ class FunctionExporter::Writer {
   }
 
   proto::FunctionDef Run() {
-    for (const Function::Step& step : function_.steps()) {
+    for (const Function::Instruction& instruction : function_.instructions()) {
       // A name that starts with an underscore is one that lowering made.
-      step_names_.push_back(
-          Claim(taken_, step.name.starts_with('_') ? "op" + step.name : step.name));
+      instruction_names_.push_back(Claim(
+          taken_, instruction.name.starts_with('_') ? "op" + instruction.name : instruction.name));
     }
     if (role_ != Role::kPlain) WriteCounters();
     for (int i = 0; i < function_.num_arguments(); ++i) {
@@ -109,14 +110,16 @@ class FunctionExporter::Writer {
           AddArgument(function_.argument_names()[i], function_.value(i).type());
       values_.push_back({name, name + ":0"});
     }
-    for (size_t i = 0; i < step_names_.size(); ++i) WriteStep(function_.steps()[i], step_names_[i]);
+    for (size_t i = 0; i < instruction_names_.size(); ++i)
+      WriteInstruction(function_.instructions()[i], instruction_names_[i]);
     for (int i = 0; i < function_.num_results(); ++i) {
       AddResult(function_.result_names()[i], function_.result(i).type(),
                 values_[function_.results()[i]].input);
     }
-    for (const int step : std::set(function_.targets().begin(), function_.targets().end())) {
-      def_.mutable_signature()->add_control_output(step_names_[step]);
-      AddEntry(def_.mutable_control_ret(), step_names_[step]) = step_names_[step];
+    for (const int instruction : std::set(function_.targets().begin(), function_.targets().end())) {
+      def_.mutable_signature()->add_control_output(instruction_names_[instruction]);
+      AddEntry(def_.mutable_control_ret(), instruction_names_[instruction]) =
+          instruction_names_[instruction];
     }
     def_.mutable_signature()->set_is_stateful(function_.stateful());
     for (const Attr& attr : function_.attrs())
@@ -171,8 +174,8 @@ class FunctionExporter::Writer {
     AddResult("same_maximum", type, limit);
   }
 
-  void WriteStep(const Function::Step& step, const std::string& name) {
-    const Op& op = *step.op;
+  void WriteInstruction(const Function::Instruction& instruction, const std::string& name) {
+    const Op& op = *instruction.op;
     const bool is_loop = CallKindOf(op) == CallKind::kWhile;
     proto::NodeDef node;
     node.set_name(name);
@@ -181,37 +184,41 @@ class FunctionExporter::Writer {
       node.add_input(AddConstant(name + "/maximum_iterations", -1));
     }
     Tensors inputs;
-    for (const int input : step.inputs) {
+    for (const int input : instruction.inputs) {
       node.add_input(values_[input].input);
       inputs.push_back(function_.value(input));
     }
-    for (const int control : step.control_inputs) node.add_input("^" + step_names_[control]);
+    for (const int control : instruction.control_inputs)
+      node.add_input("^" + instruction_names_[control]);
     Tensors outputs;
     const int shift = is_loop ? kCounters : 0;
     for (const ArgPlace place : ArgPlaces(op, op.def().outputs, inputs.size())) {
       values_.push_back({fmt::format("{}:{}:{}", name, place.arg->name, shift + place.index),
                          fmt::format("{}:{}", name, shift + outputs.size())});
-      outputs.push_back(function_.value(step.first_output + static_cast<int>(outputs.size())));
+      outputs.push_back(
+          function_.value(instruction.first_output + static_cast<int>(outputs.size())));
     }
     AtNode(name, [&] {
       exporter_.WriteOp(op, inputs, outputs, is_loop, &node);
       if (op.name() == "IdentityN" && op.gradient_override() != nullptr) {
-        WriteCustomGradient(step, inputs, node);
+        WriteCustomGradient(instruction, inputs, node);
       }
     });
     *def_.add_node_def() = std::move(node);
   }
 
   // A gradient that is not saved still gets a name, so that asking for it later is an error.
-  void WriteCustomGradient(const Function::Step& step, TensorSpan inputs, proto::NodeDef& node) {
+  void WriteCustomGradient(const Function::Instruction& instruction, TensorSpan inputs,
+                           proto::NodeDef& node) {
     SavedGradient saved{Claim(exporter_.taken_, "CustomGradient-" + def_.signature().name())};
-    const AttrValue* earlier = FindAttr(step.op->extra_attrs(), kGradientTypeAttr);
+    const AttrValue* earlier = FindAttr(instruction.op->extra_attrs(), kGradientTypeAttr);
     if (earlier != nullptr && !exporter_.saves_gradients_) return;
     EraseEntry(node.mutable_attr(), kGradientTypeAttr);
     WriteAttr(node.mutable_attr(), kGradientTypeAttr, saved.op_type);
-    if (!exporter_.saves_gradients_ || IsUnsavedGradient(*step.op->gradient_override())) return;
+    if (!exporter_.saves_gradients_ || IsUnsavedGradient(*instruction.op->gradient_override()))
+      return;
 
-    TracedGradient traced(*step.op, inputs);
+    TracedGradient traced(*instruction.op, inputs);
     saved.function = exporter_.Add(traced.closure.function);
     saved.input_of_result = std::move(traced.input_of_result);
     for (const Tensor& capture : traced.closure.captures) {
@@ -219,7 +226,7 @@ class FunctionExporter::Writer {
       if (input == traced.inputs.end()) {
         saved.captures.push_back({capture});
       } else {
-        const int value = step.inputs[input - traced.inputs.begin()];
+        const int value = instruction.inputs[input - traced.inputs.begin()];
         saved.captures.push_back({{}, def_.signature().name(), values_[value].tensor});
       }
     }
@@ -235,7 +242,7 @@ class FunctionExporter::Writer {
   proto::FunctionDef def_;
   std::set<std::string> taken_;       // By nodes and arguments.
   std::set<std::string> parameters_;  // By arguments and results.
-  std::vector<std::string> step_names_;
+  std::vector<std::string> instruction_names_;
   std::vector<ValueName> values_;
 };
 
@@ -259,7 +266,7 @@ std::string FunctionExporter::Add(const Ref<const Function>& function, Role role
 
 void FunctionExporter::WriteOp(const Op& op, TensorSpan inputs, TensorSpan outputs,
                                bool is_counted_loop, proto::NodeDef* out) {
-  Check(op.name() != "_Dataflow", "TensorFlow 1's control flow cannot be saved in a function");
+  Check(op.name() != kDataflowOp, "TensorFlow 1's control flow cannot be saved in a function");
   out->set_op(op.name());
   Tensors counted_inputs(is_counted_loop ? kCounters : 0, Tensor::Of(0));
   Tensors counted_outputs = counted_inputs;
@@ -279,7 +286,7 @@ void FunctionExporter::WriteOp(const Op& op, TensorSpan inputs, TensorSpan outpu
                                             : Role::kCountedCondition;
     const auto write_function = [&](FunctionRef& ref) {
       if (!ref.body || (role == Role::kPlain && known_ != nullptr && known_->Defines(ref))) return;
-      ref.name = Add(Resolve(ref, Context::Default()), role);
+      ref.name = Add(Resolve(ref), role);
     };
     WriteAttr(out->mutable_attr(), attr.name, WithFunctions(attr.value, write_function));
   }

@@ -5,9 +5,9 @@
 #include "formats/tensorflow/graph_def/import.h"
 #include "formats/tensorflow/graph_def/node_import.h"
 #include "formats/tensorflow/graph_def/nodes.h"
-#include "formats/tensorflow/graph_def/order.h"
 #include "formats/tensorflow/message.h"
-#include "session/lowering.h"
+#include "graph/dataflow/dataflow.h"
+#include "graph/order.h"
 
 namespace capstan {
 namespace {

@@ -9,6 +9,7 @@
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/tensor_proto.h"
+#include "graph/calls.h"
 #include "proto/graph.pb.h"
 
 namespace capstan {
@@ -22,7 +23,7 @@ class DeferredFunction final : public LazyFunction {
 
   std::shared_ptr<FunctionLibrary> library() const { return library_.lock(); }
 
-  Ref<const Function> Get(Context& /*context*/) const override {
+  Ref<const Function> Get() const override {
     if (const std::shared_ptr<FunctionLibrary> owner = library()) return owner->Get(name_);
     Fail(Code::kFailedPrecondition, "function '{}' was deleted with its graph, model or context",
          name_);

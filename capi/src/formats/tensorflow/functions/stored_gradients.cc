@@ -51,7 +51,7 @@ void CheckResult(const Function& function, const Tensor& result, const Tensor& l
 
 Gradients ApplySaved(const SavedGradient& saved, const FunctionRef& ref, int num_added,
                      const Backward& b) {
-  const Ref<const Function> function = Resolve(ref, Context::Default());
+  const Ref<const Function> function = Resolve(ref);
   const int num_original = b.num_inputs() - num_added;
   Tensors arguments;
   for (int i = 0; i < b.num_outputs() - num_added; ++i) arguments.push_back(b.grad(i));
@@ -83,7 +83,7 @@ Gradients ApplySaved(const SavedGradient& saved, const FunctionRef& ref, int num
 
 Ref<const GradientOverride> NewFunctionGradient(FunctionRef function) {
   return New<Rule>(Saves::AllInputs(), [ref = std::move(function)](const Backward& b) {
-    const Ref<const Function> gradient = Resolve(ref, Context::Default());
+    const Ref<const Function> gradient = Resolve(ref);
     Tensors arguments;
     for (int i = 0; i < b.num_inputs(); ++i) arguments.push_back(b.input(i));
     for (int i = 0; i < b.num_outputs(); ++i) arguments.push_back(b.grad(i));

@@ -6,8 +6,8 @@
 #include "formats/tensorflow/graph_def/node_import.h"
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/graph_def/op_def_proto.h"
-#include "formats/tensorflow/graph_def/order.h"
 #include "formats/tensorflow/message.h"
+#include "graph/order.h"
 
 namespace capstan {
 namespace {

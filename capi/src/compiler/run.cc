@@ -1,0 +1,48 @@
+#include "compiler/run.h"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "compiler/compile.h"
+
+namespace capstan {
+namespace {
+
+Compilation FromEnvironment() {
+  const char* text = std::getenv("CAPSTAN_OPTIMIZE");
+  const std::string_view choice = text != nullptr ? text : "";
+  if (choice == "never") return Compilation::kNever;
+  if (choice == "always") return Compilation::kAlways;
+  Check(choice.empty(), "CAPSTAN_OPTIMIZE must be 'never' or 'always', got '{}'", choice);
+  return Compilation::kWhenReused;
+}
+
+std::atomic<Compilation>& Setting() {
+  static std::atomic<Compilation> setting = FromEnvironment();
+  return setting;
+}
+
+bool ShouldCompile(const Function& function) {
+  const Compilation when = GetCompilation();
+  if (when != Compilation::kWhenReused) return when == Compilation::kAlways;
+  if (!function.ClaimFirstRun()) return true;
+  const AttrValue* asked = FindAttr(function.attrs(), "_XlaMustCompile");
+  return asked != nullptr && asked->kind() == AttrKind::kBool && asked->get<bool>();
+}
+
+}  // namespace
+
+Compilation GetCompilation() { return Setting().load(std::memory_order_relaxed); }
+
+void SetCompilation(Compilation when) { Setting() = when; }
+
+Tensors RunFunction(const Function& function, const Frame& frame, Context& context,
+                    Tensors arguments) {
+  if (frame.trace || !frame.tapes.empty() || !ShouldCompile(function)) {
+    return function.Run(frame, context, std::move(arguments));
+  }
+  function.CheckArguments(arguments);
+  return function.RewrittenPlan(Compile).Run(frame, context, std::move(arguments));
+}
+
+}  // namespace capstan
