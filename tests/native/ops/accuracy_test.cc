@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 #include "runtime/call.h"
 #include "support/catch.h"
@@ -34,52 +36,91 @@ double WorstError(const char* op, Exact (*exact)(Exact, Exact), const Tensor& x,
   return worst;
 }
 
+// The bounds that docs/accuracy.md states, in units in the last place.
+const struct {
+  const char* op;
+  Exact (*exact)(Exact);
+  double float32;
+  double float64;
+} kFunctions[] = {
+    {"Exp", expl, 2, 2},
+    {"Expm1", expm1l, 3, 3},
+    {"Log", logl, 2, 2},
+    {"Log1p", log1pl, 4, 4},
+    {"Tanh", tanhl, 7, 7},
+    {"Erf", erfl, 7, 7},
+    {"Erfc", erfcl, 7, 7},
+    {"Atan", atanl, 3, 3},
+    {"Sin", sinl, 4, 4},
+    {"Cos", cosl, 4, 4},
+    {"Tan", tanl, 6, 6},
+    {"Asin", asinl, 4, 4},
+    {"Acos", acosl, 3, 3},
+    {"Sinh", sinhl, 4, 4},
+    {"Cosh", coshl, 3, 3},
+    {"Asinh", asinhl, 5, 5},
+    {"Acosh", acoshl, 5, 5},
+    {"Atanh", atanhl, 5, 5},
+    {"Sqrt", sqrtl, 1, 1},
+    {"Floor", floorl, 0, 0},
+    {"Ceil", ceill, 0, 0},
+    {"Round", rintl, 0, 0},
+    {"Rsqrt", [](Exact x) { return 1 / sqrtl(x); }, 2, 2},
+    {"Sigmoid", [](Exact x) { return 1 / (1 + expl(-x)); }, 4, 4},
+    {"Softplus", [](Exact x) { return x > 100 ? x : log1pl(expl(x)); }, 5, 5},
+    {"Elu", [](Exact x) { return x < 0 ? expm1l(x) : x; }, 3, 3},
+};
+
+// Besides the number line: more of the everyday range, and the neighbours of the sine's zeros.
+Numbers HardPoints(DType dtype) {
+  Numbers points = NumberLine(dtype);
+  for (const double reach : {0.1, 1.0, 4.0, 12.0, 39000.0}) {
+    const Numbers more = Values(Random({8000}, 7, dtype, -reach, reach));
+    points.insert(points.end(), more.begin(), more.end());
+  }
+  for (int n = 1; n < 25000; n += 1 + n / 500) points.push_back(n * std::numbers::pi / 2);
+  return Values(Vector(points, dtype));
+}
+
 TEST_CASE("vector functions are accurate on the whole number line") {
-  const struct {
-    const char* op;
-    Exact (*exact)(Exact);
-    double units;
-  } functions[] = {
-      {"Exp", expl, 2},
-      {"Expm1", expm1l, 3},
-      {"Log", logl, 2},
-      {"Log1p", log1pl, 4},
-      {"Tanh", tanhl, 7},
-      {"Erf", erfl, 7},
-      {"Erfc", erfcl, 7},
-      {"Atan", atanl, 3},
-      {"Sin", sinl, 4},
-      {"Cos", cosl, 4},
-      {"Tan", tanl, 6},
-      {"Asin", asinl, 4},
-      {"Acos", acosl, 3},
-      {"Sinh", sinhl, 4},
-      {"Cosh", coshl, 3},
-      {"Asinh", asinhl, 5},
-      {"Acosh", acoshl, 5},
-      {"Atanh", atanhl, 5},
-      {"Sqrt", sqrtl, 1},
-      {"Floor", floorl, 0},
-      {"Ceil", ceill, 0},
-      {"Round", rintl, 0},
-      {"Rsqrt", [](Exact x) { return 1 / sqrtl(x); }, 2},
-      {"Sigmoid", [](Exact x) { return 1 / (1 + expl(-x)); }, 4},
-      {"Softplus", [](Exact x) { return x > 100 ? x : log1pl(expl(x)); }, 5},
-      {"Elu", [](Exact x) { return x < 0 ? expm1l(x) : x; }, 3},
-  };
   const DType dtype = GENERATE(DType::kFloat32, DType::kFloat64);
-  const Numbers line = NumberLine(dtype);
-  ForEachVectorTarget([&] {
-    for (const auto& [op, exact, units] : functions) {
-      const Numbers got = Values(Run(op, {Vector(line, dtype)}));
+  const Numbers line = HardPoints(dtype);
+  for (const auto& function : kFunctions) {
+    std::vector<Exact> exact(line.size());
+    std::ranges::transform(line, exact.begin(), function.exact);
+    ForEachVectorTarget([&] {
+      const Numbers got = Values(Run(function.op, {Vector(line, dtype)}));
       std::pair<double, double> worst = {0, 0};
       for (size_t i = 0; i < line.size(); ++i) {
-        worst = std::max(worst, {UnitsInLastPlace(got[i], exact(line[i]), dtype), line[i]});
+        worst = std::max(worst, {UnitsInLastPlace(got[i], exact[i], dtype), line[i]});
       }
-      INFO(fmt::format("{} of {} {}", op, dtype, worst.second));
-      CHECK(worst.first <= units);
-    }
-  });
+      INFO(fmt::format("{} of {} {}", function.op, dtype, worst.second));
+      CHECK(worst.first <= (dtype == DType::kFloat32 ? function.float32 : function.float64));
+    });
+  }
+}
+
+TEST_CASE("for every 16-bit float, a function gives the right value or its neighbour") {
+  const DType dtype = GENERATE(DType::kFloat16, DType::kBFloat16);
+  const Tensor all = Tensor::Allocate(dtype, {1 << 16});
+  std::iota(all.data<uint16_t>(), all.data<uint16_t>() + all.size(), 0);
+  const Numbers line = Values(all);
+  for (const auto& function : kFunctions) {
+    Numbers exact(line.size());
+    std::ranges::transform(line, exact.begin(), function.exact);
+    const Tensor want = Vector(exact, dtype);
+    ForEachVectorTarget([&] {
+      const Tensor got = Run(function.op, {all});
+      const Numbers values = Values(got);
+      int far = 0;
+      for (size_t i = 0; i < line.size(); ++i) {
+        if (values[i] == exact[i] || (std::isnan(values[i]) && std::isnan(exact[i]))) continue;
+        far += std::abs(got.data<uint16_t>()[i] - want.data<uint16_t>()[i]) > 1 ? 1 : 0;
+      }
+      INFO(fmt::format("{} of {}", function.op, dtype));
+      CHECK(far == 0);
+    });
+  }
 }
 
 TEST_CASE("bounded functions reach their limits exactly and never pass them") {

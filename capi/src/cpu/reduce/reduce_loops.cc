@@ -141,6 +141,11 @@ template <typename Op, typename T>
   if constexpr (kIsComplex<T>) {
     return std::accumulate(in + 1, in + count, in[0], Op::template Of<T>);
   } else {
+    // So that narrow vectors add no more terms to one running sum than wide ones do.
+    constexpr int64_t kLongest = 512 * Lanes<T, kVectorBytes>::kCount;
+    if (count > kLongest) {
+      return Op::Of(ReduceRow<Op>(in, kLongest), ReduceRow<Op>(in + kLongest, count - kLongest));
+    }
     return ReduceInLanes<Op, T, kVectorBytes>(in, count);
   }
 }

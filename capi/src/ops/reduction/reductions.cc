@@ -68,23 +68,49 @@ void Mean(KernelContext& c) {
   c.SetOutput(0, x.dtype() == dtype ? std::move(sums) : Converted(sums, x.dtype()));
 }
 
-void EuclideanNorm(KernelContext& c) {
-  const Tensor& x = c.input(0);
-  // In float64, where the squares of float32 values neither overflow nor vanish.
+// The norms of x * scale. In float64, where the squares of float32 values neither overflow nor
+// vanish.
+Tensor ScaledNorms(const KernelContext& c, const Tensor& x, double scale) {
   const Tensor squares = Tensor::Allocate(DType::kFloat64, x.shape());
   DispatchNumeric(x.dtype(), [&]<typename T>() {
     cpu::ParallelFor(x.size(), 1, [&](int64_t begin, int64_t end) {
       std::transform(x.data<T>() + begin, x.data<T>() + end, squares.data<double>() + begin,
-                     [](T value) {
-                       const auto real = static_cast<double>(std::real(value));
-                       const auto imaginary = static_cast<double>(std::imag(value));
+                     [scale](T value) {
+                       const double real = static_cast<double>(std::real(value)) * scale;
+                       const double imaginary = static_cast<double>(std::imag(value)) * scale;
                        return real * real + imaginary * imaginary;
                      });
     });
   });
-  const Tensor norms = Reduced(c, Combiner::kSum, squares, DType::kFloat64);
+  Tensor norms = Reduced(c, Combiner::kSum, squares, DType::kFloat64);
   for (double& norm : norms.elements<double>()) norm = std::sqrt(norm);
-  c.SetOutput(0, Converted(norms, x.dtype()));
+  return norms;
+}
+
+// Computes again, at another scale, the norms whose squares left the range of float64.
+void Rescale(const KernelContext& c, std::span<double> norms, bool (*is_lost)(double),
+             double scale) {
+  if (std::ranges::none_of(norms, is_lost)) return;
+  const Tensor scaled = ScaledNorms(c, c.input(0), scale);
+  for (size_t i = 0; i < norms.size(); ++i) {
+    if (is_lost(norms[i])) norms[i] = scaled.data<double>()[i] / scale;
+  }
+}
+
+void EuclideanNorm(KernelContext& c) {
+  const DType dtype = c.input(0).dtype();
+  const Tensor norms = ScaledNorms(c, Converted(c.input(0), cpu::WideTypeOf(dtype)), 1);
+  if (RealPartOf(dtype) == DType::kFloat64) {
+    Rescale(c, norms.elements<double>(), [](double norm) { return std::isinf(norm); }, 0x1p-600);
+    Rescale(c, norms.elements<double>(), [](double norm) { return norm < 0x1p-450; }, 0x1p600);
+  } else if (kInteger.Contains(dtype)) {
+    const int bits = 8 * static_cast<int>(SizeOf(dtype)) - (kSigned.Contains(dtype) ? 1 : 0);
+    for (const double norm : norms.elements<double>()) {
+      Check(norm < std::ldexp(1.0, bits),
+            "the norm {} does not fit {}; cast the input to a wider type", norm, dtype);
+    }
+  }
+  c.SetOutput(0, Converted(norms, dtype));
 }
 
 // Gives `y`, which has the output's shape, one that broadcasts against the input.
@@ -204,7 +230,7 @@ CAPSTAN_OP_FAMILY(Reductions) {
       .Kernel(Reduction(Combiner::kProduct))
       .Gradient(Saves::Input(0), ProdGradient);
   AddReduction(ops, "EuclideanNorm", "numeric")
-      .Kernel(Widened(EuclideanNorm))
+      .Kernel(EuclideanNorm)
       .Gradient(Saves::Input(0) | Saves::Output(0), EuclideanNormGradient);
 
   for (const Combiner combiner : {Combiner::kMax, Combiner::kMin}) {

@@ -70,13 +70,30 @@ HWY_INLINE Extended<V> ExtendedLog(V x) {
   return Plus<V>({sum.high, zero}, {sum.low, zero});
 }
 
+// As math::Exp, but only its last sum loses a digit, so a result that a double holds is exact.
+template <typename V>
+HWY_INLINE V ExtendedExp(Extended<V> x) {
+  const auto vanishes = hn::Lt(x.high, Splat<V>(-746));
+  const V high = hn::IfThenZeroElse(vanishes, math::AtMost(x.high, Splat<V>(710)));
+  const V low = hn::IfThenElseZero(hn::Eq(high, x.high), x.low);
+  const V rounder = Splat<V>(math::kRounder<V>);
+  const V n = hn::Sub(hn::MulAdd(high, Splat<V>(std::numbers::log2e), rounder), rounder);
+  const V coarse = hn::NegMulAdd(n, Splat<V>(math::kLn2High<V>), high);
+  const V fine = hn::NegMulAdd(n, Splat<V>(math::kLn2Low<V>), low);
+  const V r = hn::Add(coarse, fine);
+  const V linear = hn::Add(Splat<V>(1), r);
+  const V lost = hn::MulAdd(hn::Add(hn::Sub(coarse, r), fine), linear,
+                            hn::Add(hn::Sub(Splat<V>(1), linear), r));
+  const V rest = hn::MulAdd(math::ExpSeries<2, 2>(r), hn::Mul(r, r), lost);
+  return hn::IfThenZeroElse(vanishes, math::Scale(hn::Add(linear, rest), n));
+}
+
 // NaN for a base that is not finite, or for zero to a power that is not above zero.
 template <typename V>
 HWY_INLINE V DoublePower(V x, V y) {
-  const Extended<V> exponent = Times(ExtendedLog(x), {y, Splat<V>(0)});
-  const V power = math::Exp(exponent.high);
+  const V power = ExtendedExp(Times(ExtendedLog(x), {y, Splat<V>(0)}));
   const auto is_usual = hn::And(IsAboveZero(x), hn::Lt(x, Splat<V>(math::Limits<V>::infinity())));
-  return hn::IfThenElse(is_usual, hn::MulAdd(power, exponent.low, power),
+  return hn::IfThenElse(is_usual, power,
                         hn::IfThenZeroElse(hn::And(IsZero(x), IsAboveZero(y)),
                                            Splat<V>(math::Limits<V>::quiet_NaN())));
 }
