@@ -13,7 +13,7 @@ namespace {
 
 // Some clients free a fetched tensor's strings themselves, which must not empty a graph's constant.
 std::unique_ptr<TF_Tensor> Fetched(Tensor value) {
-  if (value.dtype() == DType::kString && !value.IsUnique()) value = value.Clone();
+  if (!kHandle.Contains(value.dtype()) && !value.IsUnique()) value = value.Clone();
   return std::make_unique<TF_Tensor>(TF_Tensor{std::move(value)});
 }
 

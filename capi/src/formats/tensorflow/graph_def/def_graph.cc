@@ -183,6 +183,7 @@ void DefGraph::MarkAsGradients(int first_node, int end) {
 }
 
 bool DefGraph::IsGradient(const Node& node) const {
+  if (FindAttr(node.op->extra_attrs(), kIsGradientAttr) != nullptr) return true;
   const std::lock_guard lock(gradients_mutex_);
   return node.id < std::ssize(is_gradient_) && is_gradient_[node.id];
 }

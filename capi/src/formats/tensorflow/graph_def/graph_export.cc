@@ -31,6 +31,19 @@ void WriteHandleData(const TensorType& type, proto::NodeDef* out) {
   ToProto(shapes, &AddEntry(out->mutable_attr(), "_handle_shapes"));
 }
 
+// So that whoever imports the graph guards the same feeds, also where a shape was set by hand.
+void WriteWhatGradientsAssume(const DefGraph& graph, const Node& node, proto::NodeDef* out) {
+  if (graph.IsGradient(node) && FindEntry(out->attr(), kIsGradientAttr) == nullptr) {
+    AddEntry(out->mutable_attr(), kIsGradientAttr).set_b(true);
+  }
+  std::vector<Shape> shapes;
+  for (const Tensor& output : graph.OutputsOf(graph.Latest(node))) shapes.push_back(output.shape());
+  for (int i = 0; i < node.num_outputs; ++i) shapes[i] = graph.TensorOf({&node, i}).shape();
+  if (!shapes.empty() && FindEntry(out->attr(), "_output_shapes") == nullptr) {
+    ToProto(shapes, &AddEntry(out->mutable_attr(), "_output_shapes"));
+  }
+}
+
 }  // namespace
 
 Attrs VisibleAttrs(const Node& node) {
@@ -88,9 +101,14 @@ void ExportGraph(const DefGraph& graph, proto::GraphDef* out) {
   const int count = graph.num_nodes();
   graph.library()->ToProto(out->mutable_library());
   FunctionExporter functions(*out->mutable_library(), graph.library().get());
+  bool has_gradients = false;
+  for (int id = 0; id < count; ++id) has_gradients |= graph.IsGradient(graph.node(id));
   for (int id = 0; id < count; ++id) {
     const Node& node = graph.node(id);
-    if (graph.IsVisible(node)) ExportNode(node, functions, out->add_node());
+    if (!graph.IsVisible(node)) continue;
+    proto::NodeDef* written = out->add_node();
+    ExportNode(node, functions, written);
+    if (has_gradients) WriteWhatGradientsAssume(graph, node, written);
   }
   out->mutable_versions()->set_producer(kGraphDefVersion);
   if (out->library().function_size() > 0) out->mutable_versions()->set_min_consumer(kMinConsumer);

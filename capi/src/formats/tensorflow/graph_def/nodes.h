@@ -13,6 +13,8 @@ namespace capstan {
 inline constexpr std::string_view kPrivateAttrPrefix = "_capstan_";
 // On a call whose node had the function's name as its op type.
 inline constexpr char kDirectCallAttr[] = "_capstan_direct_call";
+// On the exported nodes that DefGraph::IsGradient holds for. TensorFlow ignores it.
+inline constexpr char kIsGradientAttr[] = "_gradient_assumes_shapes";
 // The op of a node that cannot run. Its attrs keep the NodeDef and the reason.
 inline constexpr char kUnsupportedOp[] = "_Unsupported";
 
