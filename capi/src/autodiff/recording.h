@@ -34,6 +34,7 @@ struct Recording {
   std::vector<Entry> entries;
   std::vector<Operand> operands;
   IdMap slots;
+  Tensor stacked;  // Stands for all that a graph has pushed so far: see LinkStacks.
   std::vector<uint8_t>
       tracked;  // By slot: whether a gradient can flow from it to a watched tensor.
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autodiff/omissions.h"
 #include "core/allocator.h"
 #include "runtime/call.h"
 
@@ -165,7 +166,9 @@ void Validate(const GradientRequest& request) {
 }
 
 std::vector<Gradient> Sweep(Recording& recording, const GradientRequest& request, AfterUse saved) {
-  return ReversePass(recording, request).Run(saved);
+  std::vector<Gradient> gradients = ReversePass(recording, request).Run(saved);
+  RequireWholeGradients(recording, request, gradients);
+  return gradients;
 }
 
 }  // namespace capstan

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/explain.h"
+#include "autodiff/stack_links.h"
 #include "runtime/call.h"
 #include "runtime/variable.h"
 
@@ -87,7 +88,7 @@ bool Tape::Wants(TensorSpan inputs) {
 }
 
 void Tape::Record(const Op& op, TensorSpan inputs, TensorSpan outputs) {
-  if (!running_ || outputs.empty()) return;
+  if (!running_ || (outputs.empty() && !op.def().records_itself)) return;
   const std::lock_guard lock(mutex_);
   if (spent_) return;
   for (const Tensor& input : inputs) {
@@ -96,6 +97,7 @@ void Tape::Record(const Op& op, TensorSpan inputs, TensorSpan outputs) {
     }
   }
   recording_->Add(op, inputs, outputs);
+  LinkStacks(*recording_, op, inputs, outputs);
 }
 
 std::shared_ptr<Recording> Tape::TakeRecording() {

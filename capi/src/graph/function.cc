@@ -112,7 +112,11 @@ class Function::Builder {
       if (!IsReplacedByArgument(*control))
         instruction.control_inputs.push_back(InstructionOf(*control));
     }
-    for (const Tensor& output : graph_.OutputsOf(node)) function_.values_.push_back(output);
+    const Tensors outputs = graph_.OutputsOf(node);
+    function_.values_.insert(function_.values_.end(), outputs.begin(), outputs.end());
+    const StackUse stack_use = StackUseOf(*node.op, outputs);
+    function_.stack_use_.pushes |= stack_use.pushes;
+    function_.stack_use_.pops |= stack_use.pops;
     function_.stateful_ |= node.op->def().stateful;
     function_.has_seeded_ops_ |= MayDrawWithSeeds(*node.op);
     function_.instructions_.push_back(std::move(instruction));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "autodiff/stack_links.h"
 #include "graph/graph.h"
 #include "graph/plan.h"
 
@@ -32,7 +33,7 @@ struct FunctionSpec {
 
 // An immutable body of ops in the order that they run: a traced lambda, a loaded FunctionDef, or
 // the part of a graph that a session runs. Values are numbered, the arguments first.
-class Function final : public Object {
+class Function final : public FunctionBody {
  public:
   struct Instruction {
     std::string name;
@@ -65,6 +66,7 @@ class Function final : public Object {
   bool stateful() const { return stateful_; }
   // Whether a random op in it, or in what it calls, may have seeds of its own.
   bool has_seeded_ops() const { return has_seeded_ops_; }
+  StackUse stack_use() const override { return stack_use_; }
 
   // The argument that result i always is, or -1.
   int ForwardedArgument(int i) const { return forwarded_[i]; }
@@ -96,6 +98,7 @@ class Function final : public Object {
   std::vector<int> forwarded_;
   bool stateful_ = false;
   bool has_seeded_ops_ = false;
+  StackUse stack_use_;
 
   mutable std::atomic<bool> has_run_ = false;
   mutable std::once_flag plan_made_;

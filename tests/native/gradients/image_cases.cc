@@ -15,7 +15,11 @@ CAPSTAN_GRADIENT_CASES(Images) {
   for (const Dims& size : {Dims{3, 2}, Dims{1, 1}}) {
     cases.Op("CropAndResize", {image, At(boxes), Ints({1, 0}), Ints(size)}).Float32().Order(1);
   }
-  cases.Op("CropAndResize", {image, boxes, Ints({1, 1}), Ints({3, 2})}, {{"method", "nearest"}})
+  cases
+      .Op("CropAndResize",
+          {image, At(Make({2, 4}, {0.1, 0.2, 0.8, 0.9, 1.3, 0.6, 0.1, 0.25})), Ints({1, 1}),
+           Ints({3, 2})},
+          {{"method", "nearest"}})
       .Float32();
   cases
       .Op("CropAndResizeGradImage", {X({2, 3, 2, 2}), At(boxes), Ints({1, 0}), Ints({2, 3, 4, 2})},

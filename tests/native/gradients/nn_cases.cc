@@ -117,9 +117,7 @@ CAPSTAN_GRADIENT_CASES(Classification) {
   cases.Op("SparseSoftmaxCrossEntropyWithLogits", {X({3, 4}), Ints({3, 0, 1})}).Order(3);
   for (const auto& [logits, labels] :
        {std::pair<Shape, Shape>{{2, 3}, {2, 3}}, {{2, 3}, {3}}, {{1, 3}, {2, 3}}}) {
-    cases.Chain("cross entropy with a distribution", {X(logits), X(labels)}, [](const Tensors& x) {
-      return CallAll<"SoftmaxCrossEntropyWithLogits">({x[0], Call<"Softmax">({x[1]})});
-    });
+    cases.Op("SoftmaxCrossEntropyWithLogits", {X(logits), X(labels)});
   }
   cases.Op("L2Loss", {X({2, 3})});
 }
@@ -145,8 +143,8 @@ CAPSTAN_GRADIENT_CASES(Resize) {
     const Input grads = X({2, 5, 3, 2});
     cases.Op("ResizeNearestNeighbor", {images, Ints({5, 3})}, grid);
     cases.Op("ResizeNearestNeighborGrad", {grads, Ints({3, 4})}, grid);
-    // Gradients stop at ResizeBilinearGrad, as in TensorFlow.
-    cases.Op("ResizeBilinear", {images, Ints({5, 3})}, grid).Float32().Order(1);
+    cases.Op("ResizeBilinear", {images, Ints({5, 3})}, grid).Float32();
+    cases.Op("ResizeBilinearGrad", {grads, images}, grid).Float32();
     cases.Op("ResizeBicubic", {images, Ints({5, 3})}, grid).Float32();
     cases.Op("ResizeBicubicGrad", {grads, images}, grid).Float32();
   }

@@ -26,6 +26,19 @@ std::vector<const Node*> Ancestors(const std::vector<Endpoint>& outputs) {
   return found;
 }
 
+// The ancestors of `ys`, and if one of them pops, of every push too.
+std::vector<const Node*> NodesBehind(const Graph& graph, std::vector<Endpoint> ys) {
+  const auto use_of = [&](const Node* node) {
+    return StackUseOf(*node->op, graph.OutputsOf(*node));
+  };
+  std::vector<const Node*> nodes = Ancestors(ys);
+  if (std::ranges::none_of(nodes, &StackUse::pops, use_of)) return nodes;
+  for (int id = 0, count = graph.num_nodes(); id < count; ++id) {
+    if (use_of(&graph.node(id)).pushes) ys.push_back({&graph.node(id), 0});
+  }
+  return Ancestors(ys);
+}
+
 // Reads each output once: refining it on another thread would give it a new id in mid-replay.
 class StableTensors {
  public:
@@ -67,7 +80,7 @@ std::vector<Endpoint> AddGradients(const Ref<Graph>& graph, const std::string& p
 
   Recording recording;
   for (const Tensor& source : sources) recording.Watch(source);
-  for (const Node* node : Ancestors(ys)) {
+  for (const Node* node : NodesBehind(*graph, ys)) {
     const Tensors inputs = tensors.Of(node->inputs);
     // A call's replacement has more operands, and any other node's has changed attrs.
     Ref<const Op> op =
@@ -75,7 +88,9 @@ std::vector<Endpoint> AddGradients(const Ref<Graph>& graph, const std::string& p
     if (Ref<const GradientOverride> own = custom.of_node ? custom.of_node(*node) : nullptr) {
       op = New<Op>(op->def(), op->AllAttrs(inputs), std::move(own));
     }
-    recording.Add(*op, inputs, tensors.OutputsOf(*node));
+    const Tensors outputs = tensors.OutputsOf(*node);
+    recording.Add(*op, inputs, outputs);
+    LinkStacks(recording, *op, inputs, outputs);
   }
 
   const auto trace = New<Trace>(graph, prefix);

@@ -7,6 +7,7 @@
 #include "graph/dependencies.h"
 #include "graph/draw_site.h"
 #include "graph/gradients/call_gradients.h"
+#include "graph/gradients/untaken_paths.h"
 #include "ops/op_family.h"
 #include "runtime/execute.h"
 
@@ -72,38 +73,12 @@ void LoopShapes(ShapeContext& c) {
   ApplyDeclaredShapes(c);
 }
 
-// Passes the gradient to its first input, and gives zeros to the others.
-class ZerosForTheRest final : public GradientOverride {
- public:
-  Saves saves() const override { return Saves::Shapes(); }
-  Gradients Apply(const Backward& b) const override {
-    if (!b.has_grad(0)) return {};
-    Gradients gradients = b.raw_grad(0);
-    for (int i = 1; i < b.num_inputs(); ++i) {
-      gradients.push_back(b.For(i, [&] { return ZerosFor(b.input_like(i)); }));
-    }
-    return gradients;
-  }
-};
-
-// The tapes see only what ran. An argument that the result could have used, had another branch or
-// a trip been taken, still gets a gradient: zeros, as it would in a graph.
-void ConnectUnused(const Frame& frame, KernelContext& c, Tensor& result, TensorSpan arguments,
-                   const IndexSet& possible, const IndexSet& used) {
-  if (result.dtype() == DType::kResource) return;
-  Tensors operands = {result};
-  for (const int i : possible.Members()) {
-    if (!used.Contains(i)) operands.push_back(arguments[i]);
-  }
-  if (operands.size() == 1) return;
-  const auto op = New<Op>(OpDefOf<"IdentityN">(), Attrs(), New<ZerosForTheRest>());
-  result = Execute(frame, c.context(), *op, operands)[0];
-}
-
 // Without the tapes if none of them cares, so that the plan may reuse memory.
 Frame FrameForBody(const KernelContext& c) {
   // A call with a gradient of its own is recorded whole.
-  const bool is_recorded = c.op().gradient_override() == nullptr && c.frame().Records(c.inputs());
+  if (c.frame().tapes.empty() || c.op().gradient_override() != nullptr) return c.frame().Eager();
+  // What a stack holds comes in through no input.
+  const bool is_recorded = c.frame().Records(c.inputs()) || StackUseOf(c.op(), {}).pops;
   return is_recorded ? c.frame() : c.frame().Eager();
 }
 
@@ -139,10 +114,26 @@ void RunBranch(KernelContext& c) {
       for (int i = 0; i < c.num_outputs(); ++i) possible[i].AddAll(branch->dependencies().Of(i));
     }
     for (int i = 0; i < c.num_outputs(); ++i) {
-      ConnectUnused(frame, c, results[i], arguments, possible[i], function->dependencies().Of(i));
+      results[i] = WithUntakenPaths(frame, results[i], arguments, possible[i],
+                                    function->dependencies().Of(i));
     }
   }
   SetResults(frame, c, std::move(results));
+}
+
+// For each variable of a loop, the initial values that its gradient reaches after that many trips.
+std::vector<IndexSet> ReachedInTrips(const Function& body, int64_t trips) {
+  std::vector<IndexSet> reached(body.num_results());
+  for (int i = 0; i < body.num_results(); ++i) reached[i].Add(i);
+  for (; trips > 0; --trips) {
+    std::vector<IndexSet> next(reached.size());
+    for (int i = 0; i < body.num_results(); ++i) {
+      for (const int source : body.dependencies().Of(i).Members()) next[i].AddAll(reached[source]);
+    }
+    if (std::ranges::equal(next, reached, {}, &IndexSet::Members, &IndexSet::Members)) break;
+    reached = std::move(next);
+  }
+  return reached;
 }
 
 void RunLoop(KernelContext& c) {
@@ -156,15 +147,20 @@ void RunLoop(KernelContext& c) {
   const Frame unrecorded = frame.Eager();
 
   Tensors values(c.inputs().begin(), c.inputs().end());
-  bool ran = false;
+  int64_t trips = 0;
   while (IsTrue(RunFunction(*condition, unrecorded, c.context(), values)[0])) {
     values = RunFunction(*body, frame, c.context(), std::move(values));
-    ran = true;
+    ++trips;
   }
-  for (int i = 0; i < c.num_outputs() && !ran && !frame.tapes.empty(); ++i) {
-    IndexSet own;
-    own.Add(i);
-    ConnectUnused(frame, c, values[i], c.inputs(), body->dependencies().OverTrips(own), own);
+  if (!frame.tapes.empty()) {
+    const std::vector<IndexSet> used = ReachedInTrips(*body, trips);
+    for (int i = 0; i < c.num_outputs(); ++i) {
+      if (body->ForwardedArgument(i) == i) continue;
+      IndexSet own;
+      own.Add(i);
+      values[i] = WithUntakenPaths(frame, values[i], c.inputs(),
+                                   body->dependencies().OverTrips(own), used[i]);
+    }
   }
   SetResults(frame, c, std::move(values));
 }

@@ -56,7 +56,7 @@ Gradients IgammaGradAGradient(const Backward& b) {
   return {Gradient(), SumLike(b.grad(0) * slope, x)};
 }
 
-// As in TensorFlow, the rules below treat the parameters of the function as constants.
+// As in TensorFlow, the next two rules treat the parameters of the function as constants.
 
 Gradients BetaincGradient(const Backward& b) {
   const Tensor& p = b.input(0);
@@ -76,6 +76,7 @@ Gradients ZetaGradient(const Backward& b) {
 }
 
 Gradients PolygammaGradient(const Backward& b) {
+  if (b.needs(0)) Fail(Code::kUnimplemented, "there is none for a, which must be a whole number");
   const auto slope = [&] { return Call<"Polygamma">({b.input(0) + 1, b.input(1)}); };
   return {Gradient(), Unbroadcast(b, 1, [&] { return b.grad(0) * slope(); })};
 }
@@ -116,8 +117,7 @@ CAPSTAN_OP_FAMILY(Special) {
       .Gradient(Saves::AllInputs(), ZetaGradient)
       .ConstantInputs(1);
   AddElementwise(ops, "Polygamma(a: T, x: T) -> (z: T) [T: floating]")
-      .Gradient(Saves::AllInputs(), PolygammaGradient)
-      .ConstantInputs(1);
+      .Gradient(Saves::AllInputs(), PolygammaGradient);
 }
 
 }  // namespace capstan

@@ -149,16 +149,19 @@ void CollectAtBoxes(KernelContext& c) {
   });
 }
 
-// As in TensorFlow, the boxes get the bilinear gradient under either method.
+Tensor BoxesGradient(const Backward& b, const Tensor& grads, const Tensor& image) {
+  // The nearest pixel stays the same while a box moves a little.
+  if (b.attr<std::string>("method") == "nearest") return ZerosFor(b.input(1));
+  return Call<"CropAndResizeGradBoxes">({grads, image, b.input(1), b.input(2)});
+}
+
 Gradients CropGradient(const Backward& b) {
   const auto of_image = [&] {
     return Call<"CropAndResizeGradImage">(
         {b.grad(0), b.input(1), b.input(2), ShapeOf(b.input(0))},
         {{"T", b.input(0).dtype()}, {"method", b.attr<std::string>("method")}});
   };
-  const auto of_boxes = [&] {
-    return Call<"CropAndResizeGradBoxes">({b.grad(0), b.input(0), b.input(1), b.input(2)});
-  };
+  const auto of_boxes = [&] { return BoxesGradient(b, b.grad(0), b.input(0)); };
   return {b.For(0, of_image), b.For(1, of_boxes)};
 }
 
@@ -168,9 +171,7 @@ Gradients SpreadGradient(const Backward& b) {
     return Call<"CropAndResize">({b.grad(0), b.input(1), b.input(2), area},
                                  {{"method", b.attr<std::string>("method")}});
   };
-  const auto of_boxes = [&] {
-    return Call<"CropAndResizeGradBoxes">({b.input(0), b.grad(0), b.input(1), b.input(2)});
-  };
+  const auto of_boxes = [&] { return BoxesGradient(b, b.input(0), b.grad(0)); };
   return {b.For(0, of_grads), b.For(1, of_boxes)};
 }
 

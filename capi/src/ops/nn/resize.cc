@@ -85,19 +85,13 @@ void AddInterpolation(OpTable& ops, Interpolation interpolation, const char* res
       .Gradient(is_nearest ? Saves::Shapes() : Saves::Input(0),
                 is_nearest ? BackToInputSize(grad_op) : by_original);
 
-  OpBuilder backward =
-      ops.Add(grad_op +
-              ((is_nearest ? "(grads: T, size: int32) -> (output: T) [T: real, "
-                           : "(grads: float32, original_image: T) -> (output: T) [T: floating, ") +
-               grid))
-          .Shape(is_nearest ? ToListedSize : ToOriginalSize)
-          .Kernel([interpolation](KernelContext& c) { Run(c, interpolation, true); });
-  // TensorFlow declares that gradients stop at ResizeBilinearGrad, and only there.
-  if (interpolation == Interpolation::kLinear) {
-    backward.NotDifferentiable();
-  } else {
-    backward.Gradient(Saves::Shapes(), BackToInputSize(resize_op));
-  }
+  ops.Add(grad_op +
+          ((is_nearest ? "(grads: T, size: int32) -> (output: T) [T: real, "
+                       : "(grads: float32, original_image: T) -> (output: T) [T: floating, ") +
+           grid))
+      .Shape(is_nearest ? ToListedSize : ToOriginalSize)
+      .Kernel([interpolation](KernelContext& c) { Run(c, interpolation, true); })
+      .Gradient(Saves::Shapes(), BackToInputSize(resize_op));
 }
 
 }  // namespace

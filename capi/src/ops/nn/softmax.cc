@@ -84,9 +84,15 @@ Tensor LossGradientColumn(const Backward& b) { return Reshape(b.grad(0), {-1, 1}
 
 Tensor WholeLogits(const Backward& b) { return BroadcastLike(b.input(0), b.output_like(1)); }
 
-// As in TensorFlow, each row of labels is taken to sum to 1.
+// The loss's slope is softmax * sum(labels) - labels, and backprop is that only if the sum is 1.
+Tensor LossSlope(const Backward& b) {
+  if (kInteger.Contains(b.input_like(1).dtype())) return b.output(1);
+  const Tensor labels = BroadcastLike(b.input(1), b.output_like(1));
+  return b.output(1) + (RowSums(labels) - 1) * (b.output(1) + labels);
+}
+
 Tensor LogitsGradient(const Backward& b) {
-  Tensor of_loss = b.has_grad(0) ? LossGradientColumn(b) * b.output(1) : Tensor();
+  Tensor of_loss = b.has_grad(0) ? LossGradientColumn(b) * LossSlope(b) : Tensor();
   if (!b.has_grad(1)) return of_loss;
   const Tensor of_backprop = ThroughSoftmax(Call<"Softmax">({WholeLogits(b)}), b.grad(1));
   return of_loss ? of_loss + of_backprop : of_backprop;
@@ -119,7 +125,7 @@ CAPSTAN_OP_FAMILY(Softmax) {
          "[T: floating]")
       .Shape(CrossEntropyShape)
       .Kernel(Widened(CrossEntropyKernel))
-      .Gradient(Saves::Input(0) | Saves::Output(1), [](const Backward& b) -> Gradients {
+      .Gradient(Saves::AllInputs() | Saves::Output(1), [](const Backward& b) -> Gradients {
         return {b.For(0, [&] { return SumLike(LogitsGradient(b), b.input_like(0)); }),
                 b.For(1, [&] { return SumLike(LabelsGradient(b), b.input_like(1)); })};
       });
