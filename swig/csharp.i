@@ -7,13 +7,12 @@
 /* These structs are declared in C#, with the same layout. */
 %rename("$ignore", %$isclass) "";
 
-%pragma(csharp) moduleclassmodifiers="public static unsafe partial class"
+%pragma(csharp) moduleclassmodifiers="internal static unsafe partial class"
 %pragma(csharp) imclassclassmodifiers="internal static unsafe partial class"
 %pragma(csharp) moduleimports=%{
 #nullable enable annotations
-#pragma warning disable CS1591 // The C headers document these.
 %}
-%typemap(csimports) enum SWIGTYPE "#pragma warning disable CS1591\n"
+%typemap(csclassmodifiers) enum SWIGTYPE "internal enum"
 
 /* A type with the same bits on both sides. */
 %define PLAIN(TYPE, C_TYPE, CS_TYPE)
@@ -31,8 +30,6 @@ PLAIN(uint64_t, uint64_t, ulong)
 PLAIN(size_t, size_t, nuint)
 PLAIN(uintptr_t, uintptr_t, nint)
 PLAIN(SWIGTYPE *, void*, nint)
-PLAIN(const char* TF_StringGetDataPointer, void*, nint)
-PLAIN(TFE_SetOpAttrsFn, void*, %arg(delegate* unmanaged<nint, void>))
 PLAIN(Capstan_ReleaseFn, void*, %arg(delegate* unmanaged<nint, void>))
 PLAIN(Capstan_CallbackFn, void*, %arg(delegate* unmanaged<nint, nint, nint, void>))
 PLAIN(Capstan_LogFn, void*, %arg(delegate* unmanaged<nint, Capstan_LogLevel, nint, void>))
@@ -43,14 +40,8 @@ PLAIN(TYPE, TYPE, TYPE)
 %typemap(out, null="{0}") TYPE "$result = $1;"
 %enddef
 
-BY_VALUE(TF_AttrMetadata)
-BY_VALUE(TF_Buffer)
 BY_VALUE(TF_Input)
 BY_VALUE(TF_Output)
-
-/* C cannot assign this struct, which has const members, so the stub returns it directly. */
-PLAIN(TF_WhileParams, TF_WhileParams, TF_WhileParams)
-%typemap(out, optimal="1", null="{0}") TF_WhileParams "return $1;"
 
 /* The API uses `unsigned char` only for truth values. */
 %typemap(ctype) bool, unsigned char "unsigned char"
@@ -83,16 +74,13 @@ ARRAYS_OF(double, double)
 ARRAYS_OF(TF_DataType, TF_DataType)
 ARRAYS_OF(TF_Input, TF_Input)
 ARRAYS_OF(TF_Output, TF_Output)
-ARRAYS_OF(TF_WhileParams, TF_WhileParams)
 PINNED(SWIGTYPE **, Span, nint)
 PINNED(SWIGTYPE *const *, ReadOnlySpan, nint)
-PINNED(char *, Span, byte)
 PINNED(const void *, ReadOnlySpan, byte)
 
 /* Text that comes with a length, and so may hold any bytes. */
 PINNED(const char* data, ReadOnlySpan, byte)
 PINNED(const char* serialized_function_def, ReadOnlySpan, byte)
-PINNED(const char* src, ReadOnlySpan, byte)
 PINNED(const char* value, ReadOnlySpan, byte)
 
 /* Any other text is UTF-8 with a terminator. */

@@ -1,4 +1,5 @@
-/* How C types appear in Java. capstan.interop's package comment describes the result. */
+/* How C types appear in Java. A pointer is a long, an enum an int, text a String, bytes with their
+ * number a Buffer, and a TF_Output or TF_Input two longs. */
 
 %module NativeMethods
 
@@ -80,10 +81,6 @@ JAVA_TYPE(PATTERN, jlong, long)
 
 ADDRESS(SWIGTYPE*)
 ADDRESS(SWIGTYPE* const)
-/* These are pointed into after the call, so a copy would not do. */
-ADDRESS(const char* address)
-ADDRESS(const char* TF_StringGetDataPointer)
-ADDRESS(int64_t* storage)
 
 /* Text */
 
@@ -108,10 +105,8 @@ BYTES((const void* proto, size_t proto_len), readable)
 BYTES((const void* value, size_t length), readable)
 BYTES((const char* data, size_t length), readable)
 BYTES((const char* value, size_t length), readable)
-BYTES((const char* src, size_t size), readable)
 BYTES((const char* serialized_function_def, size_t size), readable)
 BYTES((void* data, size_t num_bytes), writable)
-BYTES((void* value, size_t max_length), writable)
 
 /* So are a list of arrays, their lengths and their number one array of arrays. */
 
@@ -157,7 +152,6 @@ ARRAYS(size_t, jlongArray, long[], kLongs)
 ARRAYS(SWIGTYPE*, jlongArray, long[], kLongs)
 ARRAYS(TF_Input, jlongArray, long[], kPorts)
 ARRAYS(TF_Output, jlongArray, long[], kPorts)
-ARRAY(char* output, jbyteArray, byte[], kBytes, true)
 /* Only read, though not const. Copying them back would slow down the most frequent calls. */
 ARRAY(TFE_TensorHandle** inputs, jlongArray, long[], kLongs, false)
 ARRAY(TFE_TensorHandle** tensors, jlongArray, long[], kLongs, false)
@@ -179,46 +173,19 @@ CONVERTED(TYPE, CopyPort(_global_call, "$symname: $1_name", $input, &$1))
 
 PORT(TF_Input)
 PORT(TF_Output)
-ADDRESS(const TF_Output* const cond_inputs)
-ADDRESS(const TF_Output* const body_inputs)
-ADDRESS(TF_Output* const body_outputs)
-%typemap(out) TF_Output* cond_output %{ $result = NewPort(jenv, $1->oper, $1->index); %}
 
-/* The others are returned as the address of a copy. */
-JAVA_TYPE(SWIGTYPE, jlong, long)
 %nodefaultctor;
-%ignore TF_TString;
 %immutable TF_Buffer::data;
 %immutable TF_Buffer::length;
 %ignore TF_Buffer::data_deallocator;
-%immutable TF_WhileParams::name;
-/* Its result has const fields, so it cannot be assigned. */
-%feature("action") TF_NewWhile {
-  const TF_WhileParams params = TF_NewWhile(arg1, arg2, arg3, arg4);
-  memcpy(&result, &params, sizeof(params));
-}
-/* The first declaration counts, and this one names its argument for the ADDRESS above. */
-void TF_StringAssignView(TF_TString* dst, const char* address, size_t size);
 
 /* Callbacks, and memory that Java must see in place */
 
-JAVA_TYPE(TFE_SetOpAttrsFn, jobject, java.util.function.LongConsumer)
-CONVERTED(TFE_SetOpAttrsFn, $1 = LendAttrSetter(_global_call, $input))
-
 %typemap(in, numinputs=0) JNIEnv* env %{ $1 = jenv; %}
-JAVA_TYPE(jobject buffer, jobject, java.nio.Buffer)
 JAVA_TYPE(jobject ViewMemory, jobject, java.nio.ByteBuffer)
 %javamethodmodifiers NewDispatchedCallback "";
 %javamethodmodifiers SetDispatchedLog "";
 %javamethodmodifiers ViewMemory "";
-%javamethodmodifiers DirectAddress "";
 Capstan_Callback* NewDispatchedCallback(JNIEnv* env, jobject dispatcher);
 void SetDispatchedLog(JNIEnv* env, jobject dispatcher);
 jobject ViewMemory(JNIEnv* env, void* address, int64_t size);
-void* DirectAddress(JNIEnv* env, jobject buffer);
-
-%inline %{
-static void TF_WhileParams_name_set(TF_WhileParams* params, const char* address) {
-  params->name = address;
-}
-%}

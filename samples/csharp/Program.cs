@@ -12,7 +12,6 @@ const string Usage = """
         --logdir DIR        Writes summaries for TensorBoard.
         --save DIR          Writes a checkpoint after each epoch, and a SavedModel at the end.
         --resume DIR        Goes on from the checkpoint that --save wrote.
-      tape                  Takes a gradient through the raw C API.
       rnn                   Trains a recurrent network whose loop is traced.
       transformer           Trains a character-level transformer, saves and reloads it, and generates text.
         --text FILE         What to learn. The generated text goes on from its beginning.
@@ -36,9 +35,6 @@ try
     {
         case "train":
             Training.Run(new Options(rest, "model", "data", "epochs", "seed", "logdir", "save", "resume"));
-            break;
-        case "tape" when rest is []:
-            RawTape.Run();
             break;
         case "rnn" when rest is []:
             TracedRnn.Run();

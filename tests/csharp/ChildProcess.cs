@@ -10,9 +10,6 @@ internal static class ChildProcess
     {
         switch (args[0])
         {
-            case "--api":
-                Console.WriteLine(string.Join('\n', PublicApi.Lines()));
-                break;
             case "--careless":
                 ExitTests.BeCareless();
                 break;

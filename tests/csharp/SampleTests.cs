@@ -7,10 +7,6 @@ namespace Capstan.Tests;
 public sealed class SampleTests : TestBase
 {
     [Fact]
-    public void TheRawTapeSampleGivesBothGradientsAndFreesEverything() =>
-        Assert.Equal(["y = 18, dy/dx = 9, dy/dw = 12", "0 tensors left"], ChildProcess.Lines("Samples", "tape"));
-
-    [Fact]
     public void TheRnnLearnsWithOneTrace()
     {
         var lines = ChildProcess.Lines("Samples", "rnn");

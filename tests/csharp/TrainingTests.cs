@@ -52,19 +52,19 @@ public sealed class TrainingTests : TestBase
     [Fact]
     public void EnumsHaveTheValuesOfTheirNativeNamesakes()
     {
-        static void Check<TManaged, TNative>(string prefix)
-            where TManaged : struct, Enum
-            where TNative : struct, Enum => Assert.Equal(
-                Enum.GetValues<TNative>().Select(value => $"{value}"[prefix.Length..].Replace("_", "") + $"{value:D}"),
-                Enum.GetValues<TManaged>().Select(value => $"{value}{value:D}".ToUpperInvariant()));
+        static void Check<T>(string nativeName, string prefix)
+            where T : struct, Enum => Assert.Equal(
+                Enum.GetValues(typeof(T).Assembly.GetType($"Capstan.Interop.{nativeName}", throwOnError: true)!)
+                    .Cast<Enum>().Select(value => $"{value}"[prefix.Length..].Replace("_", "") + $"{value:D}"),
+                Enum.GetValues<T>().Select(value => $"{value}{value:D}".ToUpperInvariant()));
 
-        Check<Activation, Interop.Capstan_Activation>("CAPSTAN_ACTIVATION_");
-        Check<Initializer, Interop.Capstan_Initializer>("CAPSTAN_INITIALIZER_");
-        Check<Optimization, Interop.Capstan_Optimization>("CAPSTAN_OPTIMIZATION_");
-        Check<Padding, Interop.Capstan_Padding>("CAPSTAN_PADDING_");
-        Check<Reduction, Interop.Capstan_Reduction>("CAPSTAN_REDUCTION_");
-        Check<Unconnected, Interop.Capstan_Unconnected>("CAPSTAN_UNCONNECTED_");
-        Check<StatusCode, Interop.TF_Code>("TF_");
+        Check<Activation>("Capstan_Activation", "CAPSTAN_ACTIVATION_");
+        Check<Initializer>("Capstan_Initializer", "CAPSTAN_INITIALIZER_");
+        Check<Optimization>("Capstan_Optimization", "CAPSTAN_OPTIMIZATION_");
+        Check<Padding>("Capstan_Padding", "CAPSTAN_PADDING_");
+        Check<Reduction>("Capstan_Reduction", "CAPSTAN_REDUCTION_");
+        Check<Unconnected>("Capstan_Unconnected", "CAPSTAN_UNCONNECTED_");
+        Check<StatusCode>("TF_Code", "TF_");
     }
 
     [Fact]

@@ -1,4 +1,5 @@
-file(GLOB doc_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB doc_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md
+  ${PROJECT_SOURCE_DIR}/tests/api/released/*.md)
 
 # Adds a rule that writes the docs' examples in `language` to `output`, as a class of tests.
 function(capstan_extract_examples language output)

@@ -59,11 +59,6 @@ class SamplesTest {
   }
 
   @Test
-  void theRawTapeSampleDifferentiates() throws Exception {
-    assertContains(ChildJvm.run("RawTape").successfulOutput(), "loss 36.0, dw 24.0, dx 36.0");
-  }
-
-  @Test
   void theGraphSampleUsesItsOwnGradient() throws Exception {
     assertContains(ChildJvm.run("GraphCustomGradient").successfulOutput(), "[-2, 0, 4, 0]");
   }

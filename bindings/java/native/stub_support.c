@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "capstan/runtime.h"
-#include "tensorflow/c/eager/c_api_experimental.h"
 
 _Static_assert(sizeof(void*) == sizeof(jlong) && sizeof(size_t) == sizeof(jlong),
                "arrays of pointers and sizes cross as long[]");
@@ -35,11 +34,7 @@ typedef struct Loan {
 
 static JavaVM* vm;
 static jfieldID bytes_array, bytes_direct, bytes_offset, bytes_size;
-static jmethodID dispatcher_dispatch, log_dispatch, long_consumer_accept;
-
-/* A TFE_SetOpAttrsFn has no payload. This is set only during a native call, which even a virtual
- * thread spends on one carrier. */
-static _Thread_local StubCall* call_with_setter;
+static jmethodID dispatcher_dispatch, log_dispatch;
 
 JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* loading_vm, void* reserved) {
   (void)reserved;
@@ -52,15 +47,12 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* loading_vm, void* reserved) {
   if (dispatcher == NULL) return JNI_ERR;
   jclass log = (*env)->FindClass(env, "capstan/interop/Callbacks$LogDispatcher");
   if (log == NULL) return JNI_ERR;
-  jclass consumer = (*env)->FindClass(env, "java/util/function/LongConsumer");
-  if (consumer == NULL) return JNI_ERR;
   bytes_array = (*env)->GetFieldID(env, bytes, "array", "Ljava/lang/Object;");
   bytes_direct = (*env)->GetFieldID(env, bytes, "direct", "Ljava/nio/Buffer;");
   bytes_offset = (*env)->GetFieldID(env, bytes, "offset", "J");
   bytes_size = (*env)->GetFieldID(env, bytes, "size", "J");
   dispatcher_dispatch = (*env)->GetMethodID(env, dispatcher, "dispatch", "(JJ)V");
   log_dispatch = (*env)->GetMethodID(env, log, "dispatch", "(I[B)V");
-  long_consumer_accept = (*env)->GetMethodID(env, consumer, "accept", "(J)V");
   return JNI_VERSION_1_8;
 }
 
@@ -141,11 +133,6 @@ bool EndCall(StubCall* call) {
   }
   for (CopyBack* copy = call->copies_back; copy != NULL && !call->failed; copy = copy->next) {
     CopyItemsBack(env, copy);
-  }
-  if (call->attr_setter != NULL) call_with_setter = call->outer_with_setter;
-  if (call->attr_failure != NULL) {
-    (*env)->Throw(env, call->attr_failure);
-    call->failed = true;
   }
   while (call->spills != NULL) {
     Spill* spill = call->spills;
@@ -282,7 +269,8 @@ size_t LendBytes(StubCall* call, jobject bytes, void** data) {
   if (size == 0) {
     *data = call->room;
   } else if (array == NULL) {
-    *data = (char*)DirectAddress(env, (*env)->GetObjectField(env, bytes, bytes_direct)) + offset;
+    jobject direct = (*env)->GetObjectField(env, bytes, bytes_direct);
+    *data = (char*)(*env)->GetDirectBufferAddress(env, direct) + offset;
   } else {
     Loan* loan = Allocate(call, sizeof(Loan));
     if (loan == NULL) return 0;
@@ -290,36 +278,6 @@ size_t LendBytes(StubCall* call, jobject bytes, void** data) {
     call->loans = loan;
   }
   return (size_t)size;
-}
-
-static void SetAttrs(TFE_Op* op) {
-  StubCall* call = call_with_setter;
-  JNIEnv* env = call->env;
-  (*env)->CallVoidMethod(env, call->attr_setter, long_consumer_accept, (jlong)(intptr_t)op);
-  call->attr_failure = (*env)->ExceptionOccurred(env);
-  if (call->attr_failure == NULL) return;
-  (*env)->ExceptionClear(env);
-  /* This callback has no status, and the op must not run on half of its attrs. Const fails when it
-   * has none. */
-  TF_Status* status = TF_NewStatus();
-  TFE_OpReset(op, "Const", NULL, status);
-  TF_DeleteStatus(status);
-}
-
-TFE_SetOpAttrsFn LendAttrSetter(StubCall* call, jobject setter) {
-  if (setter == NULL) return NULL;
-  call->attr_setter = setter;
-  call->outer_with_setter = call_with_setter;
-  call_with_setter = call;
-  return SetAttrs;
-}
-
-jint FirstInt(JNIEnv* env, jintArray array) {
-  jint first = 0;
-  if (array != NULL && (*env)->GetArrayLength(env, array) > 0) {
-    (*env)->GetIntArrayRegion(env, array, 0, 1, &first);
-  }
-  return first;
 }
 
 jbyteArray NewText(JNIEnv* env, const char* text) {
@@ -397,8 +355,4 @@ void SetDispatchedLog(JNIEnv* env, jobject dispatcher) {
 
 jobject ViewMemory(JNIEnv* env, void* address, int64_t size) {
   return (*env)->NewDirectByteBuffer(env, address, size);
-}
-
-void* DirectAddress(JNIEnv* env, jobject buffer) {
-  return (*env)->GetDirectBufferAddress(env, buffer);
 }

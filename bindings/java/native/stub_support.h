@@ -28,9 +28,6 @@ typedef struct StubCall {
   struct Spill* spills;
   struct CopyBack* copies_back;
   struct Loan* loans;
-  jobject attr_setter;
-  jthrowable attr_failure;
-  struct StubCall* outer_with_setter;
   size_t used;
   _Alignas(max_align_t) char room[512];
 } StubCall;
@@ -51,15 +48,12 @@ int CopyByteLists(StubCall* call, jobjectArray lists, void*** items, size_t** le
 int CopyShapes(StubCall* call, jobjectArray shapes, int64_t*** dims, int** ranks);
 /* Returns the size of a capstan.interop.Bytes. BeginCall points `data` at it, without copying. */
 size_t LendBytes(StubCall* call, jobject bytes, void** data);
-TFE_SetOpAttrsFn LendAttrSetter(StubCall* call, jobject setter);
 
-jint FirstInt(JNIEnv* env, jintArray array);
 jbyteArray NewText(JNIEnv* env, const char* text);
 jlongArray NewPort(JNIEnv* env, TF_Operation* operation, int index);
 
 Capstan_Callback* NewDispatchedCallback(JNIEnv* env, jobject dispatcher);
 void SetDispatchedLog(JNIEnv* env, jobject dispatcher);
 jobject ViewMemory(JNIEnv* env, void* address, int64_t size);
-void* DirectAddress(JNIEnv* env, jobject buffer);
 
 #endif /* CAPSTAN_JAVA_STUB_SUPPORT_H_ */

@@ -5,15 +5,6 @@ using System.Runtime.InteropServices;
 
 namespace Capstan.Interop;
 
-/// <summary>
-/// The whole C API, for those who write their own bindings. The C headers document each function.
-/// </summary>
-/// <remarks>
-/// A pointer to an object is an <see cref="nint"/>, an array is a span (empty for NULL), and text is UTF-8.
-/// Nothing is checked: a stale handle, or a count beyond its span, is as fatal here as in C.
-/// </remarks>
-public static partial class NativeMethods;
-
 /// <summary>Finds the native library, and says where it looked if it cannot.</summary>
 internal static class NativeLoader
 {

@@ -9,21 +9,13 @@ public final class NativeMemory {
   private NativeMemory() {}
 
   /** Views native memory in native byte order. The view must not be used once that is freed. */
-  public static ByteBuffer view(long address, long size) {
+  private static ByteBuffer view(long address, long size) {
     if (size < 0 || size > Integer.MAX_VALUE || (address == 0 && size > 0)) {
       throw new IllegalArgumentException("cannot view " + size + " bytes at address " + address);
     }
     ByteBuffer view =
         size == 0 ? ByteBuffer.allocateDirect(0) : NativeMethods.ViewMemory(address, size);
     return view.order(ByteOrder.nativeOrder());
-  }
-
-  /** Returns the address of a direct buffer's position. Keep the buffer reachable while in use. */
-  public static long addressOf(ByteBuffer buffer) {
-    if (!buffer.isDirect()) {
-      throw new IllegalArgumentException("only a direct buffer has an address");
-    }
-    return NativeMethods.DirectAddress(buffer) + buffer.position();
   }
 
   /** Whether native code can use the buffer in place. Any other is copied first, to be read. */
