@@ -26,7 +26,7 @@ public sealed class FunctionTests : TestBase
             {
                 Assert.True(x[0].IsSymbolic);
                 Assert.Equal(Shape.Create(-1, 2), x[0].Shape);
-                Assert.Throws<InvalidOperationException>(x[0].ToArray<float>);
+                Assert.Throws<FailedPreconditionException>(x[0].ToArray<float>);
                 return [x[0].Sum()];
             },
             signature: [new TensorSpec(DataType.Float32, [-1, 2])],

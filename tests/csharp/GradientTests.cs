@@ -135,7 +135,7 @@ public sealed class GradientTests : TestBase
         static Tensor Careful(Tensor x) => CustomGradient.Apply(x, (_, value) => value, (_, gradient) =>
         {
             Assert.Throws<FormatException>(
-                () => ControlFlow.Cond(true, Operand () => throw new FormatException(), () => 1));
+                () => ControlFlow.Cond(Tensor.Scalar(true), Operand () => throw new FormatException(), () => 1));
             return gradient * 5;
         });
         Near(5, GradientOf(Careful, Tensor.Scalar(1f)));

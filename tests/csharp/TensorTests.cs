@@ -51,10 +51,10 @@ public sealed class TensorTests : TestBase
         var room = new float[4];
         Tensor.From([1, 2]).CopyTo(room.AsSpan(1, 2));
         Assert.Equal([0, 1, 2, 0], room);
-        Assert.Contains("[3,4]", Assert.Throws<InvalidOperationException>(() => Grid.CopyTo(room.AsSpan())).Message);
-        Assert.Throws<InvalidOperationException>(() => Grid.ToScalar<int>());
+        Assert.Contains("[3,4]", Assert.Throws<InvalidArgumentException>(() => Grid.CopyTo(room.AsSpan())).Message);
+        Assert.Throws<InvalidArgumentException>(() => Grid.ToScalar<int>());
         Assert.Throws<InvalidArgumentException>(() => Tensor.From([1f, 2f, 3f], [2, 2]));
-        Assert.Throws<ArgumentException>(() => Tensor.Zeros([-1, 2]));
+        Assert.Throws<InvalidOperationException>(() => Tensor.Zeros([-1, 2]));
     }
 
     [Fact]
@@ -79,7 +79,7 @@ public sealed class TensorTests : TestBase
     public void NumbersTakeTheDataTypeOfTheTensorBesideThem(DataType dataType)
     {
         var x = Tensor.From([2, 4]).Cast(dataType);
-        var y = Tensor.Where(x > 3f, 20 - (x * 2.0), 1).Clip(0, 100L);
+        var y = Tensor.Where(x > 3, 20 - (x * 2L), 1).Clip(0, 100L);
         Assert.Equal(dataType, y.DataType);
         Near([1, 12], y);
         Near([2, 7], Tensor.Stack([x[0], 7]));
@@ -89,7 +89,7 @@ public sealed class TensorTests : TestBase
     public void NothingIsConvertedAtALoss()
     {
         Assert.Equal(long.MaxValue, (Tensor.Scalar(1L) + (long.MaxValue - 1)).ToScalar<long>());
-        Assert.Equal(long.MaxValue, Tensor.Where(false, Tensor.Scalar(1L), long.MaxValue).ToScalar<long>());
+        Assert.Equal(long.MaxValue, Tensor.Where(Tensor.Scalar(false), Tensor.Scalar(1L), long.MaxValue).ToScalar<long>());
         Assert.Throws<InvalidArgumentException>(() => Grid * 0.5);
         Assert.Throws<InvalidArgumentException>(() => Tensor.Scalar(1f) + Tensor.Scalar(1.0));
     }

@@ -50,7 +50,7 @@ class TensorTest extends ScopedTest {
   void printsReadably() {
     assertEquals("float32[2] [12, 30]", Tensor.of(12f, 30f).toString());
     assertEquals("float32[0] []", Tensor.zeros(0).toString());
-    assertEquals("w float32[1] [2]", own(new Variable(Tensor.of(2f), "w")).toString());
+    assertEquals("w: float32[1] [2]", own(new Variable(Tensor.of(2f), "w")).toString());
     assertEquals("int32[?,3]", TensorSpec.of(DataType.INT32, -1, 3).toString());
   }
 
@@ -92,7 +92,7 @@ class TensorTest extends ScopedTest {
     assertFails(bad, () -> matrix().copyTo(FloatBuffer.allocate(5)), "6", "5");
     FloatBuffer readOnly = FloatBuffer.allocate(6).asReadOnlyBuffer();
     assertFails(ReadOnlyBufferException.class, () -> matrix().copyTo(readOnly));
-    assertFails(IllegalStateException.class, () -> matrix().toFloat(), "[2,3]");
+    assertFails(InvalidArgumentException.class, () -> matrix().toFloat(), "[2,3]");
     assertFails(InvalidArgumentException.class, () -> Tensor.of("a").toFloatArray(), "string");
     assertFails(NullPointerException.class, () -> matrix().add(null));
   }
@@ -119,7 +119,7 @@ class TensorTest extends ScopedTest {
   @Test
   void numbersTakeTheTypeOfTheTensor() {
     for (DataType type : List.of(DataType.FLOAT16, DataType.FLOAT64, DataType.INT64)) {
-      Tensor result = Tensor.full(type, 3, 2).mul(2).add(2.0).div(4).subFrom(5).divInto(6);
+      Tensor result = Tensor.full(type, 3, 2).mul(2).add(2L).div(4).subFrom(5).divInto(6);
       assertEquals(type, result.dataType());
       assertValues(result, 2, 2);
     }

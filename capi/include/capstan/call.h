@@ -32,8 +32,8 @@ TF_CAPI_EXPORT Capstan_Result Capstan_Call3(Capstan_Frame* frame, Capstan_Op* op
                                             TFE_TensorHandle* a, TFE_TensorHandle* b,
                                             TFE_TensorHandle* c);
 
-/* A binary op on a tensor and a number, which takes the tensor's dtype. A number that an integer
- * dtype cannot hold exactly is an error. */
+/* A binary op on a tensor and a number, which takes the tensor's dtype. It is converted as by
+ * Capstan_NewFloatScalar and Capstan_NewIntegerScalar, so a double beside integers is an error. */
 TF_CAPI_EXPORT Capstan_Result Capstan_CallWithDouble(Capstan_Frame* frame, Capstan_Op* op,
                                                      TFE_TensorHandle* tensor, double number,
                                                      unsigned char number_first);

@@ -17,12 +17,19 @@ TF_CAPI_EXPORT Capstan_Result Capstan_NewStringTensor(Capstan_Frame* frame, cons
                                                       int num_dims, const void* data,
                                                       size_t num_bytes, const int64_t* lengths,
                                                       int num_lengths);
-/* A scalar of any numeric dtype. A number that an integer dtype cannot hold exactly is an error. */
+/* A scalar of any numeric dtype. A floating-point dtype rounds the number. It is an error if the
+ * dtype cannot hold it otherwise: a fraction as an integer, or 1e9 as a float16. */
 TF_CAPI_EXPORT Capstan_Result Capstan_NewScalar(Capstan_Frame* frame, TF_DataType dtype,
                                                 double number);
 /* The same, for the integers that a double would round. */
 TF_CAPI_EXPORT Capstan_Result Capstan_NewIntegerScalar(Capstan_Frame* frame, TF_DataType dtype,
                                                        int64_t number);
+/* The same, for what a program wrote as floating-point: an integer or bool dtype is an error. */
+TF_CAPI_EXPORT Capstan_Result Capstan_NewFloatScalar(Capstan_Frame* frame, TF_DataType dtype,
+                                                     double number);
+/* A vector, whose numbers are converted as Capstan_NewIntegerScalar's. */
+TF_CAPI_EXPORT Capstan_Result Capstan_NewIntegerVector(Capstan_Frame* frame, TF_DataType dtype,
+                                                       const int64_t* numbers, int num_numbers);
 
 /* Fills in up to `max_dims` dimensions, -1 for an unknown one. Returns the rank, or -1 if unknown.
  */
@@ -32,7 +39,8 @@ TF_CAPI_EXPORT int64_t Capstan_TensorByteSize(TFE_TensorHandle* tensor);
 /* Whether it stands for a value inside a trace, and so has no data. */
 TF_CAPI_EXPORT unsigned char Capstan_TensorIsSymbolic(TFE_TensorHandle* tensor);
 
-/* Copies the elements out, converted to `dtype`, into exactly `num_bytes`. Gives 0. */
+/* Copies the elements out, converted to `dtype`, into exactly `num_bytes`. Gives 0. An element that
+ * the dtype cannot hold is an error, as for Capstan_NewScalar; the Cast op converts at a loss. */
 TF_CAPI_EXPORT Capstan_Result Capstan_ReadTensor(TFE_TensorHandle* tensor, TF_DataType dtype,
                                                  void* data, size_t num_bytes);
 /* The bytes of one element of a string tensor. */
@@ -53,6 +61,23 @@ typedef enum Capstan_SubscriptKind {
 #define CAPSTAN_OPEN INT64_MIN
 TF_CAPI_EXPORT Capstan_Result Capstan_Subscript(Capstan_Frame* frame, TFE_TensorHandle* tensor,
                                                 const int64_t* subscripts, int num_subscripts);
+
+/* These three give tensors, so they serve in a trace that does not know the shape. They also take a
+ * variable's resource handle. A size may be int32, int64, floating-point or complex. */
+/* The number of elements. */
+TF_CAPI_EXPORT Capstan_Result Capstan_Size(Capstan_Frame* frame, TFE_TensorHandle* tensor,
+                                           TF_DataType dtype);
+/* One dimension. A negative axis counts from the end. */
+TF_CAPI_EXPORT Capstan_Result Capstan_AxisSize(Capstan_Frame* frame, TFE_TensorHandle* tensor,
+                                               int axis, TF_DataType dtype);
+/* The int32 vector of every axis, for a reduction or, reversed, for a transposition. */
+TF_CAPI_EXPORT Capstan_Result Capstan_AllAxes(Capstan_Frame* frame, TFE_TensorHandle* tensor,
+                                              unsigned char reversed);
+
+/* The matrix product over the last two axes. Any axes before them broadcast. */
+TF_CAPI_EXPORT Capstan_Result Capstan_MatMul(Capstan_Frame* frame, TFE_TensorHandle* a,
+                                             TFE_TensorHandle* b, unsigned char transpose_a,
+                                             unsigned char transpose_b);
 
 /* Deletes a batch of handles. NULL items are skipped. */
 TF_CAPI_EXPORT void Capstan_DeleteTensors(TFE_TensorHandle** tensors, int num_tensors);

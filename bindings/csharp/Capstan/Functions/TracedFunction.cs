@@ -78,8 +78,8 @@ public sealed unsafe class TracedFunction : IDisposable
     private void SetSignature(TensorSpec[] signature)
     {
         int[] dataTypes = [.. signature.Select(spec => (int)spec.DataType)];
-        int[] ranks = [.. signature.Select(spec => spec.Shape.Rank)];
-        long[] dims = [.. signature.SelectMany(spec => spec.Shape)];
+        int[] ranks = [.. signature.Select(spec => spec.Shape.RawRank)];
+        long[] dims = [.. signature.SelectMany(spec => spec.Shape.RawDimensions.ToArray())];
         using var function = Handle.Use();
         using var status = new Status();
         Capstan_FunctionSetSignature(function, dataTypes, ranks, ranks.Length, dims, dims.Length, status);

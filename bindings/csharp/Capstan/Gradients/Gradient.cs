@@ -30,12 +30,12 @@ public sealed class Gradient
     /// <summary>Gets a value indicating whether it holds only some rows.</summary>
     public bool IsSparse => RowIndices is not null;
 
-    /// <summary>The gradient in the source's shape.</summary>
+    /// <summary>A new tensor of the source's shape.</summary>
     public Tensor ToDense()
     {
         if (RowIndices is null)
         {
-            return Values;
+            return Ops.Identity(Values);
         }
 
         using var call = new NativeCall();

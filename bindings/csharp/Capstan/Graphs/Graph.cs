@@ -51,7 +51,7 @@ public sealed unsafe class Graph : IDisposable
         using var status = new Status();
         var description = TF_NewOperation(graph, "Placeholder", name);
         TF_SetAttrType(description, "dtype", (TF_DataType)dataType);
-        TF_SetAttrShape(description, "shape", shape.Dimensions, shape.Rank);
+        TF_SetAttrShape(description, "shape", shape.RawDimensions, shape.RawRank);
         return TensorAt(graph, new TF_Output(status.Check(TF_FinishOperation(description, status)), 0));
     }
 

@@ -104,8 +104,8 @@ internal ref struct AttrKey(Span<long> buffer)
     private void Put(Shape shape)
     {
         ArgumentNullException.ThrowIfNull(shape);
-        Put(shape.Rank);
-        foreach (var dim in shape.Dimensions)
+        Put(shape.RawRank);
+        foreach (var dim in shape.RawDimensions)
         {
             Put(dim);
         }

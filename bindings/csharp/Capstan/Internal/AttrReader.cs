@@ -93,7 +93,7 @@ internal sealed class AttrReader(long[] words)
 
     private float NextFloat() => BitConverter.Int32BitsToSingle((int)Next());
 
-    private byte[] NextText() => Utf8.Strict.GetBytes(NextList(() => (char)Next()));
+    private byte[] NextText() => Utf8.Encode(new string(NextList(() => (char)Next())));
 
     private long[]? NextShape()
     {

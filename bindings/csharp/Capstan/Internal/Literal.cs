@@ -1,5 +1,3 @@
-using System.Runtime.InteropServices;
-
 namespace Capstan.Internal;
 
 /// <summary>
@@ -22,7 +20,7 @@ internal sealed class Literal : Operand
 
     public override Shape Shape => _vector is null ? Shape.Scalar : [_vector.Length];
 
-    public bool IsNumber => _vector is null && DataType != DataType.Bool;
+    public bool IsNumber => _vector is null;
 
     /// <summary>The exact value, if it was given as an integer.</summary>
     public long? Integer { get; }
@@ -66,20 +64,10 @@ internal sealed class Literal : Operand
 
     internal override Lease Lease(nint frame)
     {
-        var result = (_vector, DataType) switch
-        {
-            (null, DataType.Bool) => Copy<bool>(frame, [], [Number != 0]),
-            (null, _) when Integer is { } exact => Capstan_NewIntegerScalar(frame, (TF_DataType)DataType, exact),
-            (null, _) => Capstan_NewScalar(frame, (TF_DataType)DataType, Number),
-            (_, DataType.Int32) =>
-                Copy<int>(frame, [_vector.Length], Array.ConvertAll(_vector, value => checked((int)value))),
-            (_, DataType.Int64) => Copy<long>(frame, [_vector.Length], _vector),
-            (_, DataType.Float32) =>
-                Copy<float>(frame, [_vector.Length], Array.ConvertAll(_vector, value => (float)value)),
-            (_, DataType.Float64) =>
-                Copy<double>(frame, [_vector.Length], Array.ConvertAll(_vector, value => (double)value)),
-            _ => Converted(frame, _vector),
-        };
+        var dataType = (TF_DataType)DataType;
+        var result = _vector is not null ? Capstan_NewIntegerVector(frame, dataType, _vector, _vector.Length)
+            : Integer is { } integer ? Capstan_NewIntegerScalar(frame, dataType, integer)
+            : Capstan_NewFloatScalar(frame, dataType, Number);
         return new Lease(Status.Unwrap(result));
     }
 
@@ -91,29 +79,4 @@ internal sealed class Literal : Operand
         DataType.Int32 or DataType.UInt32 => 1,
         _ => 0,
     };
-
-    // One element at a time, so that each is checked as a single number is.
-    private unsafe nint Converted(nint frame, long[] vector)
-    {
-        var dataType = (TF_DataType)DataType;
-        var size = (int)TF_DataTypeSize(dataType);
-        var bytes = new byte[vector.Length * size];
-        for (var i = 0; i < vector.Length; i++)
-        {
-            using var element = new Lease(Status.Unwrap(Capstan_NewIntegerScalar(0, dataType, vector[i])));
-            fixed (byte* place = &bytes[i * size])
-            {
-                Status.Unwrap(Capstan_ReadTensor(element, dataType, (nint)place, (nuint)size));
-            }
-        }
-
-        return Capstan_NewTensor(frame, dataType, [vector.Length], 1, bytes, (nuint)bytes.Length);
-    }
-
-    private static nint Copy<T>(nint frame, ReadOnlySpan<long> dims, ReadOnlySpan<T> values)
-        where T : unmanaged
-    {
-        var bytes = MemoryMarshal.AsBytes(values);
-        return Capstan_NewTensor(frame, (TF_DataType)DataTypes.Of<T>(), dims, dims.Length, bytes, (nuint)bytes.Length);
-    }
 }

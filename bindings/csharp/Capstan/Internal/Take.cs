@@ -25,7 +25,7 @@ internal static unsafe class Take
     public static string[] Names(nint handle)
     {
         using var tensor = Tensor.Unmanaged(handle);
-        return tensor.ToStrings();
+        return Array.ConvertAll(tensor.ToByteStrings(), Encoding.UTF8.GetString);
     }
 
     /// <summary>Owns a <c>TF_Buffer</c>.</summary>

@@ -5,7 +5,19 @@ namespace Capstan.Interop;
 internal static class Utf8
 {
     /// <summary>Throws on half of a surrogate pair, which would otherwise change a name silently.</summary>
-    public static readonly UTF8Encoding Strict = new(encoderShouldEmitUTF8Identifier: false, throwOnInvalidBytes: true);
+    private static readonly UTF8Encoding s_strict = new(encoderShouldEmitUTF8Identifier: false, throwOnInvalidBytes: true);
+
+    public static byte[] Encode(string text)
+    {
+        try
+        {
+            return s_strict.GetBytes(text);
+        }
+        catch (EncoderFallbackException error)
+        {
+            throw new ArgumentException("The text has half of a surrogate pair, which UTF-8 cannot hold.", error);
+        }
+    }
 
     public static byte[]? Terminated(string? text)
     {
@@ -20,8 +32,6 @@ internal static class Utf8
                 $"A name or path cannot hold a NUL character: \"{text.Replace("\0", "\\0")}\".");
         }
 
-        var bytes = new byte[Strict.GetByteCount(text) + 1];
-        Strict.GetBytes(text, bytes);
-        return bytes;
+        return [.. Encode(text), 0];
     }
 }

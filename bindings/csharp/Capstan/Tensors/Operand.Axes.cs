@@ -1,10 +1,33 @@
 namespace Capstan;
 
-// A negative axis counts from the end.
+// A negative axis counts from the end, and an empty list of axes means no axis.
 public abstract partial class Operand
 {
+    /// <summary>The number of elements as a scalar tensor, which also serves where a trace does not know it.</summary>
+    /// <param name="dataType">Int32, int64 or a floating-point type.</param>
+    public Tensor Size(DataType dataType = DataType.Int32)
+    {
+        using var call = new NativeCall();
+        using var self = call.Lease(Unread);
+        return call.Own(Capstan_Size(call.Frame, self, (TF_DataType)dataType));
+    }
+
+    /// <summary>One dimension as a scalar tensor, which also serves where a trace does not know it.</summary>
+    /// <param name="axis">Which dimension.</param>
+    /// <param name="dataType">Int32, int64 or a floating-point type.</param>
+    /// <example><c>x.Sum() / x.Size(0, x.DataType)</c></example>
+    public Tensor Size(int axis, DataType dataType = DataType.Int32)
+    {
+        using var call = new NativeCall();
+        using var self = call.Lease(Unread);
+        return call.Own(Capstan_AxisSize(call.Frame, self, axis, (TF_DataType)dataType));
+    }
+
     /// <summary>The sum of all elements.</summary>
-    public Tensor Sum() => ReduceAll(Ops.Sum);
+    public Tensor Sum() => Sum(keepDims: false);
+
+    /// <summary>The sum of all elements. Every axis stays with size 1 if <paramref name="keepDims"/>.</summary>
+    public Tensor Sum(bool keepDims) => ReduceAll(Ops.Sum, keepDims);
 
     /// <summary>The sum along one axis, which stays with size 1 if <paramref name="keepDims"/>.</summary>
     public Tensor Sum(int axis, bool keepDims = false) => Ops.Sum(this, axis, keepDims);
@@ -14,7 +37,10 @@ public abstract partial class Operand
         Ops.Sum(this, Literal.OfIntegers(axes), keepDims);
 
     /// <summary>The mean of all elements.</summary>
-    public Tensor Mean() => ReduceAll(Ops.Mean);
+    public Tensor Mean() => Mean(keepDims: false);
+
+    /// <summary>The mean of all elements. Every axis stays with size 1 if <paramref name="keepDims"/>.</summary>
+    public Tensor Mean(bool keepDims) => ReduceAll(Ops.Mean, keepDims);
 
     /// <summary>The mean along one axis, which stays with size 1 if <paramref name="keepDims"/>.</summary>
     public Tensor Mean(int axis, bool keepDims = false) => Ops.Mean(this, axis, keepDims);
@@ -24,7 +50,10 @@ public abstract partial class Operand
         Ops.Mean(this, Literal.OfIntegers(axes), keepDims);
 
     /// <summary>The product of all elements.</summary>
-    public Tensor Prod() => ReduceAll(Ops.Prod);
+    public Tensor Prod() => Prod(keepDims: false);
+
+    /// <summary>The product of all elements. Every axis stays with size 1 if <paramref name="keepDims"/>.</summary>
+    public Tensor Prod(bool keepDims) => ReduceAll(Ops.Prod, keepDims);
 
     /// <summary>The product along one axis, which stays with size 1 if <paramref name="keepDims"/>.</summary>
     public Tensor Prod(int axis, bool keepDims = false) => Ops.Prod(this, axis, keepDims);
@@ -34,7 +63,10 @@ public abstract partial class Operand
         Ops.Prod(this, Literal.OfIntegers(axes), keepDims);
 
     /// <summary>The largest of all elements.</summary>
-    public Tensor Max() => ReduceAll(Ops.Max);
+    public Tensor Max() => Max(keepDims: false);
+
+    /// <summary>The largest of all elements. Every axis stays with size 1 if <paramref name="keepDims"/>.</summary>
+    public Tensor Max(bool keepDims) => ReduceAll(Ops.Max, keepDims);
 
     /// <summary>The largest along one axis, which stays with size 1 if <paramref name="keepDims"/>.</summary>
     public Tensor Max(int axis, bool keepDims = false) => Ops.Max(this, axis, keepDims);
@@ -44,7 +76,10 @@ public abstract partial class Operand
         Ops.Max(this, Literal.OfIntegers(axes), keepDims);
 
     /// <summary>The smallest of all elements.</summary>
-    public Tensor Min() => ReduceAll(Ops.Min);
+    public Tensor Min() => Min(keepDims: false);
+
+    /// <summary>The smallest of all elements. Every axis stays with size 1 if <paramref name="keepDims"/>.</summary>
+    public Tensor Min(bool keepDims) => ReduceAll(Ops.Min, keepDims);
 
     /// <summary>The smallest along one axis, which stays with size 1 if <paramref name="keepDims"/>.</summary>
     public Tensor Min(int axis, bool keepDims = false) => Ops.Min(this, axis, keepDims);
@@ -61,7 +96,7 @@ public abstract partial class Operand
 
     /// <summary>The same elements in another shape. One dimension may be -1, for whatever is left.</summary>
     public Tensor Reshape(params ReadOnlySpan<long> dimensions) =>
-        Ops.Reshape(this, Literal.OfIntegers(dimensions.ToArray()));
+        Ops.Reshape(this, new Literal(dimensions.ToArray(), DataType.Int64));
 
     /// <summary>The same elements in the shape that a <see cref="Capstan.Shape"/> or an integer vector gives.</summary>
     public Tensor Reshape(Operand shape) => Ops.Reshape(this, shape);
@@ -69,8 +104,11 @@ public abstract partial class Operand
     /// <summary>The same elements, with a new axis of size 1.</summary>
     public Tensor ExpandDims(int axis) => Ops.ExpandDims(this, axis);
 
-    /// <summary>The same elements without these axes of size 1, or without all such axes if none is given.</summary>
-    public Tensor Squeeze(params ReadOnlySpan<long> axes) => Ops.Squeeze(this, axes);
+    /// <summary>The same elements without any axis of size 1.</summary>
+    public Tensor Squeeze() => Ops.Squeeze(this);
+
+    /// <summary>The same elements without these axes, which must have size 1.</summary>
+    public Tensor Squeeze(params ReadOnlySpan<long> axes) => axes.IsEmpty ? Ops.Identity(this) : Ops.Squeeze(this, axes);
 
     /// <summary>Equal parts along an axis.</summary>
     public Tensor[] Split(int count, int axis = 0) => Ops.Split(axis, this, count);
@@ -80,22 +118,26 @@ public abstract partial class Operand
     /// </summary>
     public virtual Tensor Gather(Operand indices, int axis = 0) => Ops.GatherV2(this, indices, axis);
 
-    /// <summary>The axes in the given order, or in reverse if none is given.</summary>
-    public Tensor Transpose(params ReadOnlySpan<int> axes)
+    /// <summary>The axes in reverse.</summary>
+    public Tensor Transpose()
     {
-        if (!axes.IsEmpty)
-        {
-            return Ops.Transpose(this, Literal.OfIntegers(axes));
-        }
-
-        var rank = Rank;
-        return Ops.Transpose(
-            this, rank < 0 ? Ops.Range(Ops.Rank(this) - 1, -1, -1) : Enumerable.Range(0, rank).Reverse().ToArray());
+        using var axes = AllAxes(reversed: true);
+        return Ops.Transpose(this, axes);
     }
 
-    private Tensor ReduceAll(Func<Operand, Operand, bool, Tensor> reduce)
+    /// <summary>The axes in the given order.</summary>
+    public Tensor Transpose(params ReadOnlySpan<int> axes) => Ops.Transpose(this, Literal.OfIntegers(axes));
+
+    private Tensor ReduceAll(Func<Operand, Operand, bool, Tensor> reduce, bool keepDims)
     {
-        var rank = Rank;
-        return reduce(this, rank < 0 ? Ops.Range(0, Ops.Rank(this), 1) : Enumerable.Range(0, rank).ToArray(), false);
+        using var axes = AllAxes(reversed: false);
+        return reduce(this, axes, keepDims);
+    }
+
+    private Tensor AllAxes(bool reversed)
+    {
+        using var call = new NativeCall();
+        using var self = call.Lease(Unread);
+        return Tensor.Unmanaged(Status.Unwrap(Capstan_AllAxes(call.Frame, self, reversed)));
     }
 }

@@ -38,10 +38,10 @@ public abstract partial class Operand
     /// <summary>True where false.</summary>
     public static Tensor operator !(Operand x) => Ops.LogicalNot(x);
 
-    /// <summary>True where the elements are equal. The <c>==</c> operator compares references instead.</summary>
+    /// <summary>True where the elements are equal, as with <c>==</c>.</summary>
     public Tensor Equal(Operand other) => Ops.Equal(this, other);
 
-    /// <summary>True where the elements differ.</summary>
+    /// <summary>True where the elements differ, as with <c>!=</c>.</summary>
     public Tensor NotEqual(Operand other) => Ops.NotEqual(this, other);
 
     /// <summary>The absolute value of each element.</summary>
@@ -86,6 +86,12 @@ public abstract partial class Operand
     /// <summary>Each element to a power.</summary>
     public Tensor Pow(Operand exponent) => Ops.Pow(this, exponent);
 
+    /// <summary>The larger of this and another, element by element.</summary>
+    public Tensor Maximum(Operand other) => Ops.Maximum(this, other);
+
+    /// <summary>The smaller of this and another, element by element.</summary>
+    public Tensor Minimum(Operand other) => Ops.Minimum(this, other);
+
     /// <summary>Each element, limited to a range.</summary>
     public Tensor Clip(Operand min, Operand max) => Ops.ClipByValue(this, min, max);
 
@@ -103,16 +109,9 @@ public abstract partial class Operand
     /// <summary>The matrix product over the last two axes. Any axes before them broadcast.</summary>
     public Tensor MatMul(Operand other, bool transposeThis = false, bool transposeOther = false)
     {
-        ArgumentNullException.ThrowIfNull(other);
-        if (Rank == 2 && other.Rank == 2)
-        {
-            return Ops.MatMul(this, other, transposeThis, transposeOther);
-        }
-
-        // The batched op conjugates as it transposes.
-        var isComplex = DataType is DataType.Complex64 or DataType.Complex128;
-        using var left = isComplex && transposeThis ? Ops.Conj(this) : null;
-        using var right = isComplex && transposeOther ? Ops.Conj(other) : null;
-        return Ops.BatchMatMulV2(left ?? this, right ?? other, transposeThis, transposeOther);
+        using var call = new NativeCall();
+        using var left = call.Lease(this);
+        using var right = call.Lease(other);
+        return call.Own(Capstan_MatMul(call.Frame, left, right, transposeThis, transposeOther));
     }
 }

@@ -1,3 +1,4 @@
+using System.ComponentModel;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Text;
@@ -9,8 +10,9 @@ namespace Capstan;
 /// </summary>
 /// <remarks>
 /// A variable is read at each use. A number takes the data type of the tensors beside it, so <c>x * 2</c> suits any
-/// numeric <c>x</c>. Tensors are never converted: see <see cref="Cast"/>. Arithmetic broadcasts as NumPy's does.
-/// Copying out converts as a cast does: integers wrap around, and a complex number gives its real part.
+/// numeric <c>x</c>, but a floating-point number beside integers is an error. Tensors are never converted: see
+/// <see cref="Cast"/>. Arithmetic broadcasts as NumPy's does. Copying out as a floating-point type may round; any other
+/// element that the type cannot hold is an error.
 /// </remarks>
 public abstract partial class Operand
 {
@@ -24,10 +26,10 @@ public abstract partial class Operand
     /// <summary>Gets the dimensions.</summary>
     public abstract Shape Shape { get; }
 
-    /// <summary>Gets the number of dimensions, or -1 in a trace that does not know it.</summary>
+    /// <inheritdoc cref="Capstan.Shape.Rank"/>
     public int Rank => Shape.Rank;
 
-    /// <summary>Gets the number of elements, or -1 in a trace that does not know it.</summary>
+    /// <inheritdoc cref="Capstan.Shape.ElementCount"/>
     public long ElementCount => Shape.ElementCount;
 
     /// <summary>Gets what tapes and resource inputs know it by: for a variable, its handle and not its value.</summary>
@@ -69,8 +71,12 @@ public abstract partial class Operand
     /// <summary>Uses a number as an operand. Beside no tensor it is float64.</summary>
     public static implicit operator Operand(double value) => new Literal(value, DataType.Float64);
 
-    /// <summary>Uses a truth value as an operand.</summary>
-    public static implicit operator Operand(bool value) => new Literal(value ? 1 : 0, DataType.Bool);
+    /// <summary>Does not compile, since a <see cref="bool"/> in the place of a mask is usually a mistake.</summary>
+    [Obsolete(
+        "A bool is not a mask. Equals compares references: use == for elements, or Tensor.Scalar(value) for a constant.",
+        error: true)]
+    [EditorBrowsable(EditorBrowsableState.Never)]
+    public static implicit operator Operand(bool value) => Tensor.Scalar(value);
 
     /// <summary>Uses integers, such as axes or indices, as a vector.</summary>
     public static implicit operator Operand(int[] values) =>
@@ -79,11 +85,9 @@ public abstract partial class Operand
     /// <summary>Uses integers, such as axes or indices, as a vector.</summary>
     public static implicit operator Operand(long[] values) => new Literal([.. values], DataType.Int64);
 
-    /// <summary>Uses a shape as a vector of its dimensions, or as -1 if its rank is unknown.</summary>
+    /// <summary>Uses a shape, which must be fully known, as a vector of its dimensions.</summary>
     public static implicit operator Operand(Shape shape) =>
-        (shape ?? throw new ArgumentNullException(nameof(shape))).Rank < 0
-            ? -1
-            : Literal.OfIntegers(shape.Dimensions.ToArray());
+        Literal.OfIntegers((shape ?? throw new ArgumentNullException(nameof(shape))).Dimensions.ToArray());
 
     /// <summary>Copies the elements out in row-major order, converted to <typeparamref name="T"/>.</summary>
     /// <param name="destination">Room for exactly <see cref="ElementCount"/> items.</param>
@@ -120,8 +124,13 @@ public abstract partial class Operand
     public T[,,,] ToArray4D<T>()
         where T : unmanaged => ReadArray<T, T[,,,]>(4, shape => new T[shape[0], shape[1], shape[2], shape[3]]);
 
-    /// <summary>The elements of a string tensor in row-major order, decoded from UTF-8.</summary>
-    public string[] ToStrings() => Array.ConvertAll(ToByteStrings(), Encoding.UTF8.GetString);
+    /// <summary>The elements of a string tensor in row-major order. They must be UTF-8.</summary>
+    public string[] ToStrings() =>
+    [
+        .. ToByteStrings().Select((bytes, i) => System.Text.Unicode.Utf8.IsValid(bytes)
+            ? Encoding.UTF8.GetString(bytes)
+            : throw new InvalidOperationException($"Element {i} is not UTF-8; ToByteStrings() gives its bytes.")),
+    ];
 
     /// <summary>The bytes of each element of a string tensor, in row-major order.</summary>
     public byte[][] ToByteStrings()
@@ -146,21 +155,20 @@ public abstract partial class Operand
         MemoryMarshal.CreateSpan(
             ref Unsafe.As<byte, T>(ref MemoryMarshal.GetArrayDataReference(values)), values.Length);
 
-    private static Shape ShapeOfData(nint tensor) => Capstan_TensorIsSymbolic(tensor)
-        ? throw new InvalidOperationException(
-            "A symbolic tensor has no data. Return it from the traced function to get its value.")
-        : Shape.Read(tensor, Capstan_TensorShape);
+    private static Shape ShapeOfData(nint tensor)
+    {
+        if (Capstan_TensorIsSymbolic(tensor))
+        {
+            // This fails, and names the tensor's node.
+            Read<byte>(tensor, []);
+        }
+
+        return Shape.Read(tensor, Capstan_TensorShape);
+    }
 
     private static unsafe void Read<T>(nint tensor, Span<T> destination)
         where T : unmanaged
     {
-        var shape = ShapeOfData(tensor);
-        if (shape.ElementCount != destination.Length)
-        {
-            throw new InvalidOperationException(
-                $"A tensor of shape {shape} has {shape.ElementCount} elements, not {destination.Length}.");
-        }
-
         fixed (T* data = destination)
         {
             var size = (nuint)destination.Length * (nuint)sizeof(T);

@@ -8,16 +8,14 @@ public sealed partial class Tensor
     public static Tensor Scalar<T>(T value)
         where T : unmanaged => Copy<T>([value], []);
 
-    /// <summary>
-    /// Makes a tensor of rank 0 and any numeric data type. An integer type must hold the value exactly.
-    /// </summary>
+    /// <summary>Makes a tensor of rank 0 and a floating-point or complex data type.</summary>
     public static Tensor Scalar(double value, DataType dataType)
     {
         using var call = new NativeCall();
-        return call.Own(Capstan_NewScalar(call.Frame, (TF_DataType)dataType, value));
+        return call.Own(Capstan_NewFloatScalar(call.Frame, (TF_DataType)dataType, value));
     }
 
-    /// <inheritdoc cref="Scalar(double, DataType)"/>
+    /// <summary>Makes a tensor of rank 0 and any numeric data type that can hold the value.</summary>
     public static Tensor Scalar(long value, DataType dataType)
     {
         using var call = new NativeCall();
@@ -49,7 +47,7 @@ public sealed partial class Tensor
 
     /// <summary>Makes a string tensor, in UTF-8. Without a shape it is a vector.</summary>
     public static Tensor FromStrings(IEnumerable<string> values, Shape? shape = null) =>
-        FromByteStrings([.. values.Select(value => Utf8.Strict.GetBytes(value))], shape);
+        FromByteStrings([.. values.Select(Utf8.Encode)], shape);
 
     /// <summary>Makes a string tensor of any bytes. Without a shape it is a vector.</summary>
     public static Tensor FromByteStrings(IReadOnlyList<byte[]> values, Shape? shape = null)
@@ -79,11 +77,11 @@ public sealed partial class Tensor
 
     /// <summary>Makes a tensor whose every element is <paramref name="value"/>.</summary>
     public static Tensor Full(Shape shape, double value, DataType dataType = DataType.Float32) =>
-        Ops.Fill(Literal.OfIntegers(Shape.Known(shape).ToArray()), new Literal(value, dataType));
+        Ops.Fill(new Literal(Shape.Known(shape).ToArray(), DataType.Int64), new Literal(value, dataType));
 
     /// <inheritdoc cref="Full(Shape, double, DataType)"/>
     public static Tensor Full(Shape shape, long value, DataType dataType = DataType.Float32) =>
-        Ops.Fill(Literal.OfIntegers(Shape.Known(shape).ToArray()), new Literal(value, dataType));
+        Ops.Fill(new Literal(Shape.Known(shape).ToArray(), DataType.Int64), new Literal(value, dataType));
 
     /// <summary>
     /// Makes the vector of numbers from <paramref name="start"/> up to, but without, <paramref name="limit"/>.

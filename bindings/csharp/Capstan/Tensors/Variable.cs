@@ -36,7 +36,8 @@ public sealed class Variable : Operand, IDisposable
         _id = Capstan_TensorId(resource);
         DataType = (DataType)Capstan_VariableDataType(resource);
         _read = Ops.PrepareRead(DataType);
-        _pressure = new MemoryPressure(ElementCount * (long)TF_DataTypeSize((TF_DataType)DataType));
+        _pressure = new MemoryPressure(
+            Shape.IsFullyKnown ? ElementCount * (long)TF_DataTypeSize((TF_DataType)DataType) : 0);
         _entry = new WeakReference<Variable>(this);
         lock (s_byId)
         {

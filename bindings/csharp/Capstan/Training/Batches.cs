@@ -29,7 +29,7 @@ public static class Batches
     {
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(batchSize);
         Shape[] shapes = [.. tensors.Select(each => each?.Shape ?? throw new ArgumentNullException(nameof(tensors)))];
-        if (shapes.Length == 0 || shapes.Any(shape => shape.Rank < 1 || shape[0] < 0 || shape[0] != shapes[0][0]))
+        if (shapes.Length == 0 || shapes.Any(shape => shape.RawRank < 1 || !shape.IsKnown(0) || shape[0] != shapes[0][0]))
         {
             var found = string.Join<Shape>(", ", shapes);
             throw new ArgumentException($"The tensors must share a known first dimension, but have shapes {found}.");

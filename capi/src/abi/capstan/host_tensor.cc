@@ -1,4 +1,4 @@
-// The functions of capstan/tensor.h.
+// The functions of capstan/tensor.h that make, read and free tensors and variables.
 
 #include <algorithm>
 #include <cstring>
@@ -7,12 +7,10 @@
 #include "abi/frames.h"
 #include "capstan/tensor.h"
 #include "core/tstring.h"
-#include "cpu/elementwise/convert.h"
 #include "runtime/call.h"
 #include "runtime/execute.h"
 #include "runtime/format.h"
 #include "runtime/number.h"
-#include "runtime/subscript.h"
 #include "runtime/variable.h"
 
 using namespace capstan;
@@ -103,6 +101,18 @@ Capstan_Result Capstan_NewIntegerScalar(Capstan_Frame* frame, TF_DataType dtype,
   return GuardResult([&] { return MadeIn(frame, NumberAs(number, DTypeFromCode(dtype))); });
 }
 
+Capstan_Result Capstan_NewFloatScalar(Capstan_Frame* frame, TF_DataType dtype, double number) {
+  return GuardResult([&] { return MadeIn(frame, FloatAs(number, DTypeFromCode(dtype))); });
+}
+
+Capstan_Result Capstan_NewIntegerVector(Capstan_Frame* frame, TF_DataType dtype,
+                                        const int64_t* numbers, int num_numbers) {
+  return GuardResult([&] {
+    return MadeIn(frame,
+                  IntegersAs(RequireArray(numbers, num_numbers, "numbers"), DTypeFromCode(dtype)));
+  });
+}
+
 int Capstan_TensorShape(TFE_TensorHandle* tensor, int64_t* dims, int max_dims) {
   return tensor != nullptr ? CopyShape(Borrow(tensor).shape(), dims, max_dims) : -1;
 }
@@ -126,12 +136,11 @@ Capstan_Result Capstan_ReadTensor(TFE_TensorHandle* tensor, TF_DataType dtype, v
     const Tensor& value = RequireValue(tensor, "tensor");
     const DType wanted = DTypeFromCode(dtype);
     Check(kPlain.Contains(value.dtype()), "cannot read {} as an array of numbers", value);
+    const size_t room = num_bytes / SizeOf(wanted);
+    Check(std::cmp_equal(value.size(), room), "{} has {} elements, not {}", value, value.size(),
+          room);
     CheckByteCount(wanted, value.shape(), data, num_bytes);
-    if (wanted == value.dtype()) {
-      CopyElements(wanted, value.raw(), data, value.size());
-    } else {
-      cpu::Convert(value.dtype(), value.raw(), wanted, data, value.size());
-    }
+    ReadAs(value, wanted, data);
     return 0;
   });
 }
@@ -149,17 +158,6 @@ TF_Buffer* Capstan_ReadString(TFE_TensorHandle* tensor, int64_t index, TF_Status
 
 TF_Buffer* Capstan_FormatTensor(TFE_TensorHandle* tensor, TF_Status* status) {
   return Guard(status, [&] { return ToBuffer(Format(RequireTensor(tensor, "tensor"))); });
-}
-
-Capstan_Result Capstan_Subscript(Capstan_Frame* frame, TFE_TensorHandle* tensor,
-                                 const int64_t* subscripts, int num_subscripts) {
-  return GuardResult([&] {
-    static_assert(sizeof(Subscript) == 4 * sizeof(int64_t));
-    const auto items =
-        RequireArray(reinterpret_cast<const Subscript*>(subscripts), num_subscripts, "subscripts");
-    const FrameScope scope(FrameOf(frame));
-    return ToHandle(ApplySubscripts(RequireTensor(tensor, "tensor"), items));
-  });
 }
 
 void Capstan_DeleteTensors(TFE_TensorHandle** tensors, int num_tensors) {

@@ -27,9 +27,9 @@ import static capstan.interop.NativeMethods.TF_SetAttrTensor;
 import static capstan.interop.NativeMethods.TF_SetAttrType;
 import static capstan.interop.NativeMethods.TF_SetAttrTypeList;
 
+import capstan.interop.Utf8;
 import java.lang.reflect.Array;
 import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 
 /** Sets an attr from a Java value, whose class gives the attr's kind. */
@@ -49,7 +49,7 @@ final class Attributes {
     } else if (value instanceof byte[] bytes) {
       TFE_OpSetAttrString(op, name, ByteBuffer.wrap(bytes));
     } else if (value instanceof Shape shape) {
-      TFE_OpSetAttrShape(op, name, shape.dims(), shape.rank(), call.status());
+      TFE_OpSetAttrShape(op, name, shape.dims(), shape.rawRank(), call.status());
     } else if (value instanceof Tensor tensor) {
       TFE_OpSetAttrTensor(op, name, call.resolved(tensor), call.status());
     } else if (value instanceof long[] numbers) {
@@ -81,7 +81,7 @@ final class Attributes {
     } else if (value instanceof byte[] bytes) {
       TF_SetAttrString(node, name, ByteBuffer.wrap(bytes));
     } else if (value instanceof Shape shape) {
-      TF_SetAttrShape(node, name, shape.dims(), shape.rank());
+      TF_SetAttrShape(node, name, shape.dims(), shape.rawRank());
     } else if (value instanceof Tensor tensor) {
       TF_SetAttrTensor(node, name, call.resolved(tensor), call.status());
     } else if (value instanceof long[] numbers) {
@@ -107,7 +107,7 @@ final class Attributes {
     } else if (value instanceof Float || value instanceof Double) {
       return ((Number) value).floatValue();
     } else if (value instanceof String text) {
-      return text.getBytes(StandardCharsets.UTF_8);
+      return Utf8.bytesOf(text);
     } else if (value instanceof String[] texts) {
       return Elements.utf8(texts);
     } else if (value instanceof int[] numbers) {

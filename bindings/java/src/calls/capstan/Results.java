@@ -63,7 +63,9 @@ final class Results {
   /** Takes over a string tensor. */
   static List<String> names(long tensor) {
     try (Tensor names = Tensor.adopt(tensor)) {
-      return List.of(names.toStrings());
+      return Arrays.stream(names.toByteStrings())
+          .map(bytes -> new String(bytes, StandardCharsets.UTF_8))
+          .toList();
     }
   }
 

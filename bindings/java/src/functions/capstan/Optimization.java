@@ -1,13 +1,25 @@
 package capstan;
 
+import capstan.interop.NativeMethods;
+import java.util.Arrays;
+
 /** When the plan of a traced or loaded function is optimised. Results are the same either way. */
 public enum Optimization {
-  // The ordinals are the values of Capstan_Optimization.
-
   /** For its second run, or with {@code jitCompile} for its first. This is the default. */
-  WHEN_REUSED,
+  WHEN_REUSED(NativeMethods.CAPSTAN_OPTIMIZATION_WHEN_REUSED),
   /** Not at all. */
-  NEVER,
+  NEVER(NativeMethods.CAPSTAN_OPTIMIZATION_NEVER),
   /** For its first run. */
-  ALWAYS
+  ALWAYS(NativeMethods.CAPSTAN_OPTIMIZATION_ALWAYS);
+
+  /** The value of {@code Capstan_Optimization}. */
+  final int code;
+
+  Optimization(int code) {
+    this.code = code;
+  }
+
+  static Optimization fromCode(int code) {
+    return Arrays.stream(values()).filter(value -> value.code == code).findAny().orElseThrow();
+  }
 }

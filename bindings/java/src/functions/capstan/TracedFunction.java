@@ -111,7 +111,7 @@ public final class TracedFunction implements AutoCloseable {
 
   private void setSignature(NativeCall call, List<TensorSpec> specs) {
     int[] types = specs.stream().mapToInt(spec -> spec.dataType().code()).toArray();
-    int[] ranks = specs.stream().mapToInt(spec -> spec.shape().rank()).toArray();
+    int[] ranks = specs.stream().mapToInt(spec -> spec.shape().rawRank()).toArray();
     long[] dims =
         specs.stream()
             .map(spec -> spec.shape().dims())

@@ -174,7 +174,7 @@ public final class GradientTape implements AutoCloseable {
           call.value(target),
           call.pointers(sources),
           results.length,
-          unconnected.ordinal(),
+          unconnected.code,
           results,
           call.status());
       return Results.tensors(call.check(results));
@@ -210,7 +210,8 @@ public final class GradientTape implements AutoCloseable {
       long[] rowIndices) {
     if (outputGradients != null && outputGradients.size() != targets.size()) {
       throw new IllegalArgumentException(
-          targets.size() + " targets, but " + outputGradients.size() + " output gradients");
+          "there are %d targets but %d output gradients"
+              .formatted(targets.size(), outputGradients.size()));
     }
     long[] gradients = new long[sources.size()];
     try (NativeCall call = new NativeCall()) {
@@ -222,7 +223,7 @@ public final class GradientTape implements AutoCloseable {
           call.pointers(sources),
           gradients.length,
           call.optionalValues(outputGradients),
-          unconnected.ordinal(),
+          unconnected.code,
           gradients,
           rowIndices,
           call.status());

@@ -1,11 +1,18 @@
 package capstan;
 
+import capstan.interop.NativeMethods;
+
 /** What a tape gives for a source that no target depends on. */
 public enum Unconnected {
-  // The ordinals are the values of Capstan_Unconnected.
-
   /** Null. */
-  NULL,
+  NULL(NativeMethods.CAPSTAN_UNCONNECTED_NULL),
   /** Zeros of the source's type and shape. */
-  ZEROS
+  ZEROS(NativeMethods.CAPSTAN_UNCONNECTED_ZEROS);
+
+  /** The value of {@code Capstan_Unconnected}. */
+  final int code;
+
+  Unconnected(int code) {
+    this.code = code;
+  }
 }

@@ -97,16 +97,21 @@ public final class Graph implements AutoCloseable {
   /** The output with a name such as {@code dense/BiasAdd:0}. The index 0 may be left out. */
   public Output output(String name) {
     int colon = name.lastIndexOf(':');
-    return colon < 0
-        ? operation(name).output(0)
-        : operation(name.substring(0, colon)).output(Integer.parseInt(name.substring(colon + 1)));
+    if (colon < 0) {
+      return operation(name).output(0);
+    }
+    String index = name.substring(colon + 1);
+    if (!index.matches("\\d{1,9}")) {
+      throw new IllegalArgumentException("'" + name + "' does not end in the number of an output");
+    }
+    return operation(name.substring(0, colon)).output(Integer.parseInt(index));
   }
 
   /** The node of this name. If there is none, it throws {@link NotFoundException}. */
   public Operation operation(String name) {
     long found = handle.query(graph -> TF_GraphOperationByName(graph, name));
     if (found == 0) {
-      throw new NotFoundException("the graph has no node named " + name);
+      throw new NotFoundException("The graph has no node named '" + name + "'.");
     }
     return new Operation(this, found);
   }
@@ -162,7 +167,8 @@ public final class Graph implements AutoCloseable {
       List<Output> targets, List<Output> sources, List<Output> outputGradients) {
     if (outputGradients != null && outputGradients.size() != targets.size()) {
       throw new IllegalArgumentException(
-          "there must be an output gradient for each of the " + targets.size() + " targets");
+          "there are %d targets but %d output gradients"
+              .formatted(targets.size(), outputGradients.size()));
     }
     long[] results = new long[2 * sources.size()];
     try (NativeCall call = new NativeCall()) {

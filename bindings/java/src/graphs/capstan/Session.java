@@ -76,8 +76,13 @@ public final class Session implements AutoCloseable {
     handle.close();
   }
 
+  @SuppressWarnings("try")
   private long checkedFeed(NativeCall call, Output output, Operand value) {
-    long tensor = call.resolved(value);
+    long tensor;
+    // So that a variable gives data even while the graph is the default.
+    try (Region eager = CapstanRuntime.runEagerly()) {
+      tensor = call.resolved(value);
+    }
     long[] port = graph.ports(List.of(output));
     Capstan_GraphCheckFeed(call.pointer(graph.handle), port, tensor, call.status());
     return call.check(tensor);

@@ -72,9 +72,9 @@ public abstract class Layer implements AutoCloseable {
    */
   @SuppressWarnings("try")
   public final void build(TensorSpec input) {
-    long[] dims = input.shape().toArray();
+    long[] dims = input.shape().dims();
     try (TensorScope scope = new TensorScope()) {
-      if (Arrays.stream(dims).skip(1).anyMatch(dim -> dim == Shape.UNKNOWN_SIZE)) {
+      if (dims == null || Arrays.stream(dims).skip(1).anyMatch(dim -> dim == Shape.UNKNOWN_SIZE)) {
         try (Graph graph = new Graph();
             Region traced = graph.asDefault()) {
           call(graph.placeholder("input", input).toTensor());

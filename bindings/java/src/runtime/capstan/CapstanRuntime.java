@@ -38,12 +38,12 @@ public final class CapstanRuntime {
 
   /** When functions are optimised. The variable CAPSTAN_OPTIMIZE gives the first value. */
   public static Optimization optimization() {
-    return Optimization.values()[NativeCall.get(NativeMethods::Capstan_GetOptimization)];
+    return Optimization.fromCode(NativeCall.get(NativeMethods::Capstan_GetOptimization));
   }
 
   /** Sets when functions are optimised. */
   public static void setOptimization(Optimization when) {
-    NativeCall.run(status -> Capstan_SetOptimization(when.ordinal(), status));
+    NativeCall.run(status -> Capstan_SetOptimization(when.code, status));
   }
 
   /** The number of native tensors, including those that tapes and variables hold. */

@@ -1,6 +1,6 @@
 package capstan;
 
-/** Why a call failed. The ordinals are the values of {@code TF_Code}. */
+/** Why a call failed. The names are those of {@code TF_Code}. */
 public enum StatusCode {
   /** No failure. */
   OK,

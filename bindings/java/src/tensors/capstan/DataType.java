@@ -74,7 +74,7 @@ public enum DataType {
   }
 
   /** The type with this {@code TF_DataType} value. */
-  public static DataType fromCode(int code) {
+  static DataType fromCode(int code) {
     for (DataType type : ALL) {
       if (type.code == code % REFERENCE_OFFSET) {
         return type;
@@ -84,7 +84,7 @@ public enum DataType {
   }
 
   /** The {@code TF_DataType} value. */
-  public int code() {
+  int code() {
     return code;
   }
 
@@ -95,7 +95,10 @@ public enum DataType {
 
   /** Whether it is a signed or unsigned integer type. */
   public boolean isInteger() {
-    return compareTo(INT8) >= 0 && compareTo(UINT64) <= 0;
+    return switch (this) {
+      case INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64 -> true;
+      default -> false;
+    };
   }
 
   /** The name that errors and printed tensors use, such as {@code float32}. */

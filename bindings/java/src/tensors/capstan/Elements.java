@@ -5,6 +5,7 @@ import static capstan.interop.NativeMethods.Capstan_NewTensor;
 import static capstan.interop.NativeMethods.Capstan_ReadTensor;
 
 import capstan.interop.NativeMemory;
+import capstan.interop.Utf8;
 import java.lang.reflect.Array;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
@@ -15,6 +16,8 @@ import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.charset.CharsetDecoder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -56,9 +59,21 @@ final class Elements {
   }
 
   static byte[][] utf8(String[] strings) {
-    return Arrays.stream(strings)
-        .map(string -> string.getBytes(StandardCharsets.UTF_8))
-        .toArray(byte[][]::new);
+    return Arrays.stream(strings).map(Utf8::bytesOf).toArray(byte[][]::new);
+  }
+
+  static String[] decode(byte[][] strings) {
+    CharsetDecoder strict = StandardCharsets.UTF_8.newDecoder();
+    String[] texts = new String[strings.length];
+    for (int i = 0; i < texts.length; i++) {
+      try {
+        texts[i] = strict.decode(ByteBuffer.wrap(strings[i])).toString();
+      } catch (CharacterCodingException error) {
+        throw new IllegalStateException(
+            "element " + i + " is not UTF-8; toByteStrings() gives its bytes", error);
+      }
+    }
+    return texts;
   }
 
   static ByteBuffer bytesOf(boolean[] flags) {
@@ -136,11 +151,11 @@ final class Elements {
 
   /** The length of an array for the elements. If it is unknown, the read that follows says why. */
   static int count(Tensor tensor) {
-    long count = tensor.elementCount();
+    long count = tensor.shape().isKnown() ? tensor.elementCount() : 0;
     if (count > Integer.MAX_VALUE) {
       throw new IllegalStateException(count + " elements do not fit one array; read slices");
     }
-    return (int) Math.max(count, 0);
+    return (int) count;
   }
 
   /** A tensor of a rectangular array of any depth. */

@@ -1,13 +1,19 @@
 package capstan;
 
+import static capstan.interop.NativeMethods.Capstan_AllAxes;
+import static capstan.interop.NativeMethods.Capstan_AxisSize;
+import static capstan.interop.NativeMethods.Capstan_MatMul;
+import static capstan.interop.NativeMethods.Capstan_Size;
 import static capstan.interop.NativeMethods.Capstan_Subscript;
 
 import java.util.Arrays;
+import java.util.List;
 
 /**
  * A tensor or a variable: what ops take. A variable stands for its value at the time of the call.
- * Operands broadcast as in NumPy and must have the same data type, which a plain number takes on.
- * {@link Ops} has the ops that have no method here.
+ * Operands broadcast as in NumPy and must have the same data type, which a plain number takes on; a
+ * floating-point number beside integers is an error. A negative axis counts from the end, and an
+ * empty array of axes means no axis. {@link Ops} has the ops that have no method here.
  */
 public abstract class Operand extends Handle {
   Operand(long handle) {
@@ -25,14 +31,35 @@ public abstract class Operand extends Handle {
   /** The shape. Inside a trace it may be only partly known. */
   public abstract Shape shape();
 
-  /** The number of dimensions, or -1 if that is unknown. */
+  /** The number of dimensions, which must be known. */
   public final int rank() {
     return shape().rank();
   }
 
-  /** The number of elements, or -1 if that is unknown. */
+  /** The number of elements, which must be known. */
   public final long elementCount() {
     return shape().elementCount();
+  }
+
+  /** The number of elements as an int32 scalar. It also serves where a trace does not know it. */
+  public final Tensor size() {
+    return size(DataType.INT32);
+  }
+
+  /** The number of elements as an int32, int64 or floating-point scalar. */
+  public final Tensor size(DataType type) {
+    return query(self -> NativeCall.tensorOf(frame -> Capstan_Size(frame, self, type.code())));
+  }
+
+  /** One dimension as an int32 scalar. It also serves where a trace does not know it. */
+  public final Tensor size(int axis) {
+    return size(axis, DataType.INT32);
+  }
+
+  /** One dimension as a scalar of a type, as in {@code x.sum().div(x.size(0, x.dataType()))}. */
+  public final Tensor size(int axis, DataType type) {
+    return query(
+        self -> NativeCall.tensorOf(frame -> Capstan_AxisSize(frame, self, axis, type.code())));
   }
 
   /** {@code this + other}. */
@@ -82,17 +109,17 @@ public abstract class Operand extends Handle {
 
   /** {@code this / other}. For integers it rounds towards zero, as in Java. */
   public final Tensor div(Operand other) {
-    return division().call(this, other);
+    return Ops.div(this, other);
   }
 
   /** {@code this / number}. */
   public final Tensor div(double number) {
-    return division().callWith(this, number, false);
+    return Ops.DIV.prepare().callWith(this, number, false);
   }
 
   /** {@code this / number}. */
   public final Tensor div(long number) {
-    return division().callWith(this, number, false);
+    return Ops.DIV.prepare().callWith(this, number, false);
   }
 
   /** {@code number - this}. */
@@ -107,12 +134,12 @@ public abstract class Operand extends Handle {
 
   /** {@code number / this}. */
   public final Tensor divInto(double number) {
-    return division().callWith(this, number, true);
+    return Ops.DIV.prepare().callWith(this, number, true);
   }
 
   /** {@code number / this}. */
   public final Tensor divInto(long number) {
-    return division().callWith(this, number, true);
+    return Ops.DIV.prepare().callWith(this, number, true);
   }
 
   /** Each element to the power of {@code other}. */
@@ -280,6 +307,16 @@ public abstract class Operand extends Handle {
     return Ops.log(this);
   }
 
+  /** The sine of each element. */
+  public final Tensor sin() {
+    return Ops.sin(this);
+  }
+
+  /** The cosine of each element. */
+  public final Tensor cos() {
+    return Ops.cos(this);
+  }
+
   /** The hyperbolic tangent of each element. */
   public final Tensor tanh() {
     return Ops.tanh(this);
@@ -311,16 +348,38 @@ public abstract class Operand extends Handle {
   }
 
   /** Each element, limited to the range from {@code low} to {@code high}. */
+  public final Tensor clip(Operand low, Operand high) {
+    return Ops.clipByValue(this, low, high);
+  }
+
+  /** Each element, limited to the range from {@code low} to {@code high}. */
   public final Tensor clip(double low, double high) {
-    try (Tensor capped = minimum(high)) {
-      return capped.maximum(low);
+    try (Tensor least = Tensor.scalar(dataType(), low);
+        Tensor most = Tensor.scalar(dataType(), high)) {
+      return clip(least, most);
+    }
+  }
+
+  /** Each element, limited to the range from {@code low} to {@code high}. */
+  public final Tensor clip(long low, long high) {
+    try (Tensor least = Tensor.scalar(dataType(), low);
+        Tensor most = Tensor.scalar(dataType(), high)) {
+      return clip(least, most);
     }
   }
 
   /** The matrix product over the last two axes. Any axes before those broadcast. */
   public final Tensor matMul(Operand other) {
-    boolean plain = rank() == 2 && other.rank() == 2;
-    return plain ? Ops.matMul(this, other) : Ops.batchMatMulV2(this, other);
+    return matMul(other, false, false);
+  }
+
+  /** The same, with the last two axes of either operand swapped first. */
+  public final Tensor matMul(Operand other, boolean transposeThis, boolean transposeOther) {
+    try (NativeCall call = new NativeCall()) {
+      return call.tensor(
+          Capstan_MatMul(
+              call.frame(), call.value(this), call.value(other), transposeThis, transposeOther));
+    }
   }
 
   /** The elements converted to another type. */
@@ -328,59 +387,119 @@ public abstract class Operand extends Handle {
     return Ops.cast(this, type);
   }
 
-  /** The sum over these axes, or over all if none is given. */
+  /** The sum of all elements. */
+  public final Tensor sum() {
+    return sum(false);
+  }
+
+  /** The sum of all elements. With {@code keepDims}, every axis stays with size 1. */
+  public final Tensor sum(boolean keepDims) {
+    return reduce(Ops.SUM, keepDims, allAxes(false));
+  }
+
+  /** The sum over these axes. */
   public final Tensor sum(int... axes) {
     return sum(false, axes);
   }
 
-  /** The sum over these axes or all, which {@code keepDims} leaves with size 1. */
+  /** The sum over these axes, which {@code keepDims} leaves with size 1. */
   public final Tensor sum(boolean keepDims, int... axes) {
-    return reduce(Ops.SUM, keepDims, axes);
+    return reduce(Ops.SUM, keepDims, Tensor.of(axes));
   }
 
-  /** The mean over these axes, or over all if none is given. */
+  /** The mean of all elements. */
+  public final Tensor mean() {
+    return mean(false);
+  }
+
+  /** The mean of all elements. With {@code keepDims}, every axis stays with size 1. */
+  public final Tensor mean(boolean keepDims) {
+    return reduce(Ops.MEAN, keepDims, allAxes(false));
+  }
+
+  /** The mean over these axes. */
   public final Tensor mean(int... axes) {
     return mean(false, axes);
   }
 
-  /** The mean over these axes or all, which {@code keepDims} leaves with size 1. */
+  /** The mean over these axes, which {@code keepDims} leaves with size 1. */
   public final Tensor mean(boolean keepDims, int... axes) {
-    return reduce(Ops.MEAN, keepDims, axes);
+    return reduce(Ops.MEAN, keepDims, Tensor.of(axes));
   }
 
-  /** The maximum over these axes, or over all if none is given. */
+  /** The maximum of all elements. */
+  public final Tensor max() {
+    return max(false);
+  }
+
+  /** The maximum of all elements. With {@code keepDims}, every axis stays with size 1. */
+  public final Tensor max(boolean keepDims) {
+    return reduce(Ops.MAX, keepDims, allAxes(false));
+  }
+
+  /** The maximum over these axes. */
   public final Tensor max(int... axes) {
     return max(false, axes);
   }
 
-  /** The maximum over these axes or all, which {@code keepDims} leaves with size 1. */
+  /** The maximum over these axes, which {@code keepDims} leaves with size 1. */
   public final Tensor max(boolean keepDims, int... axes) {
-    return reduce(Ops.MAX, keepDims, axes);
+    return reduce(Ops.MAX, keepDims, Tensor.of(axes));
   }
 
-  /** The minimum over these axes, or over all if none is given. */
+  /** The minimum of all elements. */
+  public final Tensor min() {
+    return min(false);
+  }
+
+  /** The minimum of all elements. With {@code keepDims}, every axis stays with size 1. */
+  public final Tensor min(boolean keepDims) {
+    return reduce(Ops.MIN, keepDims, allAxes(false));
+  }
+
+  /** The minimum over these axes. */
   public final Tensor min(int... axes) {
     return min(false, axes);
   }
 
-  /** The minimum over these axes or all, which {@code keepDims} leaves with size 1. */
+  /** The minimum over these axes, which {@code keepDims} leaves with size 1. */
   public final Tensor min(boolean keepDims, int... axes) {
-    return reduce(Ops.MIN, keepDims, axes);
+    return reduce(Ops.MIN, keepDims, Tensor.of(axes));
   }
 
-  /** The product over these axes, or over all if none is given. */
+  /** The product of all elements. */
+  public final Tensor prod() {
+    return prod(false);
+  }
+
+  /** The product of all elements. With {@code keepDims}, every axis stays with size 1. */
+  public final Tensor prod(boolean keepDims) {
+    return reduce(Ops.PROD, keepDims, allAxes(false));
+  }
+
+  /** The product over these axes. */
   public final Tensor prod(int... axes) {
     return prod(false, axes);
   }
 
-  /** The product over these axes or all, which {@code keepDims} leaves with size 1. */
+  /** The product over these axes, which {@code keepDims} leaves with size 1. */
   public final Tensor prod(boolean keepDims, int... axes) {
-    return reduce(Ops.PROD, keepDims, axes);
+    return reduce(Ops.PROD, keepDims, Tensor.of(axes));
+  }
+
+  /** The int64 position of the largest element along the last axis. */
+  public final Tensor argMax() {
+    return argMax(-1);
   }
 
   /** The int64 position of the largest element along an axis. */
   public final Tensor argMax(int axis) {
     return withConstant(Ops.ARG_MAX, Tensor.scalar(axis));
+  }
+
+  /** The int64 position of the smallest element along the last axis. */
+  public final Tensor argMin() {
+    return argMin(-1);
   }
 
   /** The int64 position of the smallest element along an axis. */
@@ -393,20 +512,49 @@ public abstract class Operand extends Handle {
     return withConstant(Ops.RESHAPE, Tensor.of(dims));
   }
 
+  /** The same elements in the shape that an integer vector gives. */
+  public final Tensor reshape(Operand shape) {
+    return Ops.reshape(this, shape);
+  }
+
   /** The same elements with a new axis of size 1. */
   public final Tensor expandDims(int axis) {
     return withConstant(Ops.EXPAND_DIMS, Tensor.scalar(axis));
   }
 
-  /** The same elements without these axes of size 1, or without all such if none is given. */
-  public final Tensor squeeze(int... axes) {
-    long[] dims = Arrays.stream(axes).asLongStream().toArray();
-    return Ops.squeeze(this, new Ops.SqueezeOptions().squeezeDims(dims));
+  /** The same elements without any axis of size 1. */
+  public final Tensor squeeze() {
+    return Ops.squeeze(this);
   }
 
-  /** The axes in this order, or reversed if no order is given. */
+  /** The same elements without these axes, which must have size 1. */
+  public final Tensor squeeze(int... axes) {
+    long[] dims = Arrays.stream(axes).asLongStream().toArray();
+    return dims.length == 0
+        ? Ops.identity(this)
+        : Ops.squeeze(this, new Ops.SqueezeOptions().squeezeDims(dims));
+  }
+
+  /** The axes in reverse. */
+  public final Tensor transpose() {
+    return withConstant(Ops.TRANSPOSE, allAxes(true));
+  }
+
+  /** The axes in this order. */
   public final Tensor transpose(int... order) {
-    return withConstant(Ops.TRANSPOSE, order.length > 0 ? Tensor.of(order) : allAxes(true));
+    return withConstant(Ops.TRANSPOSE, Tensor.of(order));
+  }
+
+  /** Equal parts along the first axis. */
+  public final List<Tensor> split(int count) {
+    return split(count, 0);
+  }
+
+  /** Equal parts along an axis. */
+  public final List<Tensor> split(int count, int axis) {
+    try (Tensor along = Tensor.scalar(axis)) {
+      return Ops.split(along, this, count);
+    }
   }
 
   /** The rows at these indices. For a variable the gradient is sparse. */
@@ -435,32 +583,19 @@ public abstract class Operand extends Handle {
     }
   }
 
-  private PreparedOp division() {
-    return (dataType().isInteger() ? Ops.DIV : Ops.REAL_DIV).prepare();
-  }
-
   private Tensor withConstant(OpType op, Tensor constant) {
     try (constant) {
       return op.prepare().call(this, constant);
     }
   }
 
-  private Tensor reduce(OpType op, boolean keepDims, int[] axes) {
-    try (Tensor along = axes.length > 0 ? Tensor.of(axes) : allAxes(false)) {
-      return (keepDims ? op.prepare(new Object[] {true}) : op.prepare()).call(this, along);
+  private Tensor reduce(OpType op, boolean keepDims, Tensor axes) {
+    try (axes) {
+      return (keepDims ? op.prepare(new Object[] {true}) : op.prepare()).call(this, axes);
     }
   }
 
   private Tensor allAxes(boolean reversed) {
-    int rank = rank();
-    if (rank >= 0) {
-      int[] axes = new int[rank];
-      Arrays.setAll(axes, axis -> reversed ? rank - 1 - axis : axis);
-      return Tensor.of(axes);
-    }
-    // The rank is unknown only inside a trace, whose scope frees these.
-    Tensor count = Ops.rank(this);
-    Tensor axes = Ops.range(Tensor.scalar(0), count, Tensor.scalar(1));
-    return reversed ? count.sub(1).sub(axes) : axes;
+    return query(self -> NativeCall.tensorOf(frame -> Capstan_AllAxes(frame, self, reversed)));
   }
 }

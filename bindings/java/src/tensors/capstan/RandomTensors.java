@@ -40,6 +40,11 @@ public final class RandomTensors {
         frame -> Capstan_RandomNormal(frame, type.code(), dims, dims.length, mean, stddev, false));
   }
 
+  /** Float32 numbers of mean 0 and standard deviation 1, drawn again unless between -2 and 2. */
+  public static Tensor truncatedNormal(long... dims) {
+    return truncatedNormal(DataType.FLOAT32, 0, 1, dims);
+  }
+
   /** Normally distributed numbers within two standard deviations of the mean. */
   public static Tensor truncatedNormal(DataType type, double mean, double stddev, long... dims) {
     return NativeCall.tensorOf(

@@ -1,14 +1,13 @@
 package capstan;
 
 import static capstan.interop.NativeMethods.Capstan_FormatTensor;
+import static capstan.interop.NativeMethods.Capstan_NewFloatScalar;
 import static capstan.interop.NativeMethods.Capstan_NewIntegerScalar;
-import static capstan.interop.NativeMethods.Capstan_NewScalar;
 import static capstan.interop.NativeMethods.Capstan_ReadString;
 import static capstan.interop.NativeMethods.Capstan_TensorByteSize;
 import static capstan.interop.NativeMethods.Capstan_TensorIsSymbolic;
 import static capstan.interop.NativeMethods.Capstan_TensorShape;
 import static capstan.interop.NativeMethods.TFE_DeleteTensorHandle;
-import static capstan.interop.NativeMethods.TFE_TensorHandleCopySharingTensor;
 import static capstan.interop.NativeMethods.TFE_TensorHandleDataType;
 
 import capstan.interop.NativeMethods;
@@ -18,8 +17,6 @@ import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.LongBuffer;
-import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 
@@ -28,7 +25,11 @@ import java.util.Objects;
  *
  * <p>A new tensor belongs to this thread's innermost {@link TensorScope}, and is closed with it.
  * With no scope open, it lasts until it is closed or collected. Elements go in and out in row-major
- * order.
+ * order. Copying out as a floating-point type may round; any other element that the type cannot
+ * hold is an error, and {@link #cast} converts at a loss.
+ *
+ * <p>{@link #equal} compares elements. As for arrays, {@code equals} says whether two references
+ * are to one object.
  */
 public final class Tensor extends Operand {
   /** Its owner, or null. */
@@ -42,8 +43,8 @@ public final class Tensor extends Operand {
     super(handle);
   }
 
-  /** Takes over a {@code TFE_TensorHandle} of the raw API. For 0 it gives null. */
-  public static Tensor adopt(long handle) {
+  /** Takes over a {@code TFE_TensorHandle}. For 0 it gives null. */
+  static Tensor adopt(long handle) {
     return adopt(ThreadState.current(), handle);
   }
 
@@ -121,12 +122,14 @@ public final class Tensor extends Operand {
     return ofByteStrings(Elements.utf8(elements), dims);
   }
 
-  /**
-   * A copy of a buffer's remaining elements, of its own type. With no dimensions it is a vector.
-   */
+  /** A vector of a buffer's remaining elements, of its own type. */
+  public static Tensor of(Buffer elements) {
+    return of(elements, elements.remaining());
+  }
+
+  /** A tensor of these dimensions from a buffer's remaining elements, of its own type. */
   public static Tensor of(Buffer elements, long... dims) {
-    long[] shape = dims.length > 0 ? dims : new long[] {elements.remaining()};
-    return Elements.toTensor(Elements.typeOf(elements), elements, shape);
+    return Elements.toTensor(Elements.typeOf(elements), elements, dims);
   }
 
   /**
@@ -143,7 +146,12 @@ public final class Tensor extends Operand {
     return Elements.ofNested(array);
   }
 
-  /** A string tensor of arbitrary bytes. With no dimensions it is a scalar. */
+  /** A string vector of arbitrary bytes. */
+  public static Tensor ofByteStrings(byte[][] elements) {
+    return ofByteStrings(elements, elements.length);
+  }
+
+  /** A string tensor of these dimensions, of arbitrary bytes. */
   public static Tensor ofByteStrings(byte[][] elements, long... dims) {
     return Elements.toTensor(elements, dims);
   }
@@ -178,12 +186,12 @@ public final class Tensor extends Operand {
     return of(new String[] {value}, Shape.SCALAR.dims());
   }
 
-  /** A scalar of any numeric type. An integer type must hold the value exactly. */
+  /** A scalar of a floating-point or complex type. */
   public static Tensor scalar(DataType type, double value) {
-    return NativeCall.tensorOf(frame -> Capstan_NewScalar(frame, type.code(), value));
+    return NativeCall.tensorOf(frame -> Capstan_NewFloatScalar(frame, type.code(), value));
   }
 
-  /** A scalar of any numeric type. An integer type must hold the value exactly. */
+  /** A scalar of any numeric type that can hold the value. */
   public static Tensor scalar(DataType type, long value) {
     return NativeCall.tensorOf(frame -> Capstan_NewIntegerScalar(frame, type.code(), value));
   }
@@ -210,12 +218,12 @@ public final class Tensor extends Operand {
 
   /** A tensor with the same value everywhere. */
   public static Tensor full(DataType type, double value, long... dims) {
-    return filled(type == DataType.BOOL ? scalar(value != 0) : scalar(type, value), dims);
+    return filled(scalar(type, value), dims);
   }
 
   /** A tensor with the same value everywhere. */
   public static Tensor full(DataType type, long value, long... dims) {
-    return filled(type == DataType.BOOL ? scalar(value != 0) : scalar(type, value), dims);
+    return filled(scalar(type, value), dims);
   }
 
   private static Tensor filled(Tensor element, long[] dims) {
@@ -248,6 +256,11 @@ public final class Tensor extends Operand {
     }
   }
 
+  /** Joins the parts along their first axis. */
+  public static Tensor concat(List<? extends Operand> parts) {
+    return concat(parts, 0);
+  }
+
   /** Joins the parts along an axis that they have. */
   public static Tensor concat(List<? extends Operand> parts, int axis) {
     try (Tensor along = scalar(axis)) {
@@ -256,6 +269,11 @@ public final class Tensor extends Operand {
           ? Ops.split(along, parts.get(0), 1).get(0)
           : Ops.concatV2(parts, along);
     }
+  }
+
+  /** Joins parts of one shape along a new first axis. */
+  public static Tensor stack(List<? extends Operand> parts) {
+    return stack(parts, 0);
   }
 
   /** Joins parts of one shape along a new axis. */
@@ -295,7 +313,7 @@ public final class Tensor extends Operand {
     return query(NativeMethods::Capstan_TensorIsSymbolic);
   }
 
-  /** The elements, converted to float. A complex number gives its real part. */
+  /** The elements, converted to float. */
   public float[] toFloatArray() {
     return Elements.read(this, DataType.FLOAT32, FloatBuffer.allocate(Elements.count(this)))
         .array();
@@ -307,7 +325,7 @@ public final class Tensor extends Operand {
         .array();
   }
 
-  /** The elements, converted to int. Larger integers wrap around, as in a cast. */
+  /** The elements, converted to int. */
   public int[] toIntArray() {
     return Elements.read(this, DataType.INT32, IntBuffer.allocate(Elements.count(this))).array();
   }
@@ -330,39 +348,38 @@ public final class Tensor extends Operand {
 
   /** The only element, converted to float. */
   public float toFloat() {
-    return single().toFloatArray()[0];
+    return Elements.read(this, DataType.FLOAT32, FloatBuffer.allocate(1)).get(0);
   }
 
   /** The only element, converted to double. */
   public double toDouble() {
-    return single().toDoubleArray()[0];
+    return Elements.read(this, DataType.FLOAT64, DoubleBuffer.allocate(1)).get(0);
   }
 
-  /** The only element, converted to int. A larger integer wraps around, as in a cast. */
+  /** The only element, converted to int. */
   public int toInt() {
-    return single().toIntArray()[0];
+    return Elements.read(this, DataType.INT32, IntBuffer.allocate(1)).get(0);
   }
 
   /** The only element, converted to long. */
   public long toLong() {
-    return single().toLongArray()[0];
+    return Elements.read(this, DataType.INT64, LongBuffer.allocate(1)).get(0);
   }
 
   /** The only element, converted to boolean. */
   public boolean toBoolean() {
-    return single().toBooleanArray()[0];
+    return Elements.read(this, DataType.BOOL, ByteBuffer.allocate(1)).get(0) != 0;
   }
 
-  /** The elements of a string tensor, decoded as UTF-8. */
+  /** The elements of a string tensor, which must be UTF-8. */
   public String[] toStrings() {
-    return Arrays.stream(toByteStrings())
-        .map(bytes -> new String(bytes, StandardCharsets.UTF_8))
-        .toArray(String[]::new);
+    return Elements.decode(toByteStrings());
   }
 
   /** The elements of a string tensor, byte for byte. */
   public byte[][] toByteStrings() {
-    byte[][] strings = new byte[elementCount() < 0 ? 1 : Elements.count(this)][];
+    // Reading an element of a symbolic tensor fails, and names its node.
+    byte[][] strings = new byte[isSymbolic() ? 1 : Elements.count(this)][];
     try (NativeCall call = new NativeCall()) {
       long handle = call.pointer(this);
       for (int i = 0; i < strings.length; i++) {
@@ -403,11 +420,6 @@ public final class Tensor extends Operand {
     return this;
   }
 
-  /** A new {@code TFE_TensorHandle} to this tensor for the raw API, which the caller deletes. */
-  public long newRawHandle() {
-    return NativeCall.get(this, NativeMethods::TFE_TensorHandleCopySharingTensor);
-  }
-
   /** Text such as {@code float32[2] [12, 30]}. Large tensors are abridged. */
   @Override
   public String toString() {
@@ -432,12 +444,5 @@ public final class Tensor extends Operand {
       freeWhenUnreachable(NativeMethods::TFE_DeleteTensorHandle);
     }
     Collector.account(Capstan_TensorByteSize(handle));
-  }
-
-  private Tensor single() {
-    if (elementCount() != 1 && !isSymbolic()) {
-      throw new IllegalStateException("expected one element, but the shape is " + shape());
-    }
-    return this;
   }
 }

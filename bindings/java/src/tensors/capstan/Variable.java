@@ -46,7 +46,7 @@ public final class Variable extends Operand {
     id = Capstan_TensorId(handle);
     dataType = DataType.fromCode(Capstan_VariableDataType(handle));
     reader = Ops.READ_VARIABLE_OP.prepare(new Object[] {dataType});
-    Collector.account(Math.max(0, elementCount()) * dataType.byteSize());
+    Collector.account(shape().isKnown() ? elementCount() * dataType.byteSize() : 0);
   }
 
   private static long create(Tensor value, String name, boolean trainable) {
@@ -115,7 +115,7 @@ public final class Variable extends Operand {
     return axis == 0 ? Ops.resourceGather(this, indices, dataType) : super.gather(indices, axis);
   }
 
-  /** The resource tensor that refers to this variable, as the raw API and graphs know it. */
+  /** The resource tensor that refers to this variable, as graphs know it. */
   public Tensor resource() {
     return Tensor.adopt(NativeCall.get(this, NativeMethods::TFE_TensorHandleCopySharingTensor));
   }
@@ -137,7 +137,7 @@ public final class Variable extends Operand {
       return "closed variable";
     }
     try (Tensor value = Tensor.adopt(acquireValue(0))) {
-      return (name() + " " + value).strip();
+      return name().isEmpty() ? value.toString() : name() + ": " + value;
     }
   }
 

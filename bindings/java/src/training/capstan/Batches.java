@@ -19,7 +19,7 @@ public final class Batches implements Iterable<Batches.Batch> {
       throw new IllegalArgumentException("the batch size must be positive, not " + batchSize);
     }
     List<Shape> shapes = data.stream().map(Tensor::shape).toList();
-    if (shapes.stream().anyMatch(shape -> shape.rank() < 1 || !shape.isKnown())
+    if (shapes.stream().anyMatch(shape -> shape.rawRank() < 1 || !shape.isKnown())
         || shapes.stream().map(shape -> shape.get(0)).distinct().count() != 1) {
       throw new IllegalArgumentException(
           "batches need tensors with the same first dimension, but the shapes are " + shapes);

@@ -1,15 +1,22 @@
 package capstan;
 
+import capstan.interop.NativeMethods;
+
 /** How {@link Distributed#allReduce} combines the ranks' numbers. */
 public enum Combination {
-  // The ordinals are the values of Capstan_Combination.
-
   /** Their sum. */
-  SUM,
+  SUM(NativeMethods.CAPSTAN_COMBINATION_SUM),
   /** Their mean. It is not for integers. */
-  MEAN,
+  MEAN(NativeMethods.CAPSTAN_COMBINATION_MEAN),
   /** The least. */
-  MIN,
+  MIN(NativeMethods.CAPSTAN_COMBINATION_MIN),
   /** The greatest. */
-  MAX
+  MAX(NativeMethods.CAPSTAN_COMBINATION_MAX);
+
+  /** The value of {@code Capstan_Combination}. */
+  final int code;
+
+  Combination(int code) {
+    this.code = code;
+  }
 }

@@ -66,7 +66,7 @@ public final class Distributed {
   /** Combines the ranks' numbers, element by element. */
   public static Tensor allReduce(Operand value, Combination combination) {
     try (NativeCall call = new NativeCall()) {
-      return call.tensor(Capstan_AllReduce(call.frame(), call.value(value), combination.ordinal()));
+      return call.tensor(Capstan_AllReduce(call.frame(), call.value(value), combination.code));
     }
   }
 

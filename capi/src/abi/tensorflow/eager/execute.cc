@@ -57,9 +57,9 @@ Tensors Run(const Capstan_Frame* frame, const Capstan_Op* op, TensorSpan inputs)
 
 template <typename Number>
 Capstan_Result CallWithNumber(Capstan_Frame* frame, Capstan_Op* op, TFE_TensorHandle* tensor,
-                              Number number, bool number_first) {
+                              Tensor (*convert)(Number, DType), Number number, bool number_first) {
   return GuardResult([&] {
-    const Tensor scalar = NumberAs(number, RequireTensor(tensor, "the tensor").dtype());
+    const Tensor scalar = convert(number, RequireTensor(tensor, "the tensor").dtype());
     if (const Ref<Tracer>& trace = FrameOf(frame).trace) trace->Adopt(scalar);
     TFE_TensorHandle* inputs[] = {tensor, reinterpret_cast<TFE_TensorHandle* const&>(scalar)};
     if (number_first) std::swap(inputs[0], inputs[1]);
@@ -133,12 +133,12 @@ Capstan_Result Capstan_Call3(Capstan_Frame* frame, Capstan_Op* op, TFE_TensorHan
 Capstan_Result Capstan_CallWithDouble(Capstan_Frame* frame, Capstan_Op* op,
                                       TFE_TensorHandle* tensor, double number,
                                       unsigned char number_first) {
-  return CallWithNumber(frame, op, tensor, number, number_first != 0);
+  return CallWithNumber<double>(frame, op, tensor, FloatAs, number, number_first != 0);
 }
 
 Capstan_Result Capstan_CallWithInt64(Capstan_Frame* frame, Capstan_Op* op, TFE_TensorHandle* tensor,
                                      int64_t number, unsigned char number_first) {
-  return CallWithNumber(frame, op, tensor, number, number_first != 0);
+  return CallWithNumber<int64_t>(frame, op, tensor, NumberAs, number, number_first != 0);
 }
 
 Capstan_Result Capstan_CallAll(Capstan_Frame* frame, Capstan_Op* op, TFE_TensorHandle** inputs,

@@ -1,5 +1,6 @@
 package capstan.interop;
 
+import java.nio.charset.StandardCharsets;
 import java.util.Objects;
 import java.util.function.BiConsumer;
 
@@ -68,7 +69,9 @@ public final class Callbacks {
       } catch (Throwable thrown) {
         String tag = "a Java callback threw " + thrown.getClass().getName();
         LAST_FAILURE.set(new Failure(thrown, tag));
-        String message = (tag + ": " + thrown.getMessage()).replace('\0', ' ');
+        String text = (tag + ": " + thrown.getMessage()).replace('\0', ' ');
+        // The round trip mends any broken surrogate pair, which the stub would refuse.
+        String message = Utf8.decode(text.getBytes(StandardCharsets.UTF_8));
         NativeMethods.TF_SetStatus(status, NativeMethods.TF_UNKNOWN, message);
       }
     }

@@ -4,8 +4,17 @@ import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 
 /** C strings. JNI's own conversion would garble the characters outside the basic plane. */
-final class Utf8 {
+public final class Utf8 {
   private Utf8() {}
+
+  /** The text's bytes. The JDK alone would put a question mark for half of a surrogate pair. */
+  public static byte[] bytesOf(String text) {
+    if (text.codePoints().anyMatch(point -> Character.getType(point) == Character.SURROGATE)) {
+      throw new IllegalArgumentException(
+          "the text has half of a surrogate pair, which UTF-8 cannot hold");
+    }
+    return text.getBytes(StandardCharsets.UTF_8);
+  }
 
   static byte[] encode(String text) {
     if (text == null) {
@@ -15,7 +24,7 @@ final class Utf8 {
       throw new IllegalArgumentException(
           "a name or path cannot contain NUL: " + text.replace("\0", "\\0"));
     }
-    return text.getBytes(StandardCharsets.UTF_8);
+    return bytesOf(text);
   }
 
   static byte[][] encodeAll(String[] texts) {
