@@ -50,6 +50,9 @@ add_test(NAME docs.ops_are_current COMMAND ${write_op_reference} --check
 if(CAPSTAN_CSHARP)
   add_subdirectory(csharp)
 endif()
+if(CAPSTAN_CSHARP AND CAPSTAN_JAVA)
+  add_subdirectory(parity)
+endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/samples/c ${PROJECT_BINARY_DIR}/samples/c)
 target_link_libraries(tape_sample PRIVATE capstan_warnings)

@@ -1,0 +1,1 @@
+capstan_add_java_program(capstan_java_parity capstan-parity.jar)
