@@ -9,6 +9,8 @@
 #define LISTED_OR(...) SECOND(__VA_ARGS__, unused)
 
 #define COUNT_Capstan_CallAll_outputs IS(in_max_outputs)
+#define COUNT_Capstan_SessionRun_input_values IS(in_num_inputs)
+#define COUNT_Capstan_SessionRun_output_values IS(in_num_outputs)
 #define COUNT_Capstan_TensorShape_dims IS(in_max_dims)
 #define COUNT_Capstan_VariableShape_dims IS(in_max_dims)
 #define COUNT_Capstan_Subscript_subscripts IS(in_num_subscripts * 4)

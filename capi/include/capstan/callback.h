@@ -13,8 +13,8 @@ typedef struct Capstan_Invocation Capstan_Invocation;
 
 /* It runs on the thread that made the outer call, with no lock held, and may call anything. It must
  * not unwind: to fail it sets `status`, and the outer call fails with that code and message.
- * When it returns, the thread is back in the frame that it had before: without any tape or step
- * that the callback started on it. */
+ * When it returns, the thread is back in the frame that it had before. A tape that it left
+ * recording goes on, unless it was started in a trace. */
 typedef void (*Capstan_CallbackFn)(void* payload, Capstan_Invocation* invocation,
                                    TF_Status* status);
 /* Runs once, when nothing can call the callback any more, on whichever thread lets go of it last.

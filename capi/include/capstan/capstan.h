@@ -8,6 +8,7 @@
 
 #include "capstan/call.h"
 #include "capstan/callback.h"
+#include "capstan/cancellation.h"
 #include "capstan/distributed.h"
 #include "capstan/frame.h"
 #include "capstan/function.h"

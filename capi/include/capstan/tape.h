@@ -30,7 +30,8 @@ TF_CAPI_EXPORT int TFE_QuickExecute(TFE_Context* context, const char* device_nam
                                     int max_outputs, TF_Status* status);
 
 /* A new tape that records this thread's ops. Tapes nest. The outermost one starts a step, which
- * ends when it stops. */
+ * ends when it stops. Another thread joins it with TFE_TapeSetAdd; a gradient that would miss the
+ * ops of one that did not is an error. */
 TF_CAPI_EXPORT TFE_Tape* TFE_TapeSetNew(unsigned char persistent,
                                         unsigned char watch_accessed_variables);
 /* Stops recording, on every thread. */

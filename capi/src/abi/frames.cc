@@ -1,5 +1,6 @@
 #include "abi/frames.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "abi/boundary.h"
@@ -15,7 +16,7 @@ thread_local bool thread_is_ending = false;
 struct ThreadState {
   ~ThreadState() { thread_is_ending = true; }
 
-  Frame frame;
+  Frame frame = BareFrame();
   std::vector<ScopeHold> scopes;
 };
 
@@ -29,9 +30,18 @@ Capstan_Frame* NewHandle(Frame frame) { return new Capstan_Frame{std::move(frame
 
 }  // namespace
 
+const Frame& BareFrame() {
+  static const Frame* const frame = [] {
+    auto* bare = new Frame;
+    bare->may_stray = true;
+    return bare;
+  }();
+  return *frame;
+}
+
 Frame ThreadFrame() {
   const ThreadState* state = ThisThread();
-  return state != nullptr ? state->frame : Frame();
+  return state != nullptr ? state->frame : BareFrame();
 }
 
 void SetThreadFrame(Frame frame) {
@@ -60,6 +70,10 @@ Capstan_Frame* Capstan_ThreadFrame() {
   return Guard(nullptr, [] { return NewHandle(capstan::abi::ThreadFrame()); });
 }
 
+void Capstan_SetThreadFrame(Capstan_Frame* frame) {
+  Guard(nullptr, [&] { capstan::abi::SetThreadFrame(FrameOf(frame)); });
+}
+
 Capstan_Frame* Capstan_CopyFrame(Capstan_Frame* frame) {
   return Guard(nullptr, [&] { return NewHandle(FrameOf(frame)); });
 }
@@ -74,6 +88,7 @@ Capstan_Frame* Capstan_FrameWithoutTape(Capstan_Frame* frame, TFE_Tape* tape) {
   return Guard(nullptr, [&] {
     Frame result = FrameOf(frame).WithoutTape(tape != nullptr ? tape->tape.get() : nullptr);
     if (tape == nullptr) result.tapes.clear();
+    result.may_stray = false;
     return NewHandle(std::move(result));
   });
 }
@@ -83,5 +98,10 @@ Capstan_Frame* Capstan_EagerFrame(Capstan_Frame* frame) {
 }
 
 unsigned char Capstan_FrameIsTracing(Capstan_Frame* frame) { return FrameOf(frame).trace ? 1 : 0; }
+
+unsigned char Capstan_FrameIsRecording(Capstan_Frame* frame) {
+  const auto is_recording = [](const auto& tape) { return tape->bit() != 0; };
+  return std::ranges::any_of(FrameOf(frame).tapes, is_recording) ? 1 : 0;
+}
 
 void Capstan_DeleteFrame(Capstan_Frame* frame) { delete frame; }

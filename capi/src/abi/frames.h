@@ -8,8 +8,11 @@ struct Capstan_Frame {
 
 namespace capstan::abi {
 
+// The host's empty frame.
+const Frame& BareFrame();
+
 inline const Frame& FrameOf(const Capstan_Frame* frame) {
-  return frame != nullptr ? frame->frame : EmptyFrame();
+  return frame != nullptr ? frame->frame : BareFrame();
 }
 
 // For a call that may run the host's code, which is free to delete the frame meanwhile.

@@ -1,6 +1,7 @@
 #include "autodiff/callback.h"
 
 #include "platform/threads.h"
+#include "runtime/cancellation.h"
 
 namespace capstan {
 namespace {
@@ -19,6 +20,7 @@ class LambdaCallback final : public Callback {
 
 void Callback::Invoke(Invocation& invocation) const {
   RequireStackRoom();
+  StopCheck(invocation.frame).Before();
   const FrameScope scope(invocation.frame);
   Run(invocation);
 }

@@ -1,5 +1,6 @@
 #include "autodiff/custom_gradient.h"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_set>
 
@@ -13,7 +14,12 @@ namespace {
 class OutsideUses final : public Recorder {
  public:
   explicit OutsideUses(TensorSpan inputs) {
-    for (const Tensor& input : inputs) seen_.insert(input.id());
+    for (const Tensor& input : inputs) {
+      seen_.insert(input.id());
+      if (const Strays* strays = StraysOf(input)) {
+        for (const Origin& origin : strays->origins()) behind_inputs_.insert(origin.id);
+      }
+    }
   }
 
   void Record(const Op& op, TensorSpan inputs, TensorSpan outputs) override {
@@ -38,13 +44,24 @@ class OutsideUses final : public Recorder {
   void Note(TensorSpan used) {
     for (const Tensor& tensor : used) {
       if (!seen_.insert(tensor.id()).second || !CanHaveGradient(tensor)) continue;
+      if (IsMadeFromSeen(tensor)) continue;
       (IsTrainableVariable(tensor) ? variables : others).push_back(tensor);
     }
+  }
+
+  // As when the forward function hands its inputs to another thread.
+  bool IsMadeFromSeen(const Tensor& tensor) const {
+    const Strays* strays = StraysOf(tensor);
+    return strays != nullptr && tensor.watchers() == 0 && !strays->origins().empty() &&
+           std::ranges::all_of(strays->origins(), [&](const Origin& origin) {
+             return seen_.contains(origin.id) || behind_inputs_.contains(origin.id);
+           });
   }
 
   std::mutex mutex_;
   std::atomic<bool> closed_ = false;
   std::unordered_set<uint64_t> seen_;
+  std::unordered_set<uint64_t> behind_inputs_;
 };
 
 // Where each group starts among the IdentityN's operands. The saved tensors come first.

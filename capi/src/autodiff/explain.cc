@@ -76,6 +76,9 @@ std::string ExplainNull(Recording& recording, TensorSpan targets, const Tensor& 
   }
   if (best.open()) return "";
   if (best.reached) return fmt::format("the gradient was cut off by {}", best.cut_by->name());
+  if (recording.was_pruned) {
+    return "no target depends on the source, unless through an op that stops the gradient";
+  }
   if (!used) return "the source was never used while it was watched and the tape was recording";
   return "the source was never used to compute a target while the tape was recording";
 }

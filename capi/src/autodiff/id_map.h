@@ -21,6 +21,15 @@ class IdMap {
     return cell.number;
   }
 
+  // By number.
+  std::vector<uint64_t> Ids() const {
+    std::vector<uint64_t> ids(size_);
+    for (const Cell& cell : cells_) {
+      if (cell.number >= 0) ids[cell.number] = cell.id;
+    }
+    return ids;
+  }
+
  private:
   struct Cell {
     uint64_t id = 0;

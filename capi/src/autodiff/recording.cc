@@ -12,10 +12,9 @@ bool IsNewValue(const Tensor& output) {
   return output.dtype() != DType::kResource || !output.has_data();
 }
 
-void Keep(Operand& operand, const Tensor& tensor, bool declared) {
-  operand.saved = declared || !kInexact.Contains(tensor.dtype());
-  operand.tensor = operand.saved ? tensor : tensor.ShapeOnly();
-}
+// The values of Recording::tracked.
+constexpr uint8_t kTracked = 1;
+constexpr uint8_t kLooseEnd = 2;
 
 }  // namespace
 
@@ -24,21 +23,36 @@ bool CanHaveGradient(const Tensor& tensor) {
   return kDifferentiable.Contains(is_resource ? GradientTypeOf(tensor).dtype : tensor.dtype());
 }
 
-int32_t Recording::SlotFor(const Tensor& tensor) {
+void Recording::Keep(Operand& operand, const Tensor& tensor, bool declared) {
+  operand.saved = declared || !kInexact.Contains(tensor.dtype());
+  if (!operand.saved) {
+    operand.tensor = tensor.ShapeOnly();
+    return;
+  }
+  operand.tensor = is_long && LifetimeOf(tensor) != nullptr ? tensor.Twin() : tensor;
+  saved_elements += tensor.size();
+}
+
+void Recording::Follow(int32_t slot, Ref<Lifetime> lifetime) {
+  if (std::ssize(lifetimes) <= slot) lifetimes.resize(slot + 1);
+  lifetimes[slot] = std::move(lifetime);
+}
+
+int32_t Recording::SlotFor(uint64_t id) {
   // Grown first, so that a failed allocation cannot leave a slot without a flag.
   if (std::ssize(tracked) == slots.size()) tracked.push_back(0);
-  return slots.FindOrAdd(tensor.id());
+  return slots.FindOrAdd(id);
 }
 
 bool Recording::Watch(const Tensor& tensor) {
   if (Tracks(tensor) || !CanHaveGradient(tensor)) return false;
-  const int32_t slot = SlotFor(tensor);
-  tracked[slot] = 1;
+  const int32_t slot = SlotFor(tensor.id());
+  tracked[slot] = kTracked;
   return true;
 }
 
-bool Recording::Tracks(const Tensor& tensor) const {
-  const int32_t slot = slots.Find(tensor.id());
+bool Recording::TracksId(uint64_t id) const {
+  const int32_t slot = slots.Find(id);
   return slot >= 0 && tracked[slot] != 0;
 }
 
@@ -69,16 +83,38 @@ void Recording::Add(const Op& op, TensorSpan inputs, TensorSpan outputs) {
     operand.slot = input_slots[i];
     if (!entry.passes_gradient) continue;
     operand.tracked = is_tracked(i) && (op.gradient_override() || i >= op.def().constant_inputs);
+    if (operand.tracked && std::exchange(tracked[operand.slot], kTracked) == kLooseEnd) {
+      --loose_ends;
+    }
     Keep(operand, inputs[i], saves.KeepsInput(i, is_tracked(i ^ 1)));
   }
   for (int i = 0; i < std::ssize(outputs); ++i) {
     Operand& operand = operands.emplace_back();
-    if (IsNewValue(outputs[i])) operand.slot = SlotFor(outputs[i]);
+    if (IsNewValue(outputs[i])) operand.slot = SlotFor(outputs[i].id());
+    if (Lifetime* lifetime = LifetimeOf(outputs[i])) Follow(operand.slot, lifetime);
+    ++loose_ends;
     if (!entry.passes_gradient) continue;
     operand.tracked = carries(outputs[i]);
-    if (operand.tracked) tracked[operand.slot] = 1;
+    if (operand.tracked) {
+      tracked[operand.slot] = kLooseEnd;
+      outputs[i].AddWatchersUnshared(watcher);
+    }
     Keep(operand, outputs[i], saves.KeepsOutput(i));
   }
+  entries.push_back(std::move(entry));
+}
+
+void Recording::AddStandIn(const Op& op, std::span<const uint64_t> inputs, const Tensor& output) {
+  Entry entry{&op, static_cast<uint32_t>(operands.size()), static_cast<uint32_t>(inputs.size()), 1,
+              true};
+  for (const uint64_t id : inputs) operands.push_back({Tensor(), SlotFor(id), false, true});
+  const int32_t slot = SlotFor(output.id());
+  Keep(operands.emplace_back(Operand{Tensor(), slot, false, true}), output, false);
+  tracked[slot] = kTracked;
+  // It is wanted only for the calls that use it, since it can be added again.
+  const auto ended = New<Lifetime>();
+  ended->End();
+  Follow(slot, ended);
   entries.push_back(std::move(entry));
 }
 

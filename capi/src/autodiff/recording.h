@@ -5,6 +5,7 @@
 
 #include "autodiff/backward.h"
 #include "autodiff/id_map.h"
+#include "runtime/notes.h"
 
 namespace capstan {
 
@@ -21,8 +22,16 @@ struct Recording {
 
   // Returns whether it was not watched before. A tensor that cannot have a gradient is ignored.
   bool Watch(const Tensor& tensor);
-  bool Tracks(const Tensor& tensor) const;
+  bool Tracks(const Tensor& tensor) const { return TracksId(tensor.id()); }
+  bool TracksId(uint64_t id) const;
   void Add(const Op& op, TensorSpan inputs, TensorSpan outputs);
+  // Adds a call whose inputs are known only by id, and whose rule reads none of them.
+  void AddStandIn(const Op& op, std::span<const uint64_t> inputs, const Tensor& output);
+
+  // Whether the slot's tensor is known to be out of use.
+  bool HasEnded(int32_t slot) const {
+    return slot < std::ssize(lifetimes) && lifetimes[slot] && lifetimes[slot]->HasEndedFor(watcher);
+  }
 
   std::span<Operand> InputsOf(const Entry& entry) {
     return {operands.data() + entry.first_operand, entry.num_inputs};
@@ -35,11 +44,22 @@ struct Recording {
   std::vector<Operand> operands;
   IdMap slots;
   Tensor stacked;  // Stands for all that a graph has pushed so far: see LinkStacks.
-  std::vector<uint8_t>
-      tracked;  // By slot: whether a gradient can flow from it to a watched tensor.
+  // By slot. It is not 0 if a gradient can flow from there to a watched tensor.
+  std::vector<uint8_t> tracked;
+  // By slot, up to the last one that is followed.
+  std::vector<Ref<Lifetime>> lifetimes;
+
+  uint64_t watcher = 0;  // The tape's bit, for the outputs that it tracks.
+  bool is_long = false;  // If so it saves twins, which do not prolong lifetimes.
+  int64_t saved_elements = 0;
+  // Results that no later gradient could pass. Each finished step leaves at least one.
+  int64_t loose_ends = 0;
+  bool was_pruned = false;
 
  private:
-  int32_t SlotFor(const Tensor& tensor);
+  int32_t SlotFor(uint64_t id);
+  void Keep(Operand& operand, const Tensor& tensor, bool declared);
+  void Follow(int32_t slot, Ref<Lifetime> lifetime);
 };
 
 // Whether the tensor, or the variable behind it, is of a type that has gradients.

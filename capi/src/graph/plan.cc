@@ -1,6 +1,7 @@
 #include "graph/plan.h"
 
 #include "autodiff/callback.h"
+#include "runtime/cancellation.h"
 #include "runtime/execute.h"
 
 namespace capstan {
@@ -52,6 +53,8 @@ Tensors Plan::RunOp(const Frame& frame, Context& context, const Entry& entry,
 
 Tensors Plan::Run(const Frame& frame, Context& context, Tensors arguments) const {
   RequireStackRoom();
+  const StopCheck stop(frame);
+  stop.Before();  // A loop's body may have no ops.
   std::vector<Tensor> values(is_used_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (is_used_[i]) values[i] = std::move(arguments[i]);
@@ -59,9 +62,11 @@ Tensors Plan::Run(const Frame& frame, Context& context, Tensors arguments) const
   arguments.clear();
   for (const Entry& entry : entries_) {
     const Program::Instruction& instruction = entry.instruction;
+    Tensors inputs = Take(entry.inputs, values);
+    stop.Before(inputs);
     Tensors outputs = instruction.compound
-                          ? instruction.compound->Run(frame, context, Take(entry.inputs, values))
-                          : RunOp(frame, context, entry, Take(entry.inputs, values));
+                          ? instruction.compound->Run(frame, context, std::move(inputs))
+                          : RunOp(frame, context, entry, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (is_used_[instruction.outputs[i]]) values[instruction.outputs[i]] = std::move(outputs[i]);
     }

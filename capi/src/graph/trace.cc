@@ -74,6 +74,9 @@ Endpoint Trace::Capture(const Tensor& tensor) {
 
 Endpoint Trace::SubstituteLocked(const Tensor& tensor) {
   if (!tensor.has_data() && &OwnerOf(tensor) == this) return graph_->EndpointOf(tensor);
+  for (const Trace* trace = this; trace != nullptr; trace = trace->parent_.get()) {
+    trace->watch_.CheckCapture(tensor);
+  }
   return BecomesConstant(tensor) ? graph_->ConstantFor(tensor, prefix_ + "Const") : Capture(tensor);
 }
 

@@ -7,6 +7,7 @@
 
 #include "graph/function.h"
 #include "runtime/frame.h"
+#include "runtime/strays.h"
 
 namespace capstan {
 
@@ -67,6 +68,7 @@ class Trace final : public Tracer {
   const Ref<Trace> parent_;
   const bool is_function_;
   const std::string prefix_;
+  const TraceWatch watch_;
   bool copies_constants_ = false;
   OpGradients body_gradients_;
 

@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "runtime/strays.h"
+
 namespace capstan {
 namespace {
 
@@ -33,11 +35,22 @@ Tensors Execute(const Frame& frame, Context& context, const Op& op, TensorSpan i
   if (frame.trace) {
     outputs = frame.trace->AddOp(op, inputs);
   } else {
+    if (frame.cancellation) [[unlikely]] {
+      frame.cancellation->Check();
+    }
     // A tape may save any input, so none is overwritten under one.
     RunKernel(frame, context, op, inputs, frame.tapes.empty() ? donated : 0, outputs);
+    if (const uint64_t absent = AbsentWatchers(frame); absent != 0) [[unlikely]] {
+      NoteStrays(absent, op, inputs, outputs);
+    }
     if (op.def().records_itself && op.gradient_override() == nullptr) return outputs;
   }
-  for (const Ref<Recorder>& tape : frame.tapes) tape->Record(op, inputs, outputs);
+  for (const Ref<Recorder>& tape : frame.tapes) {
+    if (tape->follows_lifetimes()) [[unlikely]] {
+      FollowLifetimes(frame, inputs, outputs);
+    }
+    tape->Record(op, inputs, outputs);
+  }
   return outputs;
 }
 
@@ -57,8 +70,9 @@ std::vector<TensorType> InferTypes(const Op& op, TensorSpan inputs) {
 void RequireData(const Tensor& tensor) {
   if (const Symbol* symbol = tensor.symbol()) {
     Fail(Code::kFailedPrecondition,
-         "'{}' ({}) is a symbolic tensor: it has no value, and can be used only inside its trace",
-         symbol->name, tensor);
+         "'{}' ({}) is a symbolic tensor: it has no value, and can be used only inside its trace. "
+         "Another thread can join an open trace with {}",
+         symbol->name, tensor, kHowToCarry);
   }
   if (!tensor.has_data()) Fail(Code::kInternal, "only the shape of {} was saved", tensor);
 }

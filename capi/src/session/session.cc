@@ -120,7 +120,8 @@ Session::Prepared Session::PlanFor(const RunSpec& spec) {
   return state->plans.try_emplace(std::move(key), Prepared{closure, has_gradients}).first->second;
 }
 
-Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values) {
+Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values,
+                     const Cancellation* cancellation) {
   const auto [closure, has_gradients] = PlanFor(spec);
   for (size_t i = 0; has_gradients && i < feed_values.size(); ++i) {
     RequireAsAssumed(graph_->TensorOf(spec.feeds[i]), feed_values[i]);
@@ -128,8 +129,8 @@ Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values) {
   Tensors arguments(feed_values.begin(), feed_values.end());
   arguments.append(closure.captures);
   const ScopeHold hold(nullptr);
-  return RunFunction(*closure.function, {.resources = hold.scope()}, *OpenState(),
-                     std::move(arguments));
+  return RunFunction(*closure.function, {.resources = hold.scope(), .cancellation = cancellation},
+                     *OpenState(), std::move(arguments));
 }
 
 }  // namespace capstan

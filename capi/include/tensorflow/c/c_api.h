@@ -373,7 +373,7 @@ typedef struct TF_SessionOptions TF_SessionOptions;
 TF_CAPI_EXPORT TF_SessionOptions* TF_NewSessionOptions(void);
 /* Only the empty target, this process, is supported. */
 TF_CAPI_EXPORT void TF_SetTarget(TF_SessionOptions* options, const char* target);
-/* Takes a serialized ConfigProto, whose settings have no effect. */
+/* Takes a serialized ConfigProto, of which only operation_timeout_in_ms has an effect. */
 TF_CAPI_EXPORT void TF_SetConfig(TF_SessionOptions* options, const void* proto, size_t proto_len,
                                  TF_Status* status);
 TF_CAPI_EXPORT void TF_DeleteSessionOptions(TF_SessionOptions* options);
@@ -393,7 +393,7 @@ TF_CAPI_EXPORT TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions*
                                                         TF_Status* status);
 /* Runs what `outputs` and `target_opers` need, with `input_values` in place of `inputs`. The output
  * tensors are the caller's, and all NULL on failure. `run_options` and `run_metadata` may be NULL.
- */
+ * Of the options, only timeout_in_ms has an effect. */
 TF_CAPI_EXPORT void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options,
                                   const TF_Output* inputs, TF_Tensor* const* input_values,
                                   int ninputs, const TF_Output* outputs, TF_Tensor** output_values,

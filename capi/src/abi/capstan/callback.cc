@@ -1,15 +1,30 @@
 #include "capstan/callback.h"
 
+#include <algorithm>
+
 #include "abi/boundary.h"
 #include "abi/capstan/callback_handle.h"
 #include "abi/frames.h"
 #include "autodiff/custom_gradient.h"
+#include "autodiff/tape.h"
 #include "capstan/gradient.h"
 
 using namespace capstan;
 using namespace capstan::abi;
 
 namespace {
+
+// The thread's frame after a callback: `outer`, with the tapes that the callback left recording.
+Frame FrameAfter(const Invocation& call, Frame outer) {
+  if (call.frame.trace) return outer;
+  const Frame left = ThreadFrame();
+  for (const Ref<Recorder>& recorder : left.tapes) {
+    if (std::ranges::count(call.frame.tapes, recorder) > 0) continue;
+    auto* tape = dynamic_cast<Tape*>(recorder.get());
+    if (tape != nullptr && tape->is_running()) outer = tape->Start(outer);
+  }
+  return outer;
+}
 
 class HostCallback final : public Callback {
  public:
@@ -31,7 +46,7 @@ class HostCallback final : public Callback {
       const FrameScope scope(EmptyFrame());
       function_(payload_, &invocation, &status);
     }
-    SetThreadFrame(std::move(outer));
+    SetThreadFrame(FrameAfter(call, std::move(outer)));
     for (const TF_Status* outcome : {&status, &invocation.misuse}) {
       if (outcome->code != Code::kOk) throw Error(outcome->code, outcome->message);
     }

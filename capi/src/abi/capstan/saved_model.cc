@@ -57,7 +57,7 @@ const TensorType* InputType(Capstan_ModelFunction* function, int index) {
 
 }  // namespace
 
-TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* /*session_options*/,
+TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* session_options,
                                          const TF_Buffer* /*run_options*/, const char* export_dir,
                                          const char* const* tags, int tags_len, TF_Graph* graph,
                                          TF_Buffer* meta_graph_def, TF_Status* status) {
@@ -69,6 +69,7 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* /*session_opti
     }
     const ModelFiles files(&Require(export_dir, "export_dir"), wanted);
     Ref<TF_Session> session = New<TF_Session>(graph);
+    if (session_options != nullptr) session->timeout_ms = session_options->timeout_ms;
     LoadSession(files, *graph, *session);
     if (meta_graph_def != nullptr) FillBuffer(meta_graph_def, Serialize(files.meta()));
     return session.Detach();

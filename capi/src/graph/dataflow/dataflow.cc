@@ -7,6 +7,7 @@
 #include "graph/dataflow/flow.h"
 #include "graph/order.h"
 #include "graph/rebuilding.h"
+#include "runtime/cancellation.h"
 #include "runtime/execute.h"
 
 namespace capstan {
@@ -68,7 +69,7 @@ class Dataflow final : public HandleTarget {
 
   explicit Dataflow(Listing listing);
 
-  Tensors Run(TensorSpan arguments, const RunOp& run_op) const;
+  Tensors Run(TensorSpan arguments, const RunOp& run_op, const StopCheck& stop) const;
   Ref<const HandleData> Describe() const override { return nullptr; }
 
  private:
@@ -98,10 +99,11 @@ class Dataflow final : public HandleTarget {
 
 class Dataflow::Execution {
  public:
-  Execution(const Dataflow& plan, TensorSpan arguments, const RunOp& run_op)
+  Execution(const Dataflow& plan, TensorSpan arguments, const RunOp& run_op, const StopCheck& stop)
       : plan_(plan),
         arguments_(arguments),
         run_op_(run_op),
+        stop_(stop),
         now_(plan.listing_.lines.size()),
         next_trip_(now_.size()) {}
 
@@ -109,6 +111,7 @@ class Dataflow::Execution {
     RequireStackRoom();
     for (const int line : loop.exits) now_[line] = {};
     for (bool again = true; again;) {
+      stop_.Before();  // A trip may run no op.
       for (const int unit : loop.units) RunUnit(unit);
       for (const int line : loop.first_trip_only) now_[line] = {};
       again = false;
@@ -173,6 +176,7 @@ class Dataflow::Execution {
   const Dataflow& plan_;
   TensorSpan arguments_;
   const RunOp& run_op_;
+  const StopCheck& stop_;
   std::vector<Outcome> now_;
   std::vector<Outcome> next_trip_;
 };
@@ -262,8 +266,8 @@ void Dataflow::Schedule() {
   }
 }
 
-Tensors Dataflow::Run(TensorSpan arguments, const RunOp& run_op) const {
-  Execution execution(*this, arguments, run_op);
+Tensors Dataflow::Run(TensorSpan arguments, const RunOp& run_op, const StopCheck& stop) const {
+  Execution execution(*this, arguments, run_op, stop);
   execution.RunLoop(loops_[0]);
   Tensors results;
   for (const Listing::Source source : listing_.results) {
@@ -298,9 +302,12 @@ Tensors RunDataflow(const Tensor& program, const Frame& frame, Context& context,
                     TensorSpan arguments) {
   const auto* dataflow = program.As<Dataflow>();
   Check(dataflow != nullptr, "only the library itself can make this op");
-  return dataflow->Run(arguments, [&](const Op& op, TensorSpan inputs) {
+  const StopCheck stop(frame);
+  const auto run_op = [&](const Op& op, TensorSpan inputs) {
+    stop.Before(inputs);
     return Execute(frame, context, op, inputs);
-  });
+  };
+  return dataflow->Run(arguments, run_op, stop);
 }
 
 }  // namespace capstan

@@ -23,7 +23,8 @@ typedef enum TFE_ContextDevicePlacementPolicy {
 
 TF_CAPI_EXPORT TFE_ContextOptions* TFE_NewContextOptions(void);
 TF_CAPI_EXPORT void TFE_DeleteContextOptions(TFE_ContextOptions* options);
-/* These are accepted and change nothing: there is one device, and ops run synchronously. */
+/* A ConfigProto's operation_timeout_in_ms limits each call of a function. Otherwise these change
+ * nothing: there is one device, and ops run synchronously. */
 TF_CAPI_EXPORT void TFE_ContextOptionsSetConfig(TFE_ContextOptions* options, const void* proto,
                                                 size_t proto_len, TF_Status* status);
 TF_CAPI_EXPORT void TFE_ContextOptionsSetAsync(TFE_ContextOptions* options, unsigned char enable);

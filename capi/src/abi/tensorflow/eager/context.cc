@@ -9,7 +9,9 @@
 using namespace capstan;
 using namespace capstan::abi;
 
-struct TFE_ContextOptions {};
+struct TFE_ContextOptions {
+  int64_t timeout_ms = 0;
+};
 struct TFE_Executor {};
 
 const char* TF_Version() { return "2.19.1"; }
@@ -22,7 +24,7 @@ void TFE_ContextOptionsSetConfig(TFE_ContextOptions* options, const void* proto,
                                  TF_Status* status) {
   Guard(status, [&] {
     Require(options, "options");
-    CheckConfig(proto, proto_len);
+    options->timeout_ms = TimeoutInConfig(proto, proto_len);
   });
 }
 
@@ -31,8 +33,12 @@ void TFE_ContextOptionsSetAsync(TFE_ContextOptions*, unsigned char) {}
 void TFE_ContextOptionsSetDevicePlacementPolicy(TFE_ContextOptions*,
                                                 TFE_ContextDevicePlacementPolicy) {}
 
-TFE_Context* TFE_NewContext(const TFE_ContextOptions*, TF_Status* status) {
-  return Guard(status, [] { return New<TFE_Context>().Detach(); });
+TFE_Context* TFE_NewContext(const TFE_ContextOptions* opts, TF_Status* status) {
+  return Guard(status, [&] {
+    Ref<TFE_Context> context = New<TFE_Context>();
+    if (opts != nullptr) context->timeout_ms = opts->timeout_ms;
+    return context.Detach();
+  });
 }
 
 void TFE_DeleteContext(TFE_Context* ctx) {

@@ -44,10 +44,11 @@ void RequireCpu(const char* name) {
 
 TF_DeviceList* ListDevices() { return new TF_DeviceList; }
 
-void CheckConfig(const void* proto, size_t length) {
+int64_t TimeoutInConfig(const void* proto, size_t length) {
   proto::ConfigProto config;
   Check(TryParseMessage(RequireBytes(proto, length, "the ConfigProto"), config),
         "the ConfigProto is malformed");
+  return config.operation_timeout_in_ms();
 }
 
 }  // namespace capstan::abi

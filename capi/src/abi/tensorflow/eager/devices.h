@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 struct TF_DeviceList;
 
@@ -13,7 +14,7 @@ void RequireCpu(const char* name);
 
 TF_DeviceList* ListDevices();
 
-// A ConfigProto is about devices and their threads, and changes nothing here. It must still parse.
-void CheckConfig(const void* proto, size_t length);
+// A ConfigProto's operation_timeout_in_ms. The rest is about devices and their threads.
+int64_t TimeoutInConfig(const void* proto, size_t length);
 
 }  // namespace capstan::abi

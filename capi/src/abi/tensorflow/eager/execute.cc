@@ -9,6 +9,7 @@
 #include "abi/tensorflow/eager/devices.h"
 #include "abi/tensorflow/eager/eager_op.h"
 #include "capstan/call.h"
+#include "runtime/cancellation.h"
 #include "runtime/number.h"
 
 using namespace capstan;
@@ -41,13 +42,22 @@ int HandOut(Tensors outputs, TFE_TensorHandle** handles) {
   return static_cast<int>(outputs.size());
 }
 
+Frame ThreadFrameFor(const Context& context) {
+  Frame frame = ThreadFrame();
+  if (context.timeout_ms > 0) [[unlikely]] {
+    frame.cancellation = WithTimeout(std::move(frame.cancellation), context.timeout_ms);
+  }
+  return frame;
+}
+
 int ExecuteInto(TFE_Op& call, TensorSpan inputs, uint32_t donated, TFE_TensorHandle** outputs,
                 int room) {
   const Op& op = call.Prepared();
   const int count = CountOutputs(op, inputs.size());
   Check(count <= room, "{} has {} outputs, but there is room for {}", call.name(), count, room);
   RequireArray(outputs, count, "outputs");
-  return HandOut(Execute(ThreadFrame(), call.context(), op, inputs, donated), outputs);
+  return HandOut(Execute(ThreadFrameFor(call.context()), call.context(), op, inputs, donated),
+                 outputs);
 }
 
 Tensors Run(const Capstan_Frame* frame, const Capstan_Op* op, TensorSpan inputs) {
@@ -85,7 +95,7 @@ TFE_TensorHandle* TFE_FastPathExecute(TFE_Context* context, const char* device_n
                                       TF_Status* status) {
   return Guard(status, [&] {
     const ScopedOp op = Describe(context, device_name, op_name, set_attrs);
-    return First(Execute(ThreadFrame(), op->context(), op->Prepared(),
+    return First(Execute(ThreadFrameFor(op->context()), op->context(), op->Prepared(),
                          BorrowAll(inputs, num_inputs, "inputs")));
   });
 }

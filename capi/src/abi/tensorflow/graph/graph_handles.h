@@ -19,10 +19,13 @@ struct TF_Graph : capstan::DefGraph {
 // Give one to the caller as New<TF_Session>(graph).Detach().
 struct TF_Session : capstan::Session {
   using Session::Session;
+
+  int64_t timeout_ms = 0;
 };
 
 struct TF_SessionOptions {
   std::string target;
+  int64_t timeout_ms = 0;
 };
 
 namespace capstan::abi {

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+
+#include "runtime/frame.h"
+
+namespace capstan {
+
+// Stops calls once it is cancelled, on any thread, or once its time is up.
+class StopSource final : public Cancellation {
+ public:
+  // The time counts from now. There is no limit unless it is positive.
+  explicit StopSource(int64_t timeout_ms);
+
+  void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
+  void Check() const override;
+
+ private:
+  const int64_t timeout_ms_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::atomic<bool> cancelled_ = false;
+};
+
+// What stops a call when either does. Each may be null.
+Ref<const Cancellation> Either(Ref<const Cancellation> first, Ref<const Cancellation> second);
+// `outer`, with a time limit as well if that is positive.
+Ref<const Cancellation> WithTimeout(Ref<const Cancellation> outer, int64_t timeout_ms);
+
+// Says whether the host wants the calling thread to stop. There is one for the process, or none.
+using InterruptPoll = unsigned char (*)();
+void SetInterruptPoll(InterruptPoll poll);
+
+// For a loop that runs ops. The host is asked only once in many small ops, or before a large one.
+class StopCheck {
+ public:
+  explicit StopCheck(const Frame& frame);
+
+  // Fails if the call is to stop before it works on these tensors.
+  void Before(TensorSpan inputs = {}) const {
+    if (cancellation_ != nullptr) [[unlikely]] {
+      cancellation_->Check();
+    }
+    if (work_left_ == nullptr) return;
+    int64_t work = kWorkOfAnyOp;
+    for (const Tensor& input : inputs) work += input.size();
+    if ((*work_left_ -= work) < 0) [[unlikely]] {
+      AskHost();
+    }
+  }
+
+ private:
+  // In elements.
+  static constexpr int64_t kWorkOfAnyOp = 1 << 13;
+  static constexpr int64_t kWorkBetweenPolls = 1 << 22;
+
+  void AskHost() const;
+
+  const Cancellation* cancellation_;
+  int64_t* work_left_ = nullptr;  // The thread's, since a loop's body may be one short run.
+};
+
+}  // namespace capstan
