@@ -18,7 +18,11 @@ public sealed class GradientTests : TestBase
             terms.Add(w * 100);
         }
 
-        OnBareThread(() => terms.Add(w * 1000));
+        OnBareThread(() =>
+        {
+            using var unrecorded = GradientTape.PauseAll();
+            terms.Add(w * 1000);
+        });
         tape.Stop();
         terms.Add(w * 10000);
         tape.Resume();

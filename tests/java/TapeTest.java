@@ -158,7 +158,8 @@ class TapeTest extends ScopedTest {
           }
         };
     assertValues(tape.gradient(own(CompletableFuture.supplyAsync(resumed).join()), w), 6);
-    assertNull(tape.gradient(own(CompletableFuture.supplyAsync(w::square).join()), w));
+    Tensor missed = own(CompletableFuture.supplyAsync(w::square).join());
+    assertFails(CapstanException.class, () -> tape.gradient(missed, w), "another thread");
   }
 
   @Test

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capstan/cancellation.h"
 #include "capstan/runtime.h"
 
 _Static_assert(sizeof(void*) == sizeof(jlong) && sizeof(size_t) == sizeof(jlong),
@@ -35,6 +36,38 @@ typedef struct Loan {
 static JavaVM* vm;
 static jfieldID bytes_array, bytes_direct, bytes_offset, bytes_size;
 static jmethodID dispatcher_dispatch, log_dispatch;
+static jclass thread_class;
+static jmethodID thread_current, thread_is_interrupted;
+/* Whether the thread is in a call that was lent a heap array, and so may not call the JVM. */
+static _Thread_local bool has_loans;
+
+static unsigned char IsInterrupted(void) {
+  JNIEnv* env = NULL;
+  if (has_loans || (*vm)->GetEnv(vm, (void**)&env, JNI_VERSION_1_8) != JNI_OK) return 0;
+  jobject thread = (*env)->CallStaticObjectMethod(env, thread_class, thread_current);
+  const bool interrupted =
+      !(*env)->ExceptionCheck(env) && (*env)->CallBooleanMethod(env, thread, thread_is_interrupted);
+  /* It fails only for lack of stack, and the next poll may have more. */
+  (*env)->ExceptionClear(env);
+  (*env)->DeleteLocalRef(env, thread);
+  return interrupted;
+}
+
+static bool HeedInterrupts(JNIEnv* env) {
+  jclass found = (*env)->FindClass(env, "java/lang/Thread");
+  thread_class = found == NULL ? NULL : (*env)->NewGlobalRef(env, found);
+  if (thread_class == NULL) return false;
+  thread_current = (*env)->GetStaticMethodID(env, found, "currentThread", "()Ljava/lang/Thread;");
+  thread_is_interrupted = (*env)->GetMethodID(env, found, "isInterrupted", "()Z");
+  Capstan_SetInterruptCheck(IsInterrupted);
+  return true;
+}
+
+JNIEXPORT void JNICALL JNI_OnUnload(JavaVM* unloading_vm, void* reserved) {
+  (void)unloading_vm;
+  (void)reserved;
+  Capstan_SetInterruptCheck(NULL);
+}
 
 JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* loading_vm, void* reserved) {
   (void)reserved;
@@ -53,7 +86,7 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* loading_vm, void* reserved) {
   bytes_size = (*env)->GetFieldID(env, bytes, "size", "J");
   dispatcher_dispatch = (*env)->GetMethodID(env, dispatcher, "dispatch", "(JJ)V");
   log_dispatch = (*env)->GetMethodID(env, log, "dispatch", "(I[B)V");
-  return JNI_VERSION_1_8;
+  return HeedInterrupts(env) ? JNI_VERSION_1_8 : JNI_ERR;
 }
 
 static void Throw(StubCall* call, const char* class_name, const char* message) {
@@ -90,6 +123,7 @@ StubCall* OpenCall(StubCall* call, JNIEnv* env) {
 bool BeginCall(StubCall* call) {
   JNIEnv* env = call->env;
   for (Loan* loan = call->loans; loan != NULL && !call->failed; loan = loan->next) {
+    has_loans = true;
     loan->start = (*env)->GetPrimitiveArrayCritical(env, loan->array, NULL);
     call->failed = loan->start == NULL;
     if (!call->failed) *loan->data = (char*)loan->start + loan->offset;
@@ -131,6 +165,7 @@ bool EndCall(StubCall* call) {
   for (Loan* loan = call->loans; loan != NULL && loan->start != NULL; loan = loan->next) {
     (*env)->ReleasePrimitiveArrayCritical(env, loan->array, loan->start, 0);
   }
+  if (call->loans != NULL) has_loans = false;
   for (CopyBack* copy = call->copies_back; copy != NULL && !call->failed; copy = copy->next) {
     CopyItemsBack(env, copy);
   }

@@ -8,7 +8,9 @@ namespace Capstan;
 /// </remarks>
 public sealed unsafe class TracedFunction : IDisposable
 {
+    private readonly NativeHandle _function;
     private readonly CallbackBody _body;
+    private readonly BackwardKeeper _backwards = new(ofTrace: true);
     private readonly TensorSpec[]? _signature;
 
     /// <summary>Makes a function, which is not traced until it is called.</summary>
@@ -23,10 +25,14 @@ public sealed unsafe class TracedFunction : IDisposable
         bool jitCompile = false)
     {
         ArgumentNullException.ThrowIfNull(body);
-        _body = (_, inputs) => body(inputs);
+        _body = (_, inputs) =>
+        {
+            Ambient.Current.Frame!.KeepBackwardsIn(_backwards);
+            return body(inputs);
+        };
         using var callback = Callback.Weak(_body);
         using var status = new Status();
-        Handle = new NativeHandle(
+        _function = new NativeHandle(
             status.Check(Capstan_NewFunction(callback, name, jitCompile, status)),
             &Capstan_DeleteFunction,
             nameof(TracedFunction));
@@ -41,12 +47,10 @@ public sealed unsafe class TracedFunction : IDisposable
     {
         get
         {
-            using var function = Handle.Use();
+            using var function = _function.Use();
             return Capstan_FunctionTraceCount(function);
         }
     }
-
-    internal NativeHandle Handle { get; }
 
     /// <summary>
     /// Makes ops run at once and off every tape until the result is disposed, as a new variable's value must.
@@ -64,23 +68,31 @@ public sealed unsafe class TracedFunction : IDisposable
         }
 
         using var call = new NativeCall();
-        using var function = Handle.Use();
+        using var function = _function.Use();
         using var leases = call.Lease(inputs);
         using var status = new Status();
         var results = Capstan_FunctionCall(call.Frame, function, leases.Handles, leases.Count, status);
+        _backwards.ShareWithRecorders(call.Frame);
         GC.KeepAlive(_body);
         return call.OwnList(status.Check(results));
     }
 
     /// <summary>Frees the traces, and lets go of what they captured.</summary>
-    public void Dispose() => Handle.Dispose();
+    public void Dispose() => _function.Dispose();
+
+    /// <summary>For a model to add it. That must keep this object reachable.</summary>
+    internal NativeHandle HandleForModel()
+    {
+        _backwards.OfferToModels();
+        return _function;
+    }
 
     private void SetSignature(TensorSpec[] signature)
     {
         int[] dataTypes = [.. signature.Select(spec => (int)spec.DataType)];
         int[] ranks = [.. signature.Select(spec => spec.Shape.RawRank)];
         long[] dims = [.. signature.SelectMany(spec => spec.Shape.RawDimensions.ToArray())];
-        using var function = Handle.Use();
+        using var function = _function.Use();
         using var status = new Status();
         Capstan_FunctionSetSignature(function, dataTypes, ranks, ranks.Length, dims, dims.Length, status);
         status.Check();

@@ -39,9 +39,12 @@ public static class CustomGradient
         ArgumentNullException.ThrowIfNull(forward);
         ArgumentNullException.ThrowIfNull(backward);
         using var nativeForward = new Callback((invocation, values) => ForwardContext.Run(invocation, values, forward));
-        using var nativeBackward = new Callback(
-            (invocation, gradients) => backward(new BackwardContext(invocation), gradients));
+        CallbackBody body = (invocation, gradients) => backward(new BackwardContext(invocation), gradients);
+        var held = new Backward(body);
+        using var nativeBackward = new Callback(held);
         using var call = new NativeCall();
+        BackwardKeeper.GiveToRecorders(call.Frame, held);
+        GC.KeepAlive(body);
         using var leases = call.Lease(inputs);
         using var status = new Status();
         return call.OwnList(

@@ -3,11 +3,14 @@ namespace Capstan;
 /// <summary>Records ops from its creation until it is stopped or disposed, and differentiates them.</summary>
 /// <remarks>
 /// Recording follows <c>await</c> and <c>Task.Run</c>, and leaves unrelated threads alone. Tapes nest: an outer one
-/// records an inner one's gradient, which gives derivatives of any order.
+/// records an inner one's gradient, which gives derivatives of any order. A gradient that would miss the ops of a flow
+/// which the tape did not follow is an error; <see cref="CapstanContext"/> carries it there.
 /// </remarks>
 public sealed unsafe class GradientTape : IDisposable
 {
     private readonly NativeHandle _tape;
+    private readonly BackwardKeeper _backwards = new(ofTrace: false);
+    private readonly bool _isPersistent;
     private Frame? _frame;
 
     /// <summary>Makes a tape and starts recording.</summary>
@@ -19,6 +22,7 @@ public sealed unsafe class GradientTape : IDisposable
     {
         _tape = new NativeHandle(
             Capstan_NewTape(persistent, watchAccessedVariables), &TFE_DeleteTape, nameof(GradientTape));
+        _isPersistent = persistent;
         Start();
     }
 
@@ -57,13 +61,12 @@ public sealed unsafe class GradientTape : IDisposable
     {
         using var tape = _tape.Use();
         TFE_TapeSetRemove(tape);
-        Interlocked.Exchange(ref _frame, null)?.Dispose();
+        EndFrame();
     }
 
     /// <summary>Records again, in the caller's flow of control.</summary>
     /// <remarks>
-    /// That flow ends when an <c>async</c> method or a <see cref="ControlFlow"/> function returns, so there use
-    /// <see cref="Pause"/> and not <see cref="Stop"/>.
+    /// That flow ends when an <c>async</c> method returns, so there use <see cref="Pause"/> and not <see cref="Stop"/>.
     /// </remarks>
     public void Resume()
     {
@@ -142,6 +145,7 @@ public sealed unsafe class GradientTape : IDisposable
         Capstan_TapeJacobians(
             call.Frame, tape, value, leases.Handles, leases.Count, (Capstan_Unconnected)unconnected, jacobians, status);
         status.Check();
+        AfterSweep();
         return call.OwnOrNull(jacobians);
     }
 
@@ -165,7 +169,7 @@ public sealed unsafe class GradientTape : IDisposable
     public void Dispose()
     {
         _tape.Dispose();
-        Interlocked.Exchange(ref _frame, null)?.Dispose();
+        EndFrame();
         GC.SuppressFinalize(this);
     }
 
@@ -189,6 +193,7 @@ public sealed unsafe class GradientTape : IDisposable
             call.Frame, tape, values.Handles, values.Count, sources.Handles, sources.Count, weights.Handles,
             (Capstan_Unconnected)unconnected, gradients, rowIndices, status);
         status.Check();
+        AfterSweep();
     }
 
     /// <summary>One weight for each target, with numbers in its data type, or no weights at all.</summary>
@@ -205,5 +210,22 @@ public sealed unsafe class GradientTape : IDisposable
         return [.. weights.Select((weight, i) => weight is null ? null : Literal.As(weight, targets[i].DataType))];
     }
 
-    private void Start() => _frame = Frame.Push(_tape.Bind(Capstan_FrameWithTape), isInertOnceDisposed: true);
+    private void Start()
+    {
+        var frame = Frame.Push(_tape.Bind(Capstan_FrameWithTape), isInertOnceDisposed: true);
+        frame.KeepBackwardsIn(_backwards);
+        _frame = frame;
+    }
+
+    private void EndFrame() => Interlocked.Exchange(ref _frame, null)?.Dispose();
+
+    private void AfterSweep()
+    {
+        if (!_isPersistent)
+        {
+            EndFrame();
+        }
+
+        GC.KeepAlive(this);
+    }
 }

@@ -10,12 +10,19 @@ public sealed unsafe class Session : IDisposable
 
     /// <summary>Makes a session. Nodes that are added to the graph later can be run too.</summary>
     public Session(Graph graph)
+        : this(graph, Timeout.InfiniteTimeSpan)
+    {
+    }
+
+    /// <summary>Makes a session whose runs throw <see cref="DeadlineExceededException"/> if they take longer.</summary>
+    public Session(Graph graph, TimeSpan timeout)
     {
         ArgumentNullException.ThrowIfNull(graph);
         _graph = graph;
         using var nativeGraph = graph.Handle.Use();
         using var status = new Status();
         var options = TF_NewSessionOptions();
+        Capstan_SessionOptionsSetTimeout(options, Cancellation.Milliseconds(timeout));
         var session = TF_NewSession(nativeGraph, options, status);
         TF_DeleteSessionOptions(options);
         _session = new NativeHandle(status.Check(session), &Delete, nameof(Session));
@@ -54,9 +61,10 @@ public sealed unsafe class Session : IDisposable
                 status.Check();
             }
 
-            TF_SessionRun(
-                session, 0, inputs, arguments, inputs.Length, outputs, results, outputs.Length, nodes, nodes.Length, 0,
-                status);
+            using var call = new NativeCall();
+            Capstan_SessionRun(
+                call.Frame, session, inputs, arguments, inputs.Length, outputs, results, outputs.Length, nodes,
+                nodes.Length, status);
             status.Check();
             return Array.ConvertAll(results, ToTensor);
         }

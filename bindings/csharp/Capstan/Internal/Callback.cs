@@ -21,6 +21,11 @@ internal readonly unsafe struct Callback : IDisposable
     {
     }
 
+    public Callback(Backward backward)
+        : this(GCHandle.Alloc(backward))
+    {
+    }
+
     private Callback(GCHandle body) => _handle = Capstan_NewCallback(&Invoke, GCHandle.ToIntPtr(body), &Release);
 
     public static implicit operator nint(Callback callback) => callback._handle;
@@ -43,7 +48,12 @@ internal readonly unsafe struct Callback : IDisposable
     }
 
     [UnmanagedCallersOnly]
-    public static void Release(nint payload) => GCHandle.FromIntPtr(payload).Free();
+    public static void Release(nint payload)
+    {
+        var handle = GCHandle.FromIntPtr(payload);
+        (handle.Target as Backward)?.Release();
+        handle.Free();
+    }
 
     public void Dispose() => Capstan_DeleteCallback(_handle);
 
@@ -51,11 +61,13 @@ internal readonly unsafe struct Callback : IDisposable
     private static void Invoke(nint payload, nint invocation, nint status)
     {
         var outer = Ambient.Current;
+        Frame? frame = null;
         try
         {
-            var body = GCHandle.FromIntPtr(payload).Target as CallbackBody
+            var target = GCHandle.FromIntPtr(payload).Target;
+            var body = (target is Backward backward ? backward.Body : target as CallbackBody)
                 ?? throw new ObjectDisposedException(nameof(Callback));
-            using var frame = Frame.PushForCallback(Capstan_InvocationFrame(invocation));
+            frame = Frame.PushForCallback(Capstan_InvocationFrame(invocation));
             using var scope = new TensorScope();
             using var call = new NativeCall();
             var results = body(invocation, call.OwnList(Capstan_InvocationInputs(invocation)));
@@ -73,7 +85,7 @@ internal readonly unsafe struct Callback : IDisposable
         }
         finally
         {
-            Ambient.Current = outer;
+            frame?.EndCallback(outer);
         }
     }
 

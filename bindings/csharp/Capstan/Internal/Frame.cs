@@ -1,6 +1,6 @@
 namespace Capstan.Internal;
 
-/// <summary>The native tapes, trace and summary writer that calls run under, until it is disposed.</summary>
+/// <summary>The tapes, trace, summary writer and cancellation that calls run under, until it is disposed.</summary>
 internal sealed unsafe class Frame : IDisposable
 {
     // Guards the links from outer frames to inner ones.
@@ -12,8 +12,16 @@ internal sealed unsafe class Frame : IDisposable
     private Frame? _outer;
     private HashSet<Frame>? _inner;
 
+    // Weak, since a flow may outlive a forgotten tape.
+    private WeakReference<BackwardKeeper>? _keeper;
+
     private Frame(nint handle, Func<nint, nint>? derive, bool isInertOnceDisposed) =>
         (_handle, _derive, _isInertOnceDisposed) = (Own(handle), derive, isInertOnceDisposed);
+
+    /// <summary>Gets or sets the token that it heeds, besides those of outer frames.</summary>
+    public CancellationToken Token { get; set; }
+
+    private bool IsOfOpenTape => _isInertOnceDisposed && _derive is not null;
 
     /// <summary>Makes current the native frame that <paramref name="derive"/> makes of the present one.</summary>
     /// <param name="derive">It is called again if an outer frame is disposed before this one.</param>
@@ -43,6 +51,54 @@ internal sealed unsafe class Frame : IDisposable
         }
 
         return default;
+    }
+
+    /// <summary>The keepers of the current tapes and traced functions.</summary>
+    public static IEnumerable<BackwardKeeper> Keepers()
+    {
+        for (var frame = Ambient.Current.Frame; frame is not null; frame = frame._outer)
+        {
+            if (frame._keeper is not null && frame._keeper.TryGetTarget(out var keeper))
+            {
+                yield return keeper;
+            }
+        }
+    }
+
+    /// <summary>A current token that has been cancelled, or null.</summary>
+    public static CancellationToken? CancelledToken()
+    {
+        var frame = Ambient.Current.Frame;
+        while (frame is { Token.IsCancellationRequested: false })
+        {
+            frame = frame._outer;
+        }
+
+        return frame?.Token;
+    }
+
+    public void KeepBackwardsIn(BackwardKeeper keeper) => _keeper = new(keeper);
+
+    /// <summary>
+    /// Ends a callback's frame and goes back to <paramref name="outer"/>. Tapes that the callback left recording go
+    /// on there, unless it was traced.
+    /// </summary>
+    public void EndCallback(Ambient outer)
+    {
+        var tapes = TapesLeftRecording();
+        Dispose();
+        Ambient.Current = outer;
+        while (tapes is not null && tapes.TryPop(out var tape))
+        {
+            lock (s_lock)
+            {
+                if (tape.IsOfOpenTape)
+                {
+                    tape._outer?._inner?.Remove(tape);
+                    MakeCurrent(tape).DeriveAgain();
+                }
+            }
+        }
     }
 
     public void Dispose()
@@ -90,6 +146,27 @@ internal sealed unsafe class Frame : IDisposable
         }
 
         return frame;
+    }
+
+    private Stack<Frame>? TapesLeftRecording()
+    {
+        Stack<Frame>? tapes = null;
+        var frame = Ambient.Current.Frame;
+        for (; frame is not null && frame != this; frame = frame._outer)
+        {
+            if (frame.IsOfOpenTape)
+            {
+                (tapes ??= new()).Push(frame);
+            }
+        }
+
+        if (tapes is null || frame is null)
+        {
+            return null;
+        }
+
+        using var own = _handle.Use();
+        return Capstan_FrameIsTracing(own) ? null : tapes;
     }
 
     private void LinkTo(Frame? outer)

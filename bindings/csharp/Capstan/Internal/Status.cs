@@ -53,6 +53,12 @@ internal readonly ref struct Status
     {
         var message = TF_Message(_handle)!;
         Callback.RethrowIfCauseOf(message);
-        throw CapstanException.Create((StatusCode)TF_GetCode(_handle), message);
+        var code = (StatusCode)TF_GetCode(_handle);
+        if (code == StatusCode.Cancelled && Frame.CancelledToken() is { } token)
+        {
+            throw new OperationCanceledException(message, token);
+        }
+
+        throw CapstanException.Create(code, message);
     }
 }

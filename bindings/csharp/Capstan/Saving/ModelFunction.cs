@@ -1,3 +1,5 @@
+using System.Collections.Concurrent;
+
 namespace Capstan;
 
 /// <summary>
@@ -5,12 +7,15 @@ namespace Capstan;
 /// </summary>
 /// <remarks>
 /// Python's nested arguments and results are flat here. If it made several traces, the properties describe the one
-/// that calls prefer.
+/// that calls prefer. A call that has begun when the model is disposed finishes; <see cref="Swappable{T}"/> replaces a
+/// model that other threads use.
 /// </remarks>
 [System.Diagnostics.CodeAnalysis.SuppressMessage("Design", "CA1001", Justification = "The model disposes the handle.")]
 public sealed unsafe class ModelFunction
 {
     private readonly SavedModel _model;
+    private readonly BackwardKeeper _backwards = BackwardKeeper.ForModelFunction();
+    private readonly ConcurrentDictionary<(string Name, bool Value), ModelFunction> _variants = new();
 
     internal ModelFunction(SavedModel model, nint handle)
     {
@@ -30,7 +35,9 @@ public sealed unsafe class ModelFunction
         get
         {
             using var function = Handle.Use();
-            return [.. InputNames.Select((_, i) => new TensorSpec(
+            using var status = new Status();
+            var names = Take.Names(status.Check(Capstan_ModelFunctionInputNames(function, status)));
+            return [.. names.Select((_, i) => new TensorSpec(
                 (DataType)Capstan_ModelFunctionInputType(function, i),
                 Shape.Read(
                     i, (index, dims, maxDims) => Capstan_ModelFunctionInputShape(function, index, dims, maxDims))))];
@@ -46,6 +53,7 @@ public sealed unsafe class ModelFunction
         using var function = Handle.Use();
         using var values = call.Lease(inputs);
         using var status = new Status();
+        _backwards.ShareWithRecorders(call.Frame);
         return call.OwnList(
             status.Check(Capstan_ModelFunctionCall(call.Frame, function, 0, values.Handles, values.Count, status)));
     }
@@ -53,25 +61,29 @@ public sealed unsafe class ModelFunction
     /// <summary>Calls it with named inputs, and gives named results.</summary>
     public IReadOnlyDictionary<string, Tensor> CallByName(params IReadOnlyList<(string Name, Operand Value)> inputs)
     {
-        (string Name, Operand Value)[] named = [.. inputs];
         using var call = new NativeCall();
         using var function = Handle.Use();
+        (string Name, Operand Value)[] named = [.. inputs];
         using var names = Names.Lease(named.Select(input => input.Name));
         using var values = call.Lease([.. named.Select(input => input.Value)], nameof(inputs));
         using var status = new Status();
         var outputNames = Take.Names(
             status.Check(Capstan_ModelFunctionOutputNamesFor(function, names, values.Handles, values.Count, status)));
+        _backwards.ShareWithRecorders(call.Frame);
         var results = Capstan_ModelFunctionCall(call.Frame, function, names, values.Handles, values.Count, status);
         return outputNames.Zip(call.OwnList(status.Check(results))).ToDictionary();
     }
 
     /// <summary>The function as Python traced it for one value of a bool argument, such as <c>training</c>.</summary>
-    /// <remarks>The result lasts as long as the model, so ask once and keep it.</remarks>
+    /// <remarks>The result lasts as long as the model.</remarks>
     public ModelFunction WithFlag(string name, bool value)
     {
         using var function = Handle.Use();
-        using var status = new Status();
-        return _model.Own(status.Check(Capstan_ModelFunctionWithFlag(function, name, value, status)));
+        return _variants.GetOrAdd((name, value), _ =>
+        {
+            using var status = new Status();
+            return _model.Own(status.Check(Capstan_ModelFunctionWithFlag(function, name, value, status)));
+        });
     }
 
     private string[] ReadNames(Func<nint, nint, nint> read)

@@ -115,7 +115,7 @@ public sealed unsafe class SavedModel : IDisposable
     {
         ArgumentNullException.ThrowIfNull(function);
         using var model = _model.Use();
-        using var handle = function.Handle.Use();
+        using var handle = function.HandleForModel().Use();
         using var inputs = Names.Lease(inputNames);
         using var outputs = Names.Lease(outputNames);
         using var status = new Status();

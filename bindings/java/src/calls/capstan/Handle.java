@@ -138,7 +138,7 @@ class Handle implements AutoCloseable {
   }
 
   private IllegalStateException closed() {
-    String hint = this instanceof Tensor ? "; keep() lets a tensor outlive its TensorScope" : "";
+    String hint = this instanceof Tensor tensor ? TensorScope.hintForClosed(tensor.scope) : "";
     return new IllegalStateException("this " + kind() + " has been closed" + hint);
   }
 }

@@ -55,7 +55,8 @@ final class Invocation {
   @SuppressWarnings("try")
   private void run(BiFunction<Invocation, List<Tensor>, List<? extends Operand>> body) {
     ThreadState state = ThreadState.current();
-    try (Region frame = state.pushForCallback(outer -> Capstan_InvocationFrame(pointer));
+    try (Region frame =
+            state.push(ThreadState.Kind.CALLBACK, outer -> Capstan_InvocationFrame(pointer));
         TensorScope scope = new TensorScope();
         call) {
       List<? extends Operand> results =

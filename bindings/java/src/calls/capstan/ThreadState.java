@@ -1,8 +1,10 @@
 package capstan;
 
-import static capstan.interop.NativeMethods.Capstan_DeleteFrame;
+import static capstan.interop.NativeMethods.Capstan_CopyFrame;
+import static capstan.interop.NativeMethods.Capstan_FrameIsTracing;
 
 import capstan.interop.NativeMethods;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongUnaryOperator;
@@ -22,12 +24,35 @@ final class ThreadState {
 
   private TensorScope scope;
 
+  /** What a frame is for. */
+  enum Kind {
+    REGION,
+    TAPE,
+
+    /**
+     * It shields the earlier frames, which an outer call is using. The later ones end with it,
+     * except for tapes that were left recording outside a trace.
+     */
+    CALLBACK,
+
+    /** Another thread's. It hides the earlier frames, and the later ones end with it. */
+    CARRIED;
+
+    private boolean shields() {
+      return this == CALLBACK || this == CARRIED;
+    }
+  }
+
   static ThreadState current() {
     return CURRENT.get();
   }
 
   boolean isCurrent() {
     return thread == Thread.currentThread();
+  }
+
+  String threadName() {
+    return thread.getName();
   }
 
   /** The innermost open scope, or null. */
@@ -55,68 +80,125 @@ final class ThreadState {
     return frame() == 0 ? null : innermost.handle;
   }
 
-  private long innermostPointer() {
-    return innermost == null ? 0 : innermost.pointer;
+  /** The frames that make up the present one, innermost first. Some may be other threads'. */
+  List<Frame> chain() {
+    frame();
+    List<Frame> chain = new ArrayList<>();
+    for (int i = frames.size() - 1; i >= 0; i--) {
+      Frame frame = frames.get(i);
+      if (frame.kind == Kind.CARRIED) {
+        chain.addAll(frame.carried);
+        break;
+      }
+      chain.add(frame);
+    }
+    return chain;
   }
 
   /** Makes current the new frame that {@code derive} makes of the present one. */
   Frame push(LongUnaryOperator derive) {
-    return add(new Frame(false, derive));
+    return push(Kind.REGION, derive);
   }
 
-  /**
-   * The same for a callback's frame. It shields the earlier ones, which an outer call is using, and
-   * the later ones end with it.
-   */
-  Frame pushForCallback(LongUnaryOperator derive) {
-    return add(new Frame(true, derive));
-  }
-
-  private Frame add(Frame added) {
+  Frame push(Kind kind, LongUnaryOperator derive) {
+    Frame added = new Frame(kind, derive);
     added.deriveFrom(frame());
     frames.add(added);
     innermost = added;
     return added;
   }
 
+  /** Makes current a copy of the first open frame of a {@link #chain}. */
+  Frame pushCarried(List<Frame> chain) {
+    Frame added = push(Kind.CARRIED, own -> copyFirstOpen(chain));
+    added.carried = chain;
+    return added;
+  }
+
+  /** Makes a traced function the owner of the custom gradients of the body that is running. */
+  void keepBackwardsIn(BackwardKeeper keeper) {
+    innermost.keepBackwardsIn(keeper);
+  }
+
+  private static long copyFirstOpen(List<Frame> chain) {
+    for (Frame frame : chain) {
+      // Its own thread may replace the handle at any moment.
+      while (!frame.ended) {
+        try {
+          return frame.handle.query(NativeMethods::Capstan_CopyFrame);
+        } catch (IllegalStateException replaced) {
+          Thread.onSpinWait();
+        }
+      }
+    }
+    return Capstan_CopyFrame(0);
+  }
+
+  private long innermostPointer() {
+    return innermost == null ? 0 : innermost.pointer;
+  }
+
   private void dropEndedFrames() {
     stale = false;
     int next = frames.size();
-    while (next > 0 && (!frames.get(next - 1).ofCallback || frames.get(next - 1).ended)) {
+    while (next > 0 && (!frames.get(next - 1).kind.shields() || frames.get(next - 1).ended)) {
       next--;
     }
     innermost = next == 0 ? null : frames.get(next - 1);
     boolean rederive = false;
-    boolean orphaned = false;
+    boolean regionsEnd = false;
+    boolean tapesEnd = false;
     while (next < frames.size()) {
       Frame frame = frames.get(next);
-      if (frame.ended || orphaned || (rederive && !frame.tryToDeriveFrom(innermostPointer()))) {
-        rederive |= !frame.inert;
-        orphaned |= frame.ofCallback;
-        frames.remove(next).handle.close();
-      } else {
+      boolean ends = frame.ended || (frame.kind == Kind.TAPE ? tapesEnd : regionsEnd);
+      if (!ends && (!rederive || frame.tryToDeriveFrom(innermostPointer()))) {
         innermost = frame;
         next++;
+        continue;
       }
+      rederive |= !frame.inert;
+      if (frame.kind.shields() && next + 1 < frames.size()) {
+        regionsEnd = true;
+        tapesEnd |= frame.kind == Kind.CARRIED || Capstan_FrameIsTracing(frame.pointer);
+      }
+      frame.ended = true;
+      frames.remove(next).handle.close();
     }
   }
 
   /** One entry of the thread's stack of frames. */
   final class Frame implements Region {
-    private final boolean ofCallback;
+    private final Kind kind;
     private final LongUnaryOperator derive;
-    private Handle handle;
+    private volatile Handle handle;
     private long pointer;
     private boolean inert;
     private volatile boolean ended;
+    private List<Frame> carried;
 
-    private Frame(boolean ofCallback, LongUnaryOperator derive) {
-      this.ofCallback = ofCallback;
+    /** Weak, since the thread outlives a forgotten tape. */
+    private WeakReference<BackwardKeeper> keeper;
+
+    private Frame(Kind kind, LongUnaryOperator derive) {
+      this.kind = kind;
       this.derive = derive;
+    }
+
+    Kind kind() {
+      return kind;
     }
 
     boolean hasEnded() {
       return ended;
+    }
+
+    /** That of its tape or traced function, or null. */
+    BackwardKeeper keeper() {
+      return keeper == null ? null : keeper.get();
+    }
+
+    void keepBackwardsIn(BackwardKeeper owner) {
+      keeper = new WeakReference<>(owner);
     }
 
     private void deriveFrom(long outer) {

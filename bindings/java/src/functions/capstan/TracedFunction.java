@@ -24,7 +24,8 @@ import java.util.function.Supplier;
  * optimizer steps and {@link ControlFlow}, and is differentiable. Threads may share it.
  */
 public final class TracedFunction implements AutoCloseable {
-  final Handle handle;
+  private final Handle handle;
+  private final BackwardKeeper backwards = new BackwardKeeper();
   private final Function<List<Tensor>, ? extends List<? extends Operand>> body;
 
   private TracedFunction(
@@ -87,6 +88,7 @@ public final class TracedFunction implements AutoCloseable {
               inputs.size(),
               call.status()));
     } finally {
+      backwards.shareWithRecorders();
       Reference.reachabilityFence(this);
     }
   }
@@ -102,10 +104,17 @@ public final class TracedFunction implements AutoCloseable {
     handle.close();
   }
 
+  /** For a model to add it. That must keep this object reachable. */
+  Handle handleForModel() {
+    backwards.offerToModels();
+    return handle;
+  }
+
   private static List<? extends Operand> trace(TracedFunction function, List<Tensor> inputs) {
     if (function == null) {
       throw new IllegalStateException("the TracedFunction has been collected");
     }
+    ThreadState.current().keepBackwardsIn(function.backwards);
     return function.body.apply(inputs);
   }
 

@@ -4,6 +4,7 @@ import static capstan.interop.NativeMethods.Capstan_CustomGradient;
 import static capstan.interop.NativeMethods.Capstan_InvocationSave;
 import static capstan.interop.NativeMethods.Capstan_InvocationVariables;
 
+import java.lang.ref.Reference;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
@@ -53,12 +54,15 @@ public final class CustomGradient {
       long run =
           call.temporary(
               Invocation.callback((at, in) -> forward.apply(new ForwardContext(at), in)));
+      var held = new BackwardKeeper.Backward<>(backward);
       long differentiate =
           call.temporary(
-              Invocation.callback((at, in) -> backward.apply(new BackwardContext(at), in)));
+              Invocation.callback((at, in) -> held.function().apply(new BackwardContext(at), in)));
       return call.tensors(
           Capstan_CustomGradient(
               call.frame(), run, differentiate, call.values(inputs), inputs.size(), call.status()));
+    } finally {
+      Reference.reachabilityFence(backward);
     }
   }
 

@@ -1,6 +1,5 @@
 package capstan;
 
-import static capstan.interop.NativeMethods.Capstan_FrameWithTape;
 import static capstan.interop.NativeMethods.Capstan_FrameWithoutTape;
 import static capstan.interop.NativeMethods.Capstan_NewTape;
 import static capstan.interop.NativeMethods.Capstan_TapeExplain;
@@ -12,15 +11,20 @@ import static capstan.interop.NativeMethods.TFE_TapeSetRemove;
 import static capstan.interop.NativeMethods.TFE_TapeWatch;
 
 import capstan.interop.NativeMethods;
+import java.lang.ref.Reference;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.LongBinaryOperator;
+import java.util.function.LongUnaryOperator;
 import java.util.stream.IntStream;
 
 /**
  * Records the ops that this thread runs from its creation until it is stopped or closed, in order
  * to differentiate them. Tapes nest: an outer one records an inner one's gradients, for higher
- * orders.
+ * orders. {@link CapstanContext} carries a tape to other threads. A gradient that would miss the
+ * ops of a thread which it was not carried to is an error.
  *
  * <p>A list of gradients has one item for each source, which by default is null if no target
  * depends on that source. {@link #explain} says why.
@@ -28,6 +32,8 @@ import java.util.stream.IntStream;
 public final class GradientTape implements AutoCloseable {
   private final Handle handle;
   private final List<ThreadState.Frame> frames = new ArrayList<>();
+  private final BackwardKeeper backwards = new BackwardKeeper();
+  private final boolean persistent;
 
   /** Starts a tape that gives gradients once and watches the trainable variables that are read. */
   public GradientTape() {
@@ -43,7 +49,8 @@ public final class GradientTape implements AutoCloseable {
    */
   public GradientTape(boolean persistent, boolean watchAccessedVariables) {
     long tape = Capstan_NewTape(persistent, watchAccessedVariables);
-    handle = Handle.of("GradientTape", tape, NativeMethods::TFE_DeleteTape);
+    this.persistent = persistent;
+    handle = own(tape, frames);
     resume();
   }
 
@@ -74,8 +81,7 @@ public final class GradientTape implements AutoCloseable {
 
   /** Records nothing from this thread for the length of the region. */
   public Region pause() {
-    return ThreadState.current()
-        .push(frame -> handle.query(tape -> Capstan_FrameWithoutTape(frame, tape)));
+    return ThreadState.current().push(deriving(NativeMethods::Capstan_FrameWithoutTape));
   }
 
   /**
@@ -83,21 +89,22 @@ public final class GradientTape implements AutoCloseable {
    * tape over to another thread, or restarts a stopped one.
    */
   public Region resume() {
-    ThreadState.Frame added =
-        ThreadState.current()
-            .push(frame -> handle.query(tape -> Capstan_FrameWithTape(frame, tape)));
     synchronized (frames) {
+      ThreadState.Frame added =
+          ThreadState.current()
+              .push(ThreadState.Kind.TAPE, deriving(NativeMethods::Capstan_FrameWithTape));
+      added.keepBackwardsIn(backwards);
       frames.removeIf(ThreadState.Frame::hasEnded);
       frames.add(added);
+      return () -> leave(added);
     }
-    return added;
   }
 
   /** Stops recording, on every thread. It can still give gradients. */
   public void stop() {
     long tape = handle.pin();
     try {
-      endFrames();
+      endFrames(frames);
       TFE_TapeSetRemove(tape);
     } finally {
       handle.unpin();
@@ -177,7 +184,9 @@ public final class GradientTape implements AutoCloseable {
           unconnected.code,
           results,
           call.status());
-      return Results.tensors(call.check(results));
+      call.check();
+      afterSweep();
+      return Results.tensors(results);
     }
   }
 
@@ -197,7 +206,7 @@ public final class GradientTape implements AutoCloseable {
   /** Stops recording and frees what the tape saved. */
   @Override
   public void close() {
-    endFrames();
+    endFrames(frames);
     handle.close();
   }
 
@@ -227,11 +236,55 @@ public final class GradientTape implements AutoCloseable {
           gradients,
           rowIndices,
           call.status());
-      return call.check(gradients);
+      call.check();
+      afterSweep();
+      return gradients;
     }
   }
 
-  private void endFrames() {
+  /** No thread's frames keep the tape alive, so a forgotten one is collected and ends them. */
+  private static Handle own(long tape, List<ThreadState.Frame> frames) {
+    return Handle.of(
+        "GradientTape",
+        tape,
+        pointer -> {
+          endFrames(frames);
+          TFE_DeleteTape(pointer);
+        });
+  }
+
+  private LongUnaryOperator deriving(LongBinaryOperator ofFrameAndTape) {
+    WeakReference<Handle> weak = new WeakReference<>(handle);
+    return frame -> {
+      Handle found = weak.get();
+      if (found == null) {
+        throw new IllegalStateException("this GradientTape has been collected");
+      }
+      return found.query(tape -> ofFrameAndTape.applyAsLong(frame, tape));
+    };
+  }
+
+  /** A tape that no thread records on has stopped, and misses nothing that they do meanwhile. */
+  private void leave(ThreadState.Frame frame) {
+    synchronized (frames) {
+      if (!frames.remove(frame)) {
+        return;
+      }
+      frame.close();
+      if (frames.stream().allMatch(ThreadState.Frame::hasEnded)) {
+        stop();
+      }
+    }
+  }
+
+  private void afterSweep() {
+    if (!persistent) {
+      endFrames(frames);
+    }
+    Reference.reachabilityFence(backwards);
+  }
+
+  private static void endFrames(List<ThreadState.Frame> frames) {
     synchronized (frames) {
       frames.forEach(ThreadState.Frame::closeAsInert);
       frames.clear();

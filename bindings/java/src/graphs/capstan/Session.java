@@ -1,15 +1,17 @@
 package capstan;
 
 import static capstan.interop.NativeMethods.Capstan_GraphCheckFeed;
+import static capstan.interop.NativeMethods.Capstan_SessionOptionsSetTimeout;
+import static capstan.interop.NativeMethods.Capstan_SessionRun;
 import static capstan.interop.NativeMethods.TFE_NewTensorHandle;
 import static capstan.interop.NativeMethods.TF_DeleteSession;
 import static capstan.interop.NativeMethods.TF_DeleteSessionOptions;
 import static capstan.interop.NativeMethods.TF_DeleteTensor;
 import static capstan.interop.NativeMethods.TF_NewSession;
 import static capstan.interop.NativeMethods.TF_NewSessionOptions;
-import static capstan.interop.NativeMethods.TF_SessionRun;
 
 import capstan.interop.NativeMethods;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -21,9 +23,19 @@ public final class Session implements AutoCloseable {
 
   /** A session on this graph. */
   public Session(Graph graph) {
+    this(graph, 0);
+  }
+
+  /** A session whose runs throw {@link DeadlineExceededException} if they take longer than this. */
+  public Session(Graph graph, Duration timeout) {
+    this(graph, Cancellation.milliseconds(timeout));
+  }
+
+  private Session(Graph graph, long timeoutMilliseconds) {
     this.graph = graph;
     long options = TF_NewSessionOptions();
     try {
+      Capstan_SessionOptionsSetTimeout(options, timeoutMilliseconds);
       long session =
           NativeCall.get(graph.handle, (owner, status) -> TF_NewSession(owner, options, status));
       handle = Handle.of("Session", session, Session::delete);
@@ -48,9 +60,9 @@ public final class Session implements AutoCloseable {
     List<Output> fed = List.copyOf(feeds.keySet());
     long[] results = new long[fetches.size()];
     try (NativeCall call = new NativeCall()) {
-      TF_SessionRun(
+      Capstan_SessionRun(
+          call.frame(),
           call.pointer(handle),
-          0,
           graph.ports(fed),
           NativeCall.map(fed, output -> checkedFeed(call, output, feeds.get(output))),
           fed.size(),
@@ -59,7 +71,6 @@ public final class Session implements AutoCloseable {
           results.length,
           NativeCall.map(targets, target -> target.pointerIn(graph)),
           targets.size(),
-          0,
           call.status());
       call.check();
       return Arrays.stream(results)

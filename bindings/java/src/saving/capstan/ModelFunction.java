@@ -19,12 +19,14 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * A signature or function of a {@link SavedModel}, valid until that is closed. Gradients reach its
- * inputs and the model's variables, under a tape and inside a trace. If Python made several traces,
- * the lists of inputs and results describe the one that calls prefer.
+ * A signature or function of a {@link SavedModel}, valid until that is closed. A call that has
+ * begun by then finishes; {@link Swappable} replaces a model that other threads use. Gradients
+ * reach its inputs and the model's variables, under a tape and inside a trace. If Python made
+ * several traces, the lists of inputs and results describe the one that calls prefer.
  */
 public final class ModelFunction {
   private final Handle handle;
+  private final BackwardKeeper backwards = BackwardKeeper.forModelFunction();
   private final Map<Map.Entry<String, Boolean>, ModelFunction> variants = new ConcurrentHashMap<>();
 
   ModelFunction(long function) {
@@ -34,9 +36,10 @@ public final class ModelFunction {
   /** The inputs by name, in the order of a call. Python's nested arguments are flat. */
   public Map<String, TensorSpec> inputs() {
     Map<String, TensorSpec> specs = new LinkedHashMap<>();
-    for (String name : inputNames()) {
-      int index = specs.size();
-      specs.put(name, handle.query(function -> inputSpec(function, index)));
+    try (NativeCall call = new NativeCall()) {
+      long function = call.pointer(handle);
+      long names = call.check(Capstan_ModelFunctionInputNames(function, call.status()));
+      Results.names(names).forEach(name -> specs.put(name, inputSpec(function, specs.size())));
     }
     return Collections.unmodifiableMap(specs);
   }
@@ -58,15 +61,16 @@ public final class ModelFunction {
 
   /** Calls it with inputs by name, and returns its results by name. */
   public Map<String, Tensor> call(Map<String, ? extends Operand> inputs) {
-    List<String> keys = List.copyOf(inputs.keySet());
     try (NativeCall call = new NativeCall()) {
+      long function = call.pointer(handle);
+      List<String> keys = List.copyOf(inputs.keySet());
       long names = call.names(keys);
       long[] values = call.values(keys.stream().map(inputs::get).toList());
       long outputs =
           Capstan_ModelFunctionOutputNamesFor(
-              call.pointer(handle), names, values, values.length, call.status());
+              function, names, values, values.length, call.status());
       List<String> outputNames = Results.names(call.check(outputs));
-      Iterator<Tensor> results = run(call, names, values).iterator();
+      Iterator<Tensor> results = run(call, function, names, values).iterator();
       Map<String, Tensor> named = new LinkedHashMap<>();
       outputNames.forEach(name -> named.put(name, results.next()));
       return Collections.unmodifiableMap(named);
@@ -76,7 +80,7 @@ public final class ModelFunction {
   /** Calls it with inputs by position, and returns all of its results. */
   public List<Tensor> callAll(List<? extends Operand> inputs) {
     try (NativeCall call = new NativeCall()) {
-      return run(call, 0, call.values(inputs));
+      return run(call, call.pointer(handle), 0, call.values(inputs));
     }
   }
 
@@ -107,9 +111,10 @@ public final class ModelFunction {
         Shape.read(dims -> Capstan_ModelFunctionInputShape(function, index, dims, dims.length)));
   }
 
-  private List<Tensor> run(NativeCall call, long names, long[] values) {
+  private List<Tensor> run(NativeCall call, long function, long names, long[] values) {
+    backwards.shareWithRecorders();
     return call.tensors(
         Capstan_ModelFunctionCall(
-            call.frame(), call.pointer(handle), names, values, values.length, call.status()));
+            call.frame(), function, names, values, values.length, call.status()));
   }
 }

@@ -93,7 +93,7 @@ public final class SavedModel implements AutoCloseable {
       Capstan_ModelAddFunction(
           call.pointer(handle),
           name,
-          call.pointer(function.handle),
+          call.pointer(function.handleForModel()),
           call.names(inputNames),
           call.names(outputNames),
           call.status());
