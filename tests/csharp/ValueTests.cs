@@ -81,6 +81,13 @@ public sealed class ValueTests : TestBase
     }
 
     [Fact]
+    public void AnUnsignedLongIsNotTakenForAFloat()
+    {
+        Assert.Equal("int32[] 5", Tensor.Scalar(5UL, DataType.Int32).ToString());
+        Assert.Equal([ulong.MaxValue], Tensor.Full([1], ulong.MaxValue, DataType.UInt64).ToArray<ulong>());
+    }
+
+    [Fact]
     public void ANumberThatTheTypeCannotHoldIsAnError()
     {
         var half = Tensor.Ones([1], DataType.Float16);

@@ -22,6 +22,12 @@ public sealed partial class Tensor
         return call.Own(Capstan_NewIntegerScalar(call.Frame, (TF_DataType)dataType, value));
     }
 
+    /// <inheritdoc cref="Scalar(long, DataType)"/>
+    public static Tensor Scalar(ulong value, DataType dataType) =>
+        value <= long.MaxValue ? Scalar((long)value, dataType)
+        : dataType == DataType.UInt64 ? Scalar(value)
+        : Scalar((double)value, dataType);
+
     /// <summary>Makes a string tensor of rank 0, in UTF-8.</summary>
     public static Tensor Scalar(string value) => FromStrings([value], Shape.Scalar);
 
@@ -82,6 +88,13 @@ public sealed partial class Tensor
     /// <inheritdoc cref="Full(Shape, double, DataType)"/>
     public static Tensor Full(Shape shape, long value, DataType dataType = DataType.Float32) =>
         Ops.Fill(new Literal(Shape.Known(shape).ToArray(), DataType.Int64), new Literal(value, dataType));
+
+    /// <inheritdoc cref="Full(Shape, double, DataType)"/>
+    public static Tensor Full(Shape shape, ulong value, DataType dataType = DataType.Float32)
+    {
+        using var element = Scalar(value, dataType);
+        return Ops.Fill(new Literal(Shape.Known(shape).ToArray(), DataType.Int64), element);
+    }
 
     /// <summary>
     /// Makes the vector of numbers from <paramref name="start"/> up to, but without, <paramref name="limit"/>.
