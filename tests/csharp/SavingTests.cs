@@ -126,7 +126,7 @@ public sealed class SavingTests : TestBase
         Assert.Equal("héllo", Encoding.UTF8.GetString(events[1].Content));
     }
 
-    private static Operand Parse(JsonElement tensor)
+    private static Tensor Parse(JsonElement tensor)
     {
         Shape shape = [.. tensor.GetProperty("shape").EnumerateArray().Select(dim => dim.GetInt64())];
         var dataType = Enum.Parse<DataType>(tensor.GetProperty("dtype").GetString()!, ignoreCase: true);

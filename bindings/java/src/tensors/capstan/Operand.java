@@ -375,11 +375,21 @@ public abstract class Operand extends Handle {
 
   /** The same, with the last two axes of either operand swapped first. */
   public final Tensor matMul(Operand other, boolean transposeThis, boolean transposeOther) {
-    try (NativeCall call = new NativeCall()) {
-      return call.tensor(
-          Capstan_MatMul(
-              call.frame(), call.value(this), call.value(other), transposeThis, transposeOther));
-    }
+    // As in PreparedOp, since a NativeCall would show in the time of a small product.
+    return NativeCall.tensorOf(
+        frame -> {
+          long left = acquireValue(frame);
+          try {
+            long right = other.acquireValue(frame);
+            try {
+              return Capstan_MatMul(frame, left, right, transposeThis, transposeOther);
+            } finally {
+              other.releaseValue(right);
+            }
+          } finally {
+            releaseValue(left);
+          }
+        });
   }
 
   /** The elements converted to another type. */
