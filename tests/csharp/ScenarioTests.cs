@@ -110,9 +110,7 @@ public sealed class ScenarioTests : TestBase
             [ControlFlow.While(loop => loop[0] < inputs[1], loop => [loop[0] + 1, loop[1] * inputs[0]], 0, 1f)[1]]);
         Tensor Power(Tensor x) => power.Call(x, trips)[0];
         Tensor Slope(Tensor x) => GradientOf(Power, x);
-
-        // With no trips the slope is a constant, which nothing is connected to.
-        Tensor Curvature(Tensor x) => GradientOf(Slope, x, Unconnected.Zeros);
+        Tensor Curvature(Tensor x) => GradientOf(Slope, x);
 
         foreach (var tapesAreTraced in new[] { false, true })
         {
