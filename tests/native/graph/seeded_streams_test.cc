@@ -1,3 +1,5 @@
+#include "formats/tensorflow/graph_def/export.h"
+#include "graph/calls.h"
 #include "graph/compiled.h"
 #include "ops/random/streams.h"
 #include "runtime/call.h"
@@ -44,6 +46,19 @@ TEST_CASE("each call in a function has its own copies, inlined or not") {
         Repeat(Int(1), Scalar(0, DType::kFloat32), [&](const Tensor&) { return call(); }));
     return results;
   }));
+}
+
+TEST_CASE("a function that is written and read again has the same copies") {
+  const Program inner = Traced([](const Tensors&) { return Tensors{Draw()}; });
+  const Compiled outer([&](const Tensors&) { return Tensors{inner({})[0], inner({})[0], Draw()}; },
+                       {});
+  proto::FunctionDefLibrary written;
+  const std::string name = FunctionExporter(written).Add(outer.closure.function);
+  const auto library = std::make_shared<FunctionLibrary>();
+  library->Add(written);
+  CheckEachResultFollowsTheStream([&](const Tensors&) {
+    return CallFunction(EmptyFrame(), Context::Default(), library->Get(name), {});
+  });
 }
 
 TEST_CASE("a call that is differentiated in a trace keeps its own copy") {

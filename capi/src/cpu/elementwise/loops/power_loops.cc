@@ -84,7 +84,13 @@ HWY_INLINE V ExtendedExp(Extended<V> x) {
   const V linear = hn::Add(Splat<V>(1), r);
   const V lost = hn::MulAdd(hn::Add(hn::Sub(coarse, r), fine), linear,
                             hn::Add(hn::Sub(Splat<V>(1), linear), r));
-  const V rest = hn::MulAdd(math::ExpSeries<2, 2>(r), hn::Mul(r, r), lost);
+  // The rest of the Taylor series, in two halves that do not wait for each other.
+  const V z = hn::Mul(r, r);
+  const V even =
+      math::Polynomial(z, 1.0 / 479001600, 1.0 / 3628800, 1.0 / 40320, 1.0 / 720, 1.0 / 24, 0.5);
+  const V odd = math::Polynomial(z, 1.0 / 6227020800, 1.0 / 39916800, 1.0 / 362880, 1.0 / 5040,
+                                 1.0 / 120, 1.0 / 6);
+  const V rest = hn::MulAdd(hn::MulAdd(odd, r, even), z, lost);
   return hn::IfThenZeroElse(vanishes, math::Scale(hn::Add(linear, rest), n));
 }
 

@@ -95,11 +95,23 @@ HWY_INLINE ReducedAngle<V> ReduceAngle(V x) {
   }
 }
 
-// Highway's is a unit off at 1, where it should be pi / 4.
+// Highway's for floats is a unit off at 1. This polynomial interpolates there too.
 template <typename V>
 HWY_INLINE V ArcTangent(V x) {
-  return hn::IfThenElse(hn::Eq(hn::Abs(x), Splat<V>(1)), hn::Mul(x, Splat<V>(std::numbers::pi / 4)),
-                        hn::Atan(hn::DFromV<V>(), x));
+  if constexpr (math::kIsSingle<V>) {
+    const V slope = hn::Abs(x);
+    const auto is_steep = hn::Gt(slope, Splat<V>(1));
+    const V t = hn::IfThenElse(is_steep, Quotient(Splat<V>(1), slope), slope);
+    const V z = hn::Mul(t, t);
+    const V w = hn::Mul(z, z);
+    const V even = math::Polynomial(w, -0.0161140118, -0.0754918021, -0.142158654, -0.333332138);
+    const V odd = math::Polynomial(w, 0.0028340643, 0.0429732784, 0.106739855, 0.199947571);
+    const V angle = hn::MulAdd(hn::MulAdd(odd, z, even), hn::Mul(t, z), t);
+    return FlippedBy(
+        x, hn::IfThenElse(is_steep, hn::Sub(Splat<V>(std::numbers::pi / 2), angle), angle));
+  } else {
+    return hn::Atan(hn::DFromV<V>(), x);
+  }
 }
 
 void AddCircular(LoopTable& t) {
