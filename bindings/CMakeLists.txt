@@ -34,17 +34,18 @@ function(capstan_add_swig_library target language output_dir)
     C_VISIBILITY_PRESET hidden BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN)
 endfunction()
 
-# Adds `target`, which runs one back end of the generator on the built library.
+# Adds `target`, which runs one back end of the generator. TARGET.stamp then lists what it wrote.
 function(capstan_add_generated_ops target back_end output_dir)
   set(bindings_dir ${PROJECT_SOURCE_DIR}/bindings)
   set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.stamp)
   file(GLOB generator CONFIGURE_DEPENDS ${bindings_dir}/generator/*.py)
   add_custom_command(OUTPUT ${stamp}
-    COMMAND Python3::Interpreter -B -m generator ${back_end} $<TARGET_FILE:capstan> ${output_dir}
-    COMMAND ${CMAKE_COMMAND} -E touch ${stamp}
-    DEPENDS capstan ${generator}
+    COMMAND Python3::Interpreter -B -m generator ${back_end} ${CAPSTAN_TABLES} ${output_dir}
+      --list ${stamp}
+    DEPENDS ${CAPSTAN_TABLES} ${generator}
     WORKING_DIRECTORY ${bindings_dir} VERBATIM)
   add_custom_target(${target} DEPENDS ${stamp})
+  add_dependencies(${target} capstan_tables)
 endfunction()
 
 if(CAPSTAN_CSHARP)

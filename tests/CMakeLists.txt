@@ -39,12 +39,13 @@ endforeach()
 add_test(NAME lint.floors_can_fail
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/floors/floors_test.py)
 
-# docs/ops.md is committed, so that it can be read without a build.
-set(write_op_reference
-  ${Python3_EXECUTABLE} -B -m generator docs $<TARGET_FILE:capstan> ${PROJECT_SOURCE_DIR}/docs)
-add_custom_target(update_op_reference COMMAND ${write_op_reference}
+# docs/ops.md and docs/layers.md are committed, so that they can be read without a build.
+set(write_references
+  ${Python3_EXECUTABLE} -B -m generator docs ${CAPSTAN_TABLES} ${PROJECT_SOURCE_DIR}/docs)
+add_custom_target(update_references COMMAND ${write_references}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/bindings VERBATIM)
-add_test(NAME docs.ops_are_current COMMAND ${write_op_reference} --check
+add_dependencies(update_references capstan_tables)
+add_test(NAME docs.references_are_current COMMAND ${write_references} --check
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/bindings)
 
 if(CAPSTAN_CSHARP)

@@ -1,10 +1,14 @@
-"""Usage, from bindings/: python3 -m generator BACK_END LIBRARY OUTPUT_DIRECTORY"""
+"""Usage, from bindings/: python3 -m generator BACK_END TABLES OUTPUT_DIRECTORY
+
+TABLES is the file that generator.dump wrote.
+"""
 
 import argparse
 import importlib
+import json
 from pathlib import Path
 
-from . import table
+from . import catalog, table
 
 
 def is_current(path: Path, text: str) -> bool:
@@ -21,17 +25,24 @@ def write_if_changed(path: Path, text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="generator", description=__doc__)
     parser.add_argument("back_end", choices=["csharp", "java", "docs"])
-    parser.add_argument("library", type=Path)
+    parser.add_argument("tables", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--check", action="store_true", help="fail instead of changing a file")
+    parser.add_argument("--list", type=Path, help="a file to write the outputs' paths to")
     arguments = parser.parse_args()
-    # A back end is a module with `generate(ops) -> {file name: text}`.
-    back_end = importlib.import_module(f".{arguments.back_end}", __package__)
-    for name, text in back_end.generate(table.load(arguments.library)).items():
+    tables = json.loads(arguments.tables.read_text(encoding="utf-8"))
+    # A back end is two modules, each with `generate(model) -> {file name: text}`.
+    for_ops, for_catalog = (importlib.import_module(f".{arguments.back_end}{suffix}", __package__)
+                            for suffix in ("", "_catalog"))
+    files = for_ops.generate(table.parse(tables)) | for_catalog.generate(catalog.parse(tables))
+    for name, text in files.items():
         path = arguments.output / name
         if arguments.check and not is_current(path, text):
-            raise SystemExit(f"{path} does not match the op table; regenerate it")
+            raise SystemExit(f"{path} does not match the library's tables: ./run docs")
         write_if_changed(path, text)
+    if arguments.list:
+        paths = "".join(f'"{(arguments.output / name).as_posix()}"\n' for name in files)
+        arguments.list.write_text(paths, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """The C# back end: a method of the class Ops for each op."""
 
 import json
-import re
 from typing import Any
 from xml.sax.saxutils import escape
 
-from .names import camel_case, pascal_case
+from .names import camel_case, csharp_data_type, pascal_case
 from .table import Arg, Attr, Op
 
 # Ops has methods named Shape, Range and so on, so the types' names are spelled in full.
@@ -38,10 +37,6 @@ def _variable(name: str) -> str:
     return "@" + (word + "Value" if word in _LOCALS else word)
 
 
-def _data_type(dtype: str) -> str:
-    return "DataType." + re.sub("^(u|b(?=f))?.", lambda start: start[0].upper(), dtype)
-
-
 def _is_list(attr: Attr) -> bool:
     return attr.kind.startswith("list(")
 
@@ -52,7 +47,7 @@ def _item_kind(attr: Attr) -> str:
 
 def _constant(kind: str, value: Any) -> str:
     if kind == "type":
-        return _data_type(value)
+        return csharp_data_type(value)
     if kind == "float":
         return f"float.{_SPECIAL_FLOATS[value]}" if isinstance(value, str) else f"{value}f"
     return json.dumps(value)
@@ -151,7 +146,7 @@ def _convert_inputs(op: Op) -> list[str]:
         elif arg.number_attr:
             lines.append(f"{name} = Literal.Unify({name});")
         elif arg.dtype:
-            lines.append(f"{name} = Literal.As({name}, {_data_type(arg.dtype)});")
+            lines.append(f"{name} = Literal.As({name}, {csharp_data_type(arg.dtype)});")
         elif arg.type_attr:
             alike.setdefault(arg.type_attr, []).append(name)
     for names in alike.values():

@@ -33,7 +33,7 @@ Capstan has these {count} ops. Their arguments, attrs and defaults are TensorFlo
 in C# and `Ops.matMul` in Java run `MatMul`; the ops marked * serve graphs and files, and have no
 such method.
 
-This page is generated from the op table: `cmake --build build --target update_op_reference`.
+This page is generated from the op table by `./run docs`.
 
 | Gradient | Meaning |
 |---|---|

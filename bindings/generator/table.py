@@ -1,9 +1,6 @@
 """The op table of a built library, as a typed model."""
 
-import ctypes
-import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 
@@ -68,10 +65,6 @@ class Op:
         return sorted(chosen, key=lambda attr: attr.has_default)
 
 
-class _Buffer(ctypes.Structure):
-    _fields_ = [("data", ctypes.c_void_p), ("length", ctypes.c_size_t)]
-
-
 def _parse_attr(row: dict[str, Any]) -> Attr:
     for key in ("dtypes", "choices"):
         row[key] = tuple(row.get(key, ()))
@@ -85,13 +78,6 @@ def _parse_op(row: dict[str, Any]) -> Op:
     return Op(**row)
 
 
-def load(library: Path) -> list[Op]:
-    """Every op of the shared library at this path, sorted by name."""
-    op_table = ctypes.CDLL(str(library.resolve())).Capstan_OpTable
-    op_table.argtypes = [ctypes.c_void_p]
-    op_table.restype = ctypes.POINTER(_Buffer)
-    buffer = op_table(None)
-    if not buffer:
-        raise SystemExit(f"{library}: the op table failed to load; an op's signature is malformed")
-    text = ctypes.string_at(buffer.contents.data, buffer.contents.length)
-    return [_parse_op(row) for row in json.loads(text)]
+def parse(tables: dict[str, Any]) -> list[Op]:
+    """Every op, sorted by name."""
+    return [_parse_op(row) for row in tables["ops"]]

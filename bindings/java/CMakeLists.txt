@@ -53,12 +53,13 @@ target_include_directories(capstan_jni SYSTEM PRIVATE
 capstan_add_generated_ops(capstan_java_ops java ${generated}/capstan)
 
 # Users import one package, so each subject under src/ is a source root of it, not a subpackage.
-# javac finds the generated classes on the source path, as the others refer to them.
+# javac finds SWIG's classes on the source path, as the others refer to them.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.java)
 file(GLOB roots CONFIGURE_DEPENDS LIST_DIRECTORIES true src/*)
 cmake_path(CONVERT "${roots};${generated}" TO_NATIVE_PATH_LIST source_path)
 capstan_add_jar(capstan_java JAR capstan.jar SOURCES ${sources}
   OPTIONS --source-path ${source_path} --module-version ${PROJECT_VERSION} -Xdoclint:all,-missing
+    @${CMAKE_CURRENT_BINARY_DIR}/capstan_java_ops.stamp
   DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/capstan_jni.c
     ${CMAKE_CURRENT_BINARY_DIR}/capstan_java_ops.stamp)
 add_dependencies(capstan_java capstan_jni capstan_java_ops)

@@ -27,27 +27,20 @@ static TFE_TensorHandle* NewMatrix(const float* values, int64_t columns) {
       Capstan_NewTensor(NULL, TF_FLOAT, dims, 2, values, sizeof(float) * kExamples * columns));
 }
 
-static TFE_TensorHandle* Logits(Capstan_Frame* frame, Capstan_Layer** layers, TFE_TensorHandle* x) {
-  TFE_TensorHandle* hidden = Unwrap(Capstan_LayerCall(frame, layers[0], x, /*training=*/0));
-  TFE_TensorHandle* logits = Unwrap(Capstan_LayerCall(frame, layers[1], hidden, /*training=*/0));
-  TFE_DeleteTensorHandle(hidden);
-  return logits;
-}
-
-static void Step(Capstan_Layer** layers, Capstan_Optimizer* optimizer, TFE_TensorHandle* x,
+static void Step(Capstan_Layer* model, Capstan_Optimizer* optimizer, TFE_TensorHandle* x,
                  TFE_TensorHandle* y, TF_Status* status) {
   TFE_Tape* tape = Capstan_NewTape(/*persistent=*/0, /*watch_accessed_variables=*/1);
   Capstan_Frame* frame = Capstan_FrameWithTape(NULL, tape);
-  TFE_TensorHandle* logits = Logits(frame, layers, x);
+  TFE_TensorHandle* logits = Unwrap(Capstan_LayerCall(frame, model, x, /*training=*/1));
   TFE_TensorHandle* loss =
-      Unwrap(Capstan_BinaryCrossEntropy(frame, y, logits, CAPSTAN_REDUCTION_MEAN));
+      Unwrap(Capstan_Loss(frame, "BinaryCrossEntropy", NULL, y, logits, /*weights=*/NULL));
   Capstan_DeleteFrame(frame);
 
   TFE_TensorHandle* variables[kVariables];
-  Capstan_TensorList* watched = Capstan_TapeWatchedVariables(tape, status);
+  Capstan_TensorList* trainable = Capstan_LayerVariables(model, /*trainable_only=*/1, status);
   Check(status);
-  Capstan_TensorListGet(watched, variables, kVariables);
-  Capstan_DeleteTensorList(watched);
+  Capstan_TensorListGet(trainable, variables, kVariables);
+  Capstan_DeleteTensorList(trainable);
 
   TFE_TensorHandle* gradients[kVariables];
   TFE_TapeGradients(tape, &loss, 1, variables, kVariables, NULL, gradients, status);
@@ -62,27 +55,32 @@ static void Step(Capstan_Layer** layers, Capstan_Optimizer* optimizer, TFE_Tenso
   TFE_DeleteTape(tape);
 }
 
-static Capstan_Layer* NewDense(int units, Capstan_Activation activation, TF_Status* status) {
-  Capstan_Layer* layer = Capstan_NewDense(units, activation, /*use_bias=*/1,
-                                          CAPSTAN_INITIALIZER_GLOROT_UNIFORM, status);
+static Capstan_Layer* NewModel(TF_Status* status) {
+  const char* const arguments[kLayers] = {"units=8, activation=tanh", "units=1"};
+  Capstan_Layer* layers[kLayers];
+  for (int i = 0; i < kLayers; ++i) {
+    layers[i] = Capstan_NewLayer("Dense", arguments[i], status);
+    Check(status);
+  }
+  Capstan_Layer* model = Capstan_NewSequential(layers, kLayers, status);
   Check(status);
-  return layer;
+  for (int i = 0; i < kLayers; ++i) Capstan_DeleteLayer(layers[i]);
+  return model;
 }
 
 int main(void) {
   TF_Status* status = TF_NewStatus();
   Capstan_SetRandomSeed(1, status);
   Check(status);
-  Capstan_Layer* layers[kLayers] = {NewDense(8, CAPSTAN_ACTIVATION_TANH, status),
-                                    NewDense(1, CAPSTAN_ACTIVATION_NONE, status)};
-  Capstan_Optimizer* optimizer = Capstan_NewAdam(0.05, 0.9, 0.999, 1e-7, status);
+  Capstan_Layer* model = NewModel(status);
+  Capstan_Optimizer* optimizer = Capstan_NewOptimizer("Adam", "learning_rate=0.05", status);
   Check(status);
 
   TFE_TensorHandle* x = NewMatrix((const float[]){0, 0, 0, 1, 1, 0, 1, 1}, 2);
   TFE_TensorHandle* y = NewMatrix((const float[]){0, 1, 1, 0}, 1);
-  for (int step = 0; step < kSteps; ++step) Step(layers, optimizer, x, y, status);
+  for (int step = 0; step < kSteps; ++step) Step(model, optimizer, x, y, status);
 
-  TFE_TensorHandle* logits = Logits(NULL, layers, x);
+  TFE_TensorHandle* logits = Unwrap(Capstan_LayerCall(NULL, model, x, /*training=*/0));
   float scores[kExamples];
   Unwrap(Capstan_ReadTensor(logits, TF_FLOAT, scores, sizeof scores));
   printf("predictions %d %d %d %d\n", scores[0] > 0, scores[1] > 0, scores[2] > 0, scores[3] > 0);
@@ -90,7 +88,7 @@ int main(void) {
   TFE_TensorHandle* tensors[] = {x, y, logits};
   Capstan_DeleteTensors(tensors, 3);
   Capstan_DeleteOptimizer(optimizer);
-  for (int i = 0; i < kLayers; ++i) Capstan_DeleteLayer(layers[i]);
+  Capstan_DeleteLayer(model);
   TF_DeleteStatus(status);
   return EXIT_SUCCESS;
 }

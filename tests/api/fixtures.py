@@ -88,8 +88,9 @@ MAKERS: dict[str, Callable[[Library, Fixtures], Any]] = {
     "Capstan_Callback": lambda c, f: c.Capstan_NewCallback(f.IGNORE, None, None),
     "Capstan_Function": lambda c, f: c.Capstan_NewFunction(f["Capstan_Callback"], b"f", 0, None),
     "Capstan_TensorList": lambda c, f: c.Capstan_ModelVariables(f["Capstan_Model"], None),
-    "Capstan_Layer": lambda c, f: c.Capstan_NewDense(1, 0, 1, 0, None),
-    "Capstan_Optimizer": lambda c, f: c.Capstan_NewSgd(0.1, 0.9, 0, None),
+    "Capstan_Layer": lambda c, f: c.Capstan_NewLayer(b"Dense", b"units=1", None),
+    "Capstan_Checkpoint": lambda c, f: c.Capstan_NewCheckpoint(None),
+    "Capstan_Optimizer": lambda c, f: c.Capstan_NewOptimizer(b"Sgd", b"momentum=0.9", None),
     "Capstan_SummaryWriter": lambda c, f: c.Capstan_NewSummaryWriter(b"logs", None),
     "Capstan_Model": lambda c, f: c.Capstan_LoadModel(
         bytes(MODELS / "saved/module_linear"), None, None),

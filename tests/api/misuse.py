@@ -26,7 +26,8 @@ COUNT = re.compile(r"num_\w+|max_\w+|n(inputs|outputs|targets|control_outputs|x|
 MAY_BE_NEGATIVE = {"num_dims"}  # An unknown rank.
 MAY_BE_NULL = {"frame", "opts"}
 TEXTS = {"op_type": b"Identity", "op_name": b"Identity", "op_or_function_name": b"Identity",
-         "attr_name": b"dtype"}
+         "attr_name": b"dtype", "arguments": b"", "activation": b"relu", "initializer": b"ones"}
+KINDS = [b"Flatten", b"Huber", b"Adam", b"Constant", b"norm"]  # One for each function with a kind.
 NUMBERS: dict[str, list[Any]] = {
     "int": [0, -1, -2, -2**31], "int64_t": [0, -1, -2**63, 2**63 - 1], "size_t": [0, 2**64 - 1],
     "float": [math.nan], "double": [-1, math.nan, math.inf], "unsigned char": [0, 255],
@@ -79,7 +80,7 @@ def choices(kind: str, name: str, count: int) -> list[tuple[str, Make]]:
     if kind.endswith(("Fn", ")")):
         return [("", constant(Fixtures.IGNORE)), *null]
     if kind == "char*" and name != "output":
-        texts = [TEXTS.get(name, b"x"), b"", b"\xff{}%s" * 100]
+        texts = [TEXTS.get(name, b"x"), b"", b"\xff{}%s" * 100, *KINDS * (name == "kind")]
         return [(repr(text[:9]), constant(text)) for text in texts] + null
     if kind in ("char*", "void*"):
         return [("", lambda f: array(ctypes.c_int64, 0)), *null]

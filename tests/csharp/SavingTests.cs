@@ -154,10 +154,12 @@ public sealed class SavingTests : TestBase
         var checkpoint = new Checkpoint().Add("adam", resumed, model);
         checkpoint.Restore(TempPath("all"));
         checkpoint.Save(TempPath("part"));
-        Assert.DoesNotContain("adam/0/kernel/m", Checkpoint.ReadKeys(TempPath("part")));
-        Near(
-            Checkpoint.ReadTensor(TempPath("all"), "adam/1/kernel/m").ToArray<double>(),
-            Checkpoint.ReadTensor(TempPath("part"), "adam/1/kernel/m"));
+        foreach (var key in new[] { "adam/0/kernel/m", "adam/1/kernel/m" })
+        {
+            Near(
+                Checkpoint.ReadTensor(TempPath("all"), key).ToArray<double>(),
+                Checkpoint.ReadTensor(TempPath("part"), key));
+        }
     }
 
     [Fact]

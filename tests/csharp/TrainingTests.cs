@@ -58,11 +58,7 @@ public sealed class TrainingTests : TestBase
                     .Cast<Enum>().Select(value => $"{value}"[prefix.Length..].Replace("_", "") + $"{value:D}"),
                 Enum.GetValues<T>().Select(value => $"{value}{value:D}".ToUpperInvariant()));
 
-        Check<Activation>("Capstan_Activation", "CAPSTAN_ACTIVATION_");
-        Check<Initializer>("Capstan_Initializer", "CAPSTAN_INITIALIZER_");
         Check<Optimization>("Capstan_Optimization", "CAPSTAN_OPTIMIZATION_");
-        Check<Padding>("Capstan_Padding", "CAPSTAN_PADDING_");
-        Check<Reduction>("Capstan_Reduction", "CAPSTAN_REDUCTION_");
         Check<Unconnected>("Capstan_Unconnected", "CAPSTAN_UNCONNECTED_");
         Check<StatusCode>("TF_Code", "TF_");
     }
@@ -103,8 +99,10 @@ public sealed class TrainingTests : TestBase
             Assert.Equal(tape.WatchedVariables, layer.TrainableVariables);
         }
 
+        var variables = layer.Variables;
         layer.Dispose();
-        Assert.All(layer.Variables, variable => Assert.Throws<ObjectDisposedException>(variable.Read));
+        Assert.Throws<ObjectDisposedException>(() => layer.Variables);
+        Assert.All(variables, variable => Assert.Throws<ObjectDisposedException>(variable.Read));
     }
 
     [Fact]
@@ -251,7 +249,7 @@ public sealed class TrainingTests : TestBase
             AddLayer("second", _dense);
             AddVariable("gain", _gain);
             Assert.Throws<ArgumentException>(() => AddVariable("gain", _gain));
-            Assert.Throws<ArgumentException>(() => AddLayer("loop", new Sequential(this)));
+            Assert.Throws<ArgumentException>(() => AddLayer("loop", this));
         }
 
         public override Tensor Call(Operand input, bool training = false) => _dense.Call(_dense.Call(input)) * _gain;

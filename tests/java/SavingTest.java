@@ -111,7 +111,7 @@ class SavingTest extends ScopedTest {
     Checkpoint larger = new Checkpoint().add("a", a).add("absent", variable(2));
     assertFails(NotFoundException.class, () -> larger.restore(prefix), "absent");
     Checkpoint unbuilt = new Checkpoint().add("dense", own(new Dense(1)));
-    assertFails(IllegalStateException.class, () -> unbuilt.restore(prefix), "dense", "build");
+    assertFails(IllegalStateException.class, () -> unbuilt.restore(prefix), "Dense", "build");
     Files.write(directory.resolve("checkpoint.data-00000-of-00001"), new byte[4]);
     assertFails(DataLossException.class, () -> checkpoint.restore(prefix), "checkpoint.data");
     assertValues(a, 5);
@@ -160,7 +160,7 @@ class SavingTest extends ScopedTest {
 
     Sequential shorter = own(new Sequential(new Dense(2)));
     Checkpoint checkpoint = new Checkpoint().add("net", shorter);
-    assertFails(IllegalStateException.class, () -> checkpoint.restore(prefix), "net/0 does not");
+    assertFails(IllegalStateException.class, () -> checkpoint.restore(prefix), "Sequential/0 does not");
     shorter.build(TensorSpec.of(DataType.FLOAT32, -1, 2));
     assertFails(InvalidArgumentException.class, () -> checkpoint.restore(prefix), "net/1/bias");
   }

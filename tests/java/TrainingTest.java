@@ -157,15 +157,7 @@ class TrainingTest extends ScopedTest {
   @Test
   void enumsHaveTheValuesOfTheirNativeConstants() throws Exception {
     for (Class<? extends Enum<?>> type :
-        List.of(
-            Activation.class,
-            Clipping.class,
-            Initializer.class,
-            Optimization.class,
-            Padding.class,
-            Reduction.class,
-            StatusCode.class,
-            Unconnected.class)) {
+        List.of(Optimization.class, StatusCode.class, Unconnected.class)) {
       String prefix = type == StatusCode.class ? "TF" : "CAPSTAN_" + type.getSimpleName();
       for (Enum<?> value : type.getEnumConstants()) {
         String name = prefix.toUpperCase(Locale.ROOT) + "_" + value.name();

@@ -6,9 +6,11 @@
 #ifndef CAPSTAN_CAPSTAN_H_
 #define CAPSTAN_CAPSTAN_H_
 
+#include "capstan/batches.h"
 #include "capstan/call.h"
 #include "capstan/callback.h"
 #include "capstan/cancellation.h"
+#include "capstan/checkpoint.h"
 #include "capstan/distributed.h"
 #include "capstan/frame.h"
 #include "capstan/function.h"

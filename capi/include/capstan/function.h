@@ -8,7 +8,10 @@
 extern "C" {
 #endif
 
-/* A body, and the graphs traced from it: one for each signature of dtypes and shapes. */
+/* A body, and the graphs traced from it: one for each signature of dtypes and shapes, and for each
+ * state of the frozen flags, clippings and schedules that it read. After 8 sets of shapes,
+ * dimensions that varied are traced as unknown, if the body allows. The 32 latest traces are kept.
+ */
 typedef struct Capstan_Function Capstan_Function;
 
 /* `body` maps symbolic inputs to results. Outer tensors and variables that it uses are captured,

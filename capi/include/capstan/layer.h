@@ -1,107 +1,82 @@
-/* Neural-network layers, with Keras's formulas and weight layouts. */
+/* Models, as trees of layers. docs/layers.md lists the built-in ones. */
 #ifndef CAPSTAN_LAYER_H_
 #define CAPSTAN_LAYER_H_
 
-#include "capstan/random.h"
-#include "capstan/tensor.h"
+#include "capstan/callback.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* A layer makes its variables in its first call, eagerly even inside a trace, with the dtype of its
- * input. The dimension that they depend on must then be known; the others need not be. Threads may
- * share a layer. The comments below name the variables in order. Images are channels-last. */
+/* A forward function, with variables and other layers as its named parts. A layer may be a part of
+ * several, and lives while any needs it. Threads may share one. */
 typedef struct Capstan_Layer Capstan_Layer;
 
-typedef enum Capstan_Activation {
-  CAPSTAN_ACTIVATION_NONE = 0,
-  CAPSTAN_ACTIVATION_RELU = 1,
-  CAPSTAN_ACTIVATION_RELU6 = 2,
-  CAPSTAN_ACTIVATION_LEAKY_RELU = 3, /* With a slope of 0.2. */
-  CAPSTAN_ACTIVATION_ELU = 4,
-  CAPSTAN_ACTIVATION_SELU = 5,
-  CAPSTAN_ACTIVATION_GELU = 6, /* The exact form. */
-  CAPSTAN_ACTIVATION_SILU = 7,
-  CAPSTAN_ACTIVATION_SIGMOID = 8,
-  CAPSTAN_ACTIVATION_TANH = 9,
-  CAPSTAN_ACTIVATION_SOFTPLUS = 10,
-  CAPSTAN_ACTIVATION_SOFTMAX = 11, /* These two are over the last axis. */
-  CAPSTAN_ACTIVATION_LOG_SOFTMAX = 12
-} Capstan_Activation;
-
-typedef enum Capstan_Padding {
-  CAPSTAN_PADDING_VALID = 0,
-  CAPSTAN_PADDING_SAME = 1
-} Capstan_Padding;
-
-TF_CAPI_EXPORT Capstan_Result Capstan_Activate(Capstan_Frame* frame, Capstan_Activation activation,
-                                               TFE_TensorHandle* input);
-
-/* Over the last axis. kernel [inputs, units], bias [units]. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewDense(int units, Capstan_Activation activation,
-                                               unsigned char use_bias,
-                                               Capstan_Initializer initializer, TF_Status* status);
-/* kernel [height, width, channels, filters], bias [filters]. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewConv2D(int filters, int height, int width,
-                                                int stride_height, int stride_width,
-                                                Capstan_Padding padding,
-                                                Capstan_Activation activation,
-                                                unsigned char use_bias,
-                                                Capstan_Initializer initializer, TF_Status* status);
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewMaxPool2D(int height, int width, int stride_height,
-                                                   int stride_width, Capstan_Padding padding,
-                                                   TF_Status* status);
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewAveragePool2D(int height, int width, int stride_height,
-                                                       int stride_width, Capstan_Padding padding,
-                                                       TF_Status* status);
-/* The mean over every axis between the first and the last. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewGlobalAveragePool(TF_Status* status);
-/* Joins every axis after the first. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewFlatten(TF_Status* status);
-/* Both normalizations keep float32 variables for 16-bit inputs. This one is for each item of the
- * last axis. gamma, beta, and the untrainable moving_mean and moving_variance, which training
- * updates and inference uses. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewBatchNormalization(double momentum, double epsilon,
-                                                            TF_Status* status);
-/* Over the last axis. gamma, beta. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewLayerNormalization(double epsilon, TF_Status* status);
-/* In training, zeroes a share `rate` of the elements and scales the others up to make up for it. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewDropout(double rate, TF_Status* status);
-/* Looks up integers of any shape. embeddings [vocabulary_size, width], whose gradient is sparse. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewEmbedding(int vocabulary_size, int width,
-                                                   TF_DataType dtype,
-                                                   Capstan_Initializer initializer,
-                                                   TF_Status* status);
-/* Takes [batch, time, features], then optionally the first hidden and cell states. Gives the output
- * of every step or of the last one, then the last hidden and cell states.
- * kernel [features, 4 units], recurrent_kernel [units, 4 units], bias [4 units]. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewLstm(int units, unsigned char return_sequences,
-                                              TF_Status* status);
-/* Takes the query [batch, time, features], then optionally the value (by default the query), the
- * key (by default the value) and a bool mask, true where a query may attend, that broadcasts to
- * [batch, query time, key time]. If `causal`, no position attends to a later one. A query that sees
- * no key mixes in no value. A kernel and a bias under each of query/, key/ and value/, [features,
- * num_heads, head_size] and [num_heads, head_size], and under output/, [num_heads, head_size,
- * features] and [features]. */
-TF_CAPI_EXPORT Capstan_Layer* Capstan_NewMultiHeadAttention(int num_heads, int head_size,
-                                                            double dropout, unsigned char causal,
-                                                            TF_Status* status);
-/* The layer's variables live on for as long as they have handles. */
+/* A built-in layer, as in ("Dense", "units=8, activation=relu"). Arguments are named, and those
+ * with defaults may be left out; NULL is none. A size is a number or [height,width]. An option,
+ * such as an activation, may be spelled leaky_relu, LeakyRelu or LEAKY_RELU. The layer makes its
+ * variables in its first call, eagerly even inside a trace. */
+TF_CAPI_EXPORT Capstan_Layer* Capstan_NewLayer(const char* kind, const char* arguments,
+                                               TF_Status* status);
+/* Gives each layer the outputs of the one before. Their names are their positions. */
+TF_CAPI_EXPORT Capstan_Layer* Capstan_NewSequential(Capstan_Layer** layers, int num_layers,
+                                                    TF_Status* status);
+/* A layer of your own. `forward` gets the inputs, and then a bool scalar that says whether it is
+ * training. The other two may be NULL, and get nothing. `is_built` returns a bool scalar: whether
+ * the layer has all of its own variables. `inspect` runs before they are listed, to call
+ * Capstan_LayerRequireAccountedFor. */
+TF_CAPI_EXPORT Capstan_Layer* Capstan_NewHostLayer(const char* name, Capstan_Callback* forward,
+                                                   Capstan_Callback* is_built,
+                                                   Capstan_Callback* inspect, TF_Status* status);
 TF_CAPI_EXPORT void Capstan_DeleteLayer(Capstan_Layer* layer);
+
+/* Each adds a part, under a name of its own. A layer cannot contain itself, or be nested more than
+ * 500 deep. A variable added with `is_state`, such as a moving average, can never be trained. */
+TF_CAPI_EXPORT void Capstan_LayerAddLayer(Capstan_Layer* layer, const char* name,
+                                          Capstan_Layer* part, TF_Status* status);
+TF_CAPI_EXPORT void Capstan_LayerAddVariable(Capstan_Layer* layer, const char* name,
+                                             TFE_TensorHandle* variable, unsigned char is_state,
+                                             TF_Status* status);
+/* For a host that can see its objects' fields: fails if `other`, or else `variable`, would go
+ * untrained because no tree with `layer` in it has it. */
+TF_CAPI_EXPORT void Capstan_LayerRequireAccountedFor(Capstan_Layer* layer, const char* field,
+                                                     Capstan_Layer* other,
+                                                     TFE_TensorHandle* variable, TF_Status* status);
 
 /* Gives the first output. */
 TF_CAPI_EXPORT Capstan_Result Capstan_LayerCall(Capstan_Frame* frame, Capstan_Layer* layer,
                                                 TFE_TensorHandle* input, unsigned char training);
-/* For a layer with several inputs or outputs. An optional input may be NULL or left off the end. */
+/* For several inputs or outputs. An optional input may be NULL or left off the end. */
 TF_CAPI_EXPORT Capstan_TensorList* Capstan_LayerCallAll(Capstan_Frame* frame, Capstan_Layer* layer,
                                                         TFE_TensorHandle** inputs, int num_inputs,
                                                         unsigned char training, TF_Status* status);
+/* Makes the variables for inputs of these types, which are as for Capstan_FunctionSetSignature. It
+ * calls the layer on zeros, or traces it if more than the batch size is unknown. */
+TF_CAPI_EXPORT void Capstan_LayerBuild(Capstan_Layer* layer, const int* dtypes, const int* ranks,
+                                       int num_inputs, const int64_t* dims, int num_dims,
+                                       TF_Status* status);
+/* Whether it and every layer in it have all of their variables. */
+TF_CAPI_EXPORT unsigned char Capstan_LayerIsBuilt(Capstan_Layer* layer, TF_Status* status);
 
-/* Whether the layer has all of its variables. One that needs none always has. */
-TF_CAPI_EXPORT unsigned char Capstan_LayerIsBuilt(Capstan_Layer* layer);
-/* Empty until the layer is built. See Capstan_VariableName and Capstan_VariableIsTrainable. */
-TF_CAPI_EXPORT Capstan_TensorList* Capstan_LayerVariables(Capstan_Layer* layer, TF_Status* status);
+TF_CAPI_EXPORT unsigned char Capstan_LayerIsTrainable(Capstan_Layer* layer, TF_Status* status);
+/* Freezes or unfreezes the layer, every layer in it, and their weights, those made later included.
+ * A `path` that is not NULL narrows that to the layer there, or else to the weights whose paths or
+ * names start with it. Traced functions follow. */
+TF_CAPI_EXPORT void Capstan_LayerSetTrainable(Capstan_Layer* layer, const char* path,
+                                              unsigned char trainable, TF_Status* status);
+
+/* Each variable once, in the order of the parts. It fails with TF_FAILED_PRECONDITION rather than
+ * give a part of them: if a layer is not built, or uses weights that it did not add. */
+TF_CAPI_EXPORT Capstan_TensorList* Capstan_LayerVariables(Capstan_Layer* layer,
+                                                          unsigned char trainable_only,
+                                                          TF_Status* status);
+/* All of them, after a string vector of their paths, such as "0/kernel". */
+TF_CAPI_EXPORT Capstan_TensorList* Capstan_LayerNamedVariables(Capstan_Layer* layer,
+                                                               TF_Status* status);
+
+/* Applies an activation, such as "relu". */
+TF_CAPI_EXPORT Capstan_Result Capstan_Activate(Capstan_Frame* frame, const char* activation,
+                                               TFE_TensorHandle* input);
 
 #ifdef __cplusplus
 }

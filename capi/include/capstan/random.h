@@ -28,24 +28,9 @@ TF_CAPI_EXPORT Capstan_Result Capstan_RandomIntegers(Capstan_Frame* frame, TF_Da
 /* The int32 numbers from 0 to count - 1, shuffled. */
 TF_CAPI_EXPORT Capstan_Result Capstan_RandomPermutation(Capstan_Frame* frame, int count);
 
-/* Keras's initializers of the same names. The last two dimensions are a weight's inputs and
- * outputs, and any before them its window. */
-typedef enum Capstan_Initializer {
-  CAPSTAN_INITIALIZER_GLOROT_UNIFORM = 0,
-  CAPSTAN_INITIALIZER_GLOROT_NORMAL = 1,
-  CAPSTAN_INITIALIZER_HE_UNIFORM = 2,
-  CAPSTAN_INITIALIZER_HE_NORMAL = 3,
-  CAPSTAN_INITIALIZER_LECUN_UNIFORM = 4,
-  CAPSTAN_INITIALIZER_LECUN_NORMAL = 5,
-  CAPSTAN_INITIALIZER_ORTHOGONAL = 6,
-  CAPSTAN_INITIALIZER_RANDOM_UNIFORM = 7, /* From -0.05 up to 0.05. */
-  CAPSTAN_INITIALIZER_RANDOM_NORMAL = 8,  /* With a standard deviation of 0.05. */
-  CAPSTAN_INITIALIZER_ZEROS = 9,
-  CAPSTAN_INITIALIZER_ONES = 10
-} Capstan_Initializer;
-
-TF_CAPI_EXPORT Capstan_Result Capstan_InitialValue(Capstan_Frame* frame,
-                                                   Capstan_Initializer initializer,
+/* By one of Keras's initializers, such as "glorot_uniform". The last two dimensions are a weight's
+ * inputs and outputs, and any before them its window. */
+TF_CAPI_EXPORT Capstan_Result Capstan_InitialValue(Capstan_Frame* frame, const char* initializer,
                                                    TF_DataType dtype, const int64_t* dims,
                                                    int num_dims);
 

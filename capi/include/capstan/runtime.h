@@ -45,6 +45,8 @@ TF_CAPI_EXPORT void Capstan_SetLogCallback(Capstan_LogFn function, void* payload
 
 /* The op table as JSON, for generators of bindings and docs. docs/c-api.md gives the format. */
 TF_CAPI_EXPORT TF_Buffer* Capstan_OpTable(TF_Status* status);
+/* The same for the built-in layers, losses, optimizers and schedules. */
+TF_CAPI_EXPORT TF_Buffer* Capstan_Catalog(TF_Status* status);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@
 #define CAPSTAN_SAVING_H_
 
 #include "capstan/function.h"
+#include "capstan/layer.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -41,6 +42,9 @@ TF_CAPI_EXPORT Capstan_Model* Capstan_NewModel(TF_Status* status);
 /* Names a variable of a new model. Variables that its functions use are saved even without this. */
 TF_CAPI_EXPORT void Capstan_ModelAddVariable(Capstan_Model* model, const char* key,
                                              TFE_TensorHandle* variable, TF_Status* status);
+/* The same for each of a layer's, with its path under `key`. */
+TF_CAPI_EXPORT void Capstan_ModelAddLayer(Capstan_Model* model, const char* key,
+                                          Capstan_Layer* layer, TF_Status* status);
 /* Adds a function to a new model, and a signature of the same name. The first one is also
  * "serving_default", unless a later one takes that name. `function` must have a fixed signature
  * (Capstan_FunctionSetSignature), or else exactly one trace. Either list of names may be NULL, for
@@ -54,6 +58,11 @@ TF_CAPI_EXPORT void Capstan_ModelAddFunction(Capstan_Model* model, const char* n
 TF_CAPI_EXPORT void Capstan_SaveModel(Capstan_Model* model, const char* directory,
                                       TF_Status* status);
 TF_CAPI_EXPORT void Capstan_DeleteModel(Capstan_Model* model);
+
+/* The model as a layer, whose parts are its variables under their keys. It runs "__call__", or else
+ * "serving_default", or else the only signature or function. In training it runs the trace for
+ * training=True, if there is one, unless that would move statistics after weights were frozen. */
+TF_CAPI_EXPORT Capstan_Layer* Capstan_ModelAsLayer(Capstan_Model* model, TF_Status* status);
 
 /* Each variable once, and in the same order their keys, such as "dense/kernel" or "variables/0".
  * Keys are unique and suit Capstan_SaveCheckpoint; Capstan_VariableName's names may repeat. */

@@ -19,10 +19,14 @@ inline std::vector<std::string> RequireNames(TFE_TensorHandle* handle, const cha
   return names;
 }
 
-inline TFE_TensorHandle* NamesToHandle(const std::vector<std::string>& names) {
+inline Tensor NamesToTensor(const std::vector<std::string>& names) {
   Tensor tensor = Tensor::Allocate(DType::kString, {std::ssize(names)});
   for (size_t i = 0; i < names.size(); ++i) tensor.data<TString>()[i] = std::string_view(names[i]);
-  return ToHandle(std::move(tensor));
+  return tensor;
+}
+
+inline TFE_TensorHandle* NamesToHandle(const std::vector<std::string>& names) {
+  return ToHandle(NamesToTensor(names));
 }
 
 }  // namespace capstan::abi

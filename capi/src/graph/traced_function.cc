@@ -8,17 +8,24 @@
 #include "runtime/execute.h"
 
 namespace capstan {
-namespace {
-
-constexpr int kManyTraces = 16;
-
-}  // namespace
 
 bool TracedFunction::Parameter::operator==(const Parameter& other) const {
   if (resource || other.resource) {
     return resource && other.resource && resource.id() == other.resource.id();
   }
   return type == other.type;
+}
+
+bool TracedFunction::Parameter::IsLike(const Parameter& other) const {
+  if (resource || other.resource || kHandle.Contains(type.dtype)) return *this == other;
+  return type.dtype == other.type.dtype && type.shape.rank() == other.type.shape.rank();
+}
+
+bool TracedFunction::Variant::IsCurrent() const {
+  const uint64_t generation = Setting::Generation();
+  if (current_in_generation != generation && !assumptions.Hold()) return false;
+  current_in_generation = generation;
+  return true;
 }
 
 int TracedFunction::trace_count() const {
@@ -40,15 +47,25 @@ std::optional<std::vector<TensorType>> TracedFunction::signature() const {
   return signature_;
 }
 
-std::vector<Trace::Closure> TracedFunction::closures() const {
-  const std::lock_guard lock(mutex_);
+std::vector<Trace::Closure> TracedFunction::closures() {
+  std::vector<Parameters> signatures;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Ref<const Variant>& variant : variants_) {
+      if (std::ranges::find(signatures, variant->parameters) == signatures.end()) {
+        signatures.push_back(variant->parameters);
+      }
+    }
+  }
   std::vector<Trace::Closure> closures;
-  closures.reserve(variants_.size());
-  for (const Ref<const Variant>& variant : variants_) closures.push_back(variant->closure);
+  closures.reserve(signatures.size());
+  for (Parameters& parameters : signatures) {
+    closures.push_back(VariantFor(EmptyFrame(), std::move(parameters))->closure);
+  }
   return closures;
 }
 
-std::vector<TracedFunction::Parameter> TracedFunction::ParametersFor(TensorSpan inputs) const {
+TracedFunction::Parameters TracedFunction::ParametersFor(TensorSpan inputs) const {
   const std::optional<std::vector<TensorType>> fixed = signature();
   if (fixed) {
     Check(fixed->size() == inputs.size(), "function '{}' takes {} inputs, got {}", name_,
@@ -66,40 +83,108 @@ std::vector<TracedFunction::Parameter> TracedFunction::ParametersFor(TensorSpan 
   return parameters;
 }
 
-Ref<const TracedFunction::Variant> TracedFunction::VariantFor(const Frame& frame,
-                                                              std::vector<Parameter> parameters) {
-  {
-    const std::lock_guard lock(mutex_);
-    for (const Ref<const Variant>& variant : variants_) {
-      if (variant->parameters == parameters) return variant;
+Ref<const TracedFunction::Variant> TracedFunction::Find(const Parameters& parameters) {
+  const auto covers = [](const Parameter& wide, const Parameter& given) {
+    return wide.IsLike(given) && wide.type.shape.Covers(given.type.shape);
+  };
+  const std::lock_guard lock(mutex_);
+  const Variant* best = nullptr;
+  for (const Ref<const Variant>& variant : variants_) {
+    const bool is_exact = variant->parameters == parameters;
+    const bool fits = is_exact || (best == nullptr && variant->is_widened &&
+                                   std::ranges::equal(variant->parameters, parameters, covers));
+    if (!fits || !variant->IsCurrent()) continue;
+    best = variant.get();
+    if (is_exact) break;
+  }
+  if (best != nullptr) best->last_use = ++uses_;
+  return best;
+}
+
+std::optional<TracedFunction::Parameters> TracedFunction::Widened(
+    const Parameters& parameters) const {
+  const std::lock_guard lock(mutex_);
+  if (signature_ || needs_known_shapes_) return std::nullopt;
+  Parameters wide = parameters;
+  std::vector<const Parameters*> others;
+  bool was_widened = false;
+  for (const Ref<const Variant>& variant : variants_) {
+    const Parameters& other = variant->parameters;
+    if (!std::ranges::equal(other, parameters, &Parameter::IsLike)) continue;
+    if (std::ranges::none_of(others, [&](const Parameters* seen) { return *seen == other; })) {
+      others.push_back(&other);
+    }
+    was_widened |= variant->is_widened;
+    for (size_t i = 0; i < wide.size(); ++i) {
+      wide[i].type.shape = Join(wide[i].type.shape, other[i].type.shape);
     }
   }
+  const bool has_varied = was_widened || std::ssize(others) >= kMostExactTraces;
+  return has_varied && wide != parameters ? std::optional(wide) : std::nullopt;
+}
+
+Ref<const TracedFunction::Variant> TracedFunction::VariantFor(const Frame& frame,
+                                                              Parameters parameters) {
+  Ref<const Variant> variant = Find(parameters);
+  std::string obstacle;
+  if (std::optional<Parameters> wide = variant ? std::nullopt : Widened(parameters)) {
+    try {
+      variant = TraceVariant(frame, std::move(*wide), true);
+    } catch (const Error& error) {
+      obstacle = error.what();
+    }
+  }
+  // If the inputs were at fault and not the unknown lengths, this fails too.
+  if (!variant) variant = TraceVariant(frame, std::move(parameters), false);
+  if (!obstacle.empty()) {
+    needs_known_shapes_ = true;
+    Log(LogLevel::kWarning,
+        fmt::format("function '{}' is traced for each new shape, since it needs to know it: {}",
+                    name_, obstacle));
+  }
+  variant->assumptions.PassOn();
+  variant->undo.PassOn();
+  return variant;
+}
+
+Ref<const TracedFunction::Variant> TracedFunction::TraceVariant(const Frame& frame,
+                                                                Parameters parameters,
+                                                                bool is_widened) {
   const auto trace = New<Trace>(frame);
   Tensors arguments;
   for (const Parameter& parameter : parameters) {
     arguments.push_back(parameter.resource ? parameter.resource
                                            : trace->AddArgument(parameter.type));
   }
-  const Tensors results = body_->Call(trace->FrameInside(frame), arguments, "the function");
   const auto variant = New<Variant>();
+  const Tensors results = [&] {
+    const Assumptions::Collector assumptions(variant->assumptions);
+    const UndoLog::Collector undo(variant->undo);
+    return body_->Call(trace->FrameInside(frame), arguments, "the function");
+  }();
   variant->parameters = std::move(parameters);
+  variant->is_widened = is_widened;
   variant->closure =
       trace->Close(name_, results, jit_compile_ ? Attrs{{"_XlaMustCompile", true}} : Attrs());
   variant->call = PrepareCall(CallKind::kCall, {variant->closure.function});
 
-  std::unique_lock lock(mutex_);
-  const int count = ++trace_count_;
-  // One that captured part of an enclosing trace means nothing outside it.
-  if (std::ranges::all_of(variant->closure.captures, &Tensor::has_data))
-    variants_.push_back(variant);
-  lock.unlock();
-  Log(LogLevel::kInfo, fmt::format("traced function '{}'", name_));
-  if (count == kManyTraces) {
-    Log(LogLevel::kWarning,
-        fmt::format("function '{}' has been traced {} times; a signature with unknown dimensions "
-                    "would trace it once",
-                    name_, count));
+  Ref<const Variant> evicted;  // Freeing it may call the host, so that waits for the lock's end.
+  {
+    const std::lock_guard lock(mutex_);
+    ++trace_count_;
+    variant->last_use = ++uses_;
+    // One that captured part of an enclosing trace means nothing outside it.
+    if (std::ranges::all_of(variant->closure.captures, &Tensor::has_data)) {
+      variants_.push_back(variant);
+    }
+    if (variants_.size() > kMostKeptTraces) {
+      const auto oldest =
+          std::ranges::min_element(variants_, {}, [](const auto& kept) { return kept->last_use; });
+      evicted = std::move(*oldest);
+      variants_.erase(oldest);
+    }
   }
+  Log(LogLevel::kInfo, fmt::format("traced function '{}'", name_));
   return variant;
 }
 
@@ -117,7 +202,13 @@ Tensors TracedFunction::Call(const Frame& frame, TensorSpan inputs) {
     if (!variant->parameters[i].resource) arguments.push_back(inputs[i]);
   }
   arguments.append(variant->closure.captures);
-  return Execute(frame, Context::Default(), *variant->call, arguments);
+  const Tensors before = frame.trace ? Tensors() : variant->undo.Snapshot();
+  try {
+    return Execute(frame, Context::Default(), *variant->call, arguments);
+  } catch (const Error&) {
+    variant->undo.Restore(before);
+    throw;
+  }
 }
 
 }  // namespace capstan

@@ -50,6 +50,11 @@ std::optional<Tensors> Arrange(const Overload& overload, const std::optional<Nam
   return arranged;
 }
 
+bool IsTracedWith(const Overload& overload, const std::string& flag, bool value) {
+  const auto found = overload.constants.find(flag);
+  return found != overload.constants.end() && found->second == (value ? "True" : "False");
+}
+
 // A batch size alone must not turn dropout on.
 void RequireSameFlags(const std::string& function, const Overload& fitting, const Overload& usual) {
   for (const auto& [flag, value] : fitting.constants) {
@@ -130,13 +135,18 @@ const Overload& ModelFunction::For(const std::optional<Names>& names, TensorSpan
   Fail(Code::kInvalidArgument, "'{}' takes {}, got {}", name_, wanted, Listed(given));
 }
 
+bool ModelFunction::HasFlag(const std::string& flag, bool value) const {
+  return std::ranges::any_of(
+      overloads_, [&](const Overload& overload) { return IsTracedWith(overload, flag, value); });
+}
+
 Ref<const ModelFunction> ModelFunction::WithFlag(const std::string& flag, bool value) const {
-  const std::string text = value ? "True" : "False";
   std::vector<Overload> kept = overloads_;
-  std::erase_if(kept, [&](const Overload& overload) {
-    return !overload.constants.contains(flag) || overload.constants.at(flag) != text;
-  });
-  if (kept.empty()) Fail(Code::kNotFound, "'{}' was not traced with {}={}", name_, flag, text);
+  std::erase_if(kept,
+                [&](const Overload& overload) { return !IsTracedWith(overload, flag, value); });
+  if (kept.empty()) {
+    Fail(Code::kNotFound, "'{}' was not traced with {}={}", name_, flag, value ? "True" : "False");
+  }
   return New<ModelFunction>(name_, std::move(kept));
 }
 

@@ -36,6 +36,7 @@ class ModelFunction final : public Object {
   Tensors Call(const Frame& frame, const std::optional<Names>& names, TensorSpan inputs) const;
   // The one that such a call runs.
   const Overload& For(const std::optional<Names>& names, TensorSpan inputs) const;
+  bool HasFlag(const std::string& flag, bool value) const;
   Ref<const ModelFunction> WithFlag(const std::string& flag, bool value) const;
 
  private:

@@ -1,15 +1,14 @@
 #include "nn/distributed.h"
 
 #include <algorithm>
-#include <memory>
 
+#include "autodiff/gradient.h"
 #include "distributed/reductions.h"
-#include "nn/random.h"
-#include "nn/settings.h"
+#include "nn/random_state.h"
 #include "nn/weights.h"
-#include "ops/op_family.h"
+#include "ops/distributed/training_step.h"
+#include "runtime/call.h"
 #include "runtime/execute.h"
-#include "runtime/variable.h"
 
 namespace capstan::nn {
 namespace {
@@ -26,16 +25,6 @@ std::string Describe(std::string_view call, TensorSpan variables) {
     Check(variables[i].dtype() == DType::kResource, "item {} is not a variable but {}", i,
           variables[i]);
     text += fmt::format("\nvariable {} is {}", i, Variable::Of(variables[i]).Read());
-  }
-  return text;
-}
-
-std::string Describe(const UpdateMethod& method) {
-  const FrameScope eager(EmptyFrame());
-  std::string text = fmt::format("it is {} with {} slots, weight decay {} and the factors",
-                                 method.name, method.slots.size(), method.weight_decay);
-  for (const Tensor& scalar : method.scalars(Tensor::Of(1.0), Tensor::Of<int64_t>(0))) {
-    text += fmt::format(" {:.6g}", *scalar.data<double>());
   }
   return text;
 }
@@ -84,14 +73,6 @@ void Average(const Exchange& exchange, TensorSpan variables, Tensors& values, Te
   distributed::AverageInBuckets(exchange, dense);
 }
 
-// What a traced step does with its operands, each time that it runs.
-struct TracedStep final : HandleTarget {
-  explicit TracedStep(std::function<void(TensorSpan)> body) : run(std::move(body)) {}
-  Ref<const HandleData> Describe() const override { return nullptr; }
-
-  const std::function<void(TensorSpan)> run;
-};
-
 }  // namespace
 
 void BroadcastVariables(TensorSpan variables, int root) {
@@ -110,23 +91,6 @@ void BroadcastVariables(TensorSpan variables, int root) {
   for (size_t i = 0; i < values.size(); ++i) Variable::Of(variables[i]).Assign(values[i]);
 }
 
-Tensor ShardIndices(int count, bool shuffle) {
-  const FrameScope eager(EmptyFrame());
-  const int size = distributed::Size();
-  const Exchange exchange([&] {
-    RequireNotNegative("the number of examples", count);
-    Check(count == 0 || count >= size, "{} examples are too few for {} ranks", count, size);
-    return fmt::format("sharding {} examples {}", count, shuffle ? "shuffled" : "in order");
-  });
-  const Tensor order = shuffle ? exchange.Broadcast(RandomPermutation(count), 0) : Tensor();
-  Tensor share = Tensor::Allocate(DType::kInt32, {count / size});
-  for (int i = 0, rank = distributed::Rank(); i < share.size(); ++i) {
-    const int position = i * size + rank;
-    share.data<int32_t>()[i] = order ? order.data<int32_t>()[position] : position;
-  }
-  return share;
-}
-
 void DistributedSteps::Wrap(Optimizer& optimizer, TensorSpan variables) {
   Tensor has_slots;
   {
@@ -139,15 +103,16 @@ void DistributedSteps::Wrap(Optimizer& optimizer, TensorSpan variables) {
             "distribute the optimizer first");
       Dims own;
       for (const Tensor& variable : variables) {
-        own.push_back(optimizer.slots_.contains(variable.id()) ? 1 : 0);
+        own.push_back(optimizer.slots().Find(variable).empty() ? 0 : 1);
       }
       has_slots = Tensor::OfInts(own);
-      return fmt::format("{}\n{}", text, Describe(optimizer.method_));
+      return fmt::format("{}\nit is {}", text, optimizer.description());
     });
     has_slots = exchange.Sum(has_slots);
+    SetRandomState(exchange.Broadcast(RandomState(), 0));
   }
   // Slots that no rank has yet will start from zeros on all of them.
-  Tensors state = optimizer.State({});
+  Tensors state = optimizer.Counters();
   for (size_t i = 0; i < variables.size(); ++i) {
     state.push_back(variables[i]);
     if (has_slots.data<int32_t>()[i] > 0) state.append(optimizer.SlotsOf(variables[i]));
@@ -190,12 +155,13 @@ void DistributedSteps::Run(Optimizer& optimizer, TensorSpan variables, TensorSpa
         if (!value) continue;
         RequireData(value);
         if (row) RequireData(row);
-        RequireFit(i, variable, value, row);
+        RequireFit({i, variable, value, row});
       }
-      const Optimizer::Settings settings = optimizer.settings();
+      const Clipping clipping = optimizer.recipe().clipping;
+      const double limit = *Variable::Of(optimizer.clipping_limit_).Read().data<double>();
       return fmt::format("{}\nthe rate is {:.6g}\nclipping is of kind {}, to {}", text,
-                         optimizer.ScheduledRate(), static_cast<int>(settings.clipping),
-                         settings.clipping == Clipping::kNone ? 0 : settings.limit);
+                         optimizer.ScheduledRate(), static_cast<int>(clipping),
+                         clipping == Clipping::kNone ? 0 : limit);
     });
     Average(exchange, sorted, values, rows);
   }
@@ -222,8 +188,8 @@ void DistributedSteps::Trace(Optimizer& optimizer, TensorSpan variables, TensorS
     }
     first += count;
   }
-  const std::shared_ptr<Optimizer> kept(new Optimizer(optimizer));
-  const auto step = New<TracedStep>([kept, places, count](TensorSpan given) {
+  const Ref<Optimizer> kept = &optimizer;
+  const auto step = New<DeferredTrainingStep>([kept, places, count](TensorSpan given) {
     Check(given.size() == places.size(), "expected {} operands, got {}", places.size(),
           given.size());
     std::vector<Tensor> all(3 * count);
@@ -250,18 +216,6 @@ std::map<size_t, size_t> DistributedSteps::SharedNumbers(const Optimizer& optimi
     Check(is_new, "variables {} and {} are the same variable", earlier->second, i);
   }
   return positions;
-}
-
-CAPSTAN_OP_FAMILY(DistributedStep) {
-  ops.Add("CapstanDistributedStep(step: resource, operands: T) -> () [T: list(type)]")
-      .Shape(ScalarOutputs)
-      .Kernel([](KernelContext& c) {
-        const auto* step = c.input(0).As<TracedStep>();
-        Check(step != nullptr, "{} is not an optimizer's step", c.input(0));
-        step->run(c.inputs().subspan(1));
-      })
-      .Stateful()
-      .Internal();
 }
 
 }  // namespace capstan::nn

@@ -10,8 +10,6 @@ namespace capstan::nn {
 
 void BroadcastVariables(TensorSpan variables, int root);
 
-Tensor ShardIndices(int count, bool shuffle);
-
 // Wraps an optimizer's steps so that every rank takes the same one, with the mean gradients.
 class DistributedSteps {
  public:

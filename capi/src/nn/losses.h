@@ -1,21 +1,30 @@
 #pragma once
 
-#include "core/tensor.h"
+#include <functional>
 
-// See capstan/loss.h. Each loss gives one value for each example.
+#include "core/tensor.h"
+#include "nn/catalog/catalog.h"
 
 namespace capstan::nn {
 
-Tensor MeanSquaredError(const Tensor& labels, const Tensor& predictions);
-Tensor MeanAbsoluteError(const Tensor& labels, const Tensor& predictions);
-Tensor HuberLoss(const Tensor& labels, const Tensor& predictions, double delta);
-Tensor BinaryCrossEntropy(const Tensor& labels, const Tensor& logits);
-Tensor CategoricalCrossEntropy(const Tensor& labels, const Tensor& logits);
-Tensor SparseCategoricalCrossEntropy(const Tensor& labels, const Tensor& logits);
+// Every loss also gets the argument `reduction`, and takes weights.
+struct LossEntry : Description {
+  static constexpr std::string_view kKind = "loss";
 
-// The values are Capstan_Reduction's.
-enum class Reduction : uint8_t { kMean, kSum, kNone };
+  using Body =
+      std::function<Tensor(const Tensor& labels, const Tensor& predictions, const Arguments&)>;
 
-Tensor Reduce(const Tensor& losses, Reduction reduction);
+  LossEntry(std::string_view signature, std::string_view documentation);
+
+  // `body` gives one value for each example. `second_input` is "predictions" or "logits".
+  void Each(std::string_view second_input, Body body);
+
+  std::string predictions;
+  Body each;
+};
+
+// In the current frame. See capstan/loss.h. `weights` may be absent.
+Tensor Loss(std::string_view kind, std::string_view arguments, const Tensor& labels,
+            const Tensor& predictions, const Tensor& weights = {});
 
 }  // namespace capstan::nn

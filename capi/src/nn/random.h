@@ -11,21 +11,4 @@ Tensor RandomNormal(DType dtype, const Dims& dims, double mean, double stddev, b
 Tensor RandomIntegers(DType dtype, const Dims& dims, int64_t low, int64_t high);
 Tensor RandomPermutation(int count);
 
-// The values are Capstan_Initializer's.
-enum class Initializer : uint8_t {
-  kGlorotUniform,
-  kGlorotNormal,
-  kHeUniform,
-  kHeNormal,
-  kLecunUniform,
-  kLecunNormal,
-  kOrthogonal,
-  kRandomUniform,
-  kRandomNormal,
-  kZeros,
-  kOnes,
-};
-
-Tensor InitialValue(Initializer initializer, DType dtype, const Dims& dims);
-
 }  // namespace capstan::nn

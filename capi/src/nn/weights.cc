@@ -1,14 +1,13 @@
 #include "nn/weights.h"
 
 #include "runtime/call.h"
-#include "runtime/variable.h"
 
 namespace capstan::nn {
 
-Tensor NewVariable(std::string name, const Tensor& value, bool trainable) {
+Tensor NewVariable(std::string name, const Tensor& value, Variable::Role role) {
   const auto variable = New<Variable>(value.dtype(), value.shape(), std::move(name));
   variable->Assign(value);
-  variable->set_trainable(trainable);
+  variable->set_role(role);
   return variable->NewHandle();
 }
 

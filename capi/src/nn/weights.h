@@ -3,13 +3,15 @@
 #include <string>
 
 #include "runtime/frame.h"
+#include "runtime/variable.h"
 
 // What layers and optimizers do with variables.
 
 namespace capstan::nn {
 
 // The handle of a new variable. `value` must have data.
-Tensor NewVariable(std::string name, const Tensor& value, bool trainable = true);
+Tensor NewVariable(std::string name, const Tensor& value,
+                   Variable::Role role = Variable::Role::kWeight);
 
 // Reads a variable through an op, so that tapes and traces see it.
 Tensor Read(const Tensor& variable);

@@ -39,6 +39,7 @@ class Assumptions {
 
    private:
     Assumptions* outer_;
+    uint64_t reads_elsewhere_;
   };
 
   // Whether every setting has the value that was seen.

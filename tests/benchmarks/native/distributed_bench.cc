@@ -11,41 +11,16 @@ constexpr int kRounds = 15;
 constexpr int kStepsPerRound = 20;
 
 Step CnnStep(Library& lib, int batch_size, bool distributed) {
-  const auto glorot = CAPSTAN_INITIALIZER_GLOROT_UNIFORM;
-  const auto relu = CAPSTAN_ACTIVATION_RELU;
-  const auto valid = CAPSTAN_PADDING_VALID;
-  const std::vector<Capstan_Layer*> made = {
-      Capstan_NewConv2D(32, 3, 3, 1, 1, valid, relu, 1, glorot, lib.status),
-      Capstan_NewMaxPool2D(2, 2, 2, 2, valid, lib.status),
-      Capstan_NewConv2D(64, 3, 3, 1, 1, valid, relu, 1, glorot, lib.status),
-      Capstan_NewMaxPool2D(2, 2, 2, 2, valid, lib.status),
-      Capstan_NewFlatten(lib.status),
-      Capstan_NewDense(128, relu, 1, glorot, lib.status),
-      Capstan_NewDense(10, CAPSTAN_ACTIVATION_NONE, 1, glorot, lib.status)};
-  std::vector<std::function<Handle(const Handle&)>> layers(made.size());
-  for (size_t i = 0; i < made.size(); ++i) layers[i] = lib.Layer(made[i]);
-  const auto loss = [layers, images = lib.Floats({batch_size, 28, 28, 1}),
+  const std::shared_ptr<Capstan_Layer> model = lib.Cnn();
+  const auto loss = [logits = Library::InTraining(model),
+                     images = lib.Floats({batch_size, 28, 28, 1}),
                      labels = lib.Indices({batch_size}, 10)] {
-    Handle x = images;
-    for (const auto& layer : layers) x = layer(x);
-    return Library::CrossEntropy(labels, x);
+    return Library::CrossEntropy(labels, logits(images));
   };
   loss();
 
-  const std::shared_ptr<Capstan_Optimizer> adam(Capstan_NewAdam(1e-3, 0.9, 0.999, 1e-7, lib.status),
-                                                Capstan_DeleteOptimizer);
-  for (Capstan_Layer* layer : made) {
-    Capstan_TensorList* list = Capstan_LayerVariables(layer, lib.status);
-    const int count = Capstan_TensorListSize(list);
-    std::vector<TFE_TensorHandle*> variables(count);
-    Capstan_TensorListGet(list, variables.data(), count);
-    if (distributed && count > 0) {
-      Capstan_OptimizerDistribute(adam.get(), variables.data(), count, lib.status);
-    }
-    Capstan_DeleteTensors(variables.data(), count);
-    Capstan_DeleteTensorList(list);
-    lib.Check();
-  }
+  const auto adam = lib.Optimizer("Adam");
+  if (distributed) lib.Distribute(adam.get(), model.get());
   return [&lib, adam, loss] { lib.Minimize(adam.get(), loss); };
 }
 

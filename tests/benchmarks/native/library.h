@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "capstan/capstan.h"
@@ -26,12 +27,44 @@ class Library : public Eager {
     return Own(Checked(Capstan_NewVariable(value.get(), nullptr, 1, status)));
   }
 
-  // Takes over a new layer.
-  std::function<Handle(const Handle&)> Layer(Capstan_Layer* made) {
-    const std::shared_ptr<Capstan_Layer> layer(Checked(made), Capstan_DeleteLayer);
+  std::shared_ptr<Capstan_Layer> NewLayer(const char* kind, const std::string& arguments = "") {
+    return {Checked(Capstan_NewLayer(kind, arguments.c_str(), status)), Capstan_DeleteLayer};
+  }
+
+  std::shared_ptr<Capstan_Layer> Cnn() {
+    const std::shared_ptr<Capstan_Layer> layers[] = {
+        NewLayer("Conv2D", "filters=32, size=3, activation=relu"),
+        NewLayer("MaxPool2D", "size=2"),
+        NewLayer("Conv2D", "filters=64, size=3, activation=relu"),
+        NewLayer("MaxPool2D", "size=2"),
+        NewLayer("Flatten"),
+        NewLayer("Dense", "units=128, activation=relu"),
+        NewLayer("Dense", "units=10")};
+    std::vector<Capstan_Layer*> raw;
+    for (const auto& layer : layers) raw.push_back(layer.get());
+    return {Checked(Capstan_NewSequential(raw.data(), static_cast<int>(raw.size()), status)),
+            Capstan_DeleteLayer};
+  }
+
+  static std::function<Handle(const Handle&)> InTraining(
+      const std::shared_ptr<Capstan_Layer>& layer) {
     return [layer](const Handle& x) {
       return Unwrap(Capstan_LayerCall(Frame().get(), layer.get(), x.get(), 1));
     };
+  }
+
+  std::function<Handle(const Handle&)> Layer(const char* kind, const std::string& arguments = "") {
+    return InTraining(NewLayer(kind, arguments));
+  }
+
+  std::shared_ptr<Capstan_Optimizer> Optimizer(const char* kind, const char* arguments = "") {
+    return {Checked(Capstan_NewOptimizer(kind, arguments, status)), Capstan_DeleteOptimizer};
+  }
+
+  void Distribute(Capstan_Optimizer* optimizer, Capstan_Layer* model) {
+    const Handles variables = Take(Capstan_LayerVariables(model, 0, status));
+    Capstan_OptimizerDistribute(optimizer, Raw(variables).data(), Count(variables), status);
+    Check();
   }
 
   Program Traced(Program body, bool jit_compile = false) {
@@ -82,8 +115,8 @@ class Library : public Eager {
   }
 
   static Handle CrossEntropy(const Handle& labels, const Handle& logits) {
-    return Unwrap(Capstan_SparseCategoricalCrossEntropy(Frame().get(), labels.get(), logits.get(),
-                                                        CAPSTAN_REDUCTION_MEAN));
+    return Unwrap(Capstan_Loss(Frame().get(), "SparseCategoricalCrossEntropy", nullptr,
+                               labels.get(), logits.get(), nullptr));
   }
 
  private:

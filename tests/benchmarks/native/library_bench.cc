@@ -9,9 +9,8 @@ namespace {
 
 using Model = std::function<Handle(const Handle&)>;
 
-Model Dense(Library& lib, int units, Capstan_Activation activation = CAPSTAN_ACTIVATION_NONE) {
-  return lib.Layer(
-      Capstan_NewDense(units, activation, 1, CAPSTAN_INITIALIZER_GLOROT_UNIFORM, lib.status));
+Model Dense(Library& lib, int units, const std::string& activation = "none") {
+  return lib.Layer("Dense", "units=" + std::to_string(units) + ", activation=" + activation);
 }
 
 Model Sequence(const std::vector<Model>& layers) {
@@ -21,35 +20,21 @@ Model Sequence(const std::vector<Model>& layers) {
   };
 }
 
-Model Cnn(Library& lib) {
-  const auto convolution = [&](int filters) {
-    return lib.Layer(Capstan_NewConv2D(filters, 3, 3, 1, 1, CAPSTAN_PADDING_VALID,
-                                       CAPSTAN_ACTIVATION_RELU, 1,
-                                       CAPSTAN_INITIALIZER_GLOROT_UNIFORM, lib.status));
-  };
-  const Model pool = lib.Layer(Capstan_NewMaxPool2D(2, 2, 2, 2, CAPSTAN_PADDING_VALID, lib.status));
-  return Sequence({convolution(32), pool, convolution(64), pool,
-                   lib.Layer(Capstan_NewFlatten(lib.status)),
-                   Dense(lib, 128, CAPSTAN_ACTIVATION_RELU), Dense(lib, 10)});
-}
-
 Model Transformer(Library& lib) {
   const auto residual = [&](const Model& inner) -> Model {
-    return [&lib, inner, norm = lib.Layer(Capstan_NewLayerNormalization(1e-5, lib.status))](
-               const Handle& x) { return norm(lib.Op("AddV2", {x, inner(x)})); };
+    return [&lib, inner, norm = lib.Layer("LayerNormalization", "epsilon=1e-5")](const Handle& x) {
+      return norm(lib.Op("AddV2", {x, inner(x)}));
+    };
   };
   const auto block = [&] {
-    return Sequence(
-        {residual(lib.Layer(Capstan_NewMultiHeadAttention(4, 32, 0, 0, lib.status))),
-         residual(Sequence({Dense(lib, 512, CAPSTAN_ACTIVATION_RELU), Dense(lib, 128)}))});
+    return Sequence({residual(lib.Layer("MultiHeadAttention", "head_count=4, head_size=32")),
+                     residual(Sequence({Dense(lib, 512, "relu"), Dense(lib, 128)}))});
   };
-  return Sequence(
-      {block(), block(), lib.Layer(Capstan_NewGlobalAveragePool(lib.status)), Dense(lib, 10)});
+  return Sequence({block(), block(), lib.Layer("GlobalAveragePool"), Dense(lib, 10)});
 }
 
 Step Training(Library& lib, const Model& model, const Dims& input, bool traced) {
-  const std::shared_ptr<Capstan_Optimizer> adam(Capstan_NewAdam(1e-3, 0.9, 0.999, 1e-7, lib.status),
-                                                Capstan_DeleteOptimizer);
+  const auto adam = lib.Optimizer("Adam");
   Program step = [&lib, model, adam](const Handles& batch) {
     return Handles{
         lib.Minimize(adam.get(), [&] { return Library::CrossEntropy(batch[1], model(batch[0])); })};
@@ -59,15 +44,13 @@ Step Training(Library& lib, const Model& model, const Dims& input, bool traced) 
 }
 
 Step PerceptronStep(Library& lib, const Dims& input, int first, int second,
-                    Capstan_Activation activation) {
+                    const char* activation) {
   const Model model =
       Sequence({Dense(lib, first, activation), Dense(lib, second, activation), Dense(lib, 10)});
   return Training(lib, model, input, false);
 }
 
-Step MlpStep(Library& lib) {
-  return PerceptronStep(lib, {128, 784}, 256, 128, CAPSTAN_ACTIVATION_RELU);
-}
+Step MlpStep(Library& lib) { return PerceptronStep(lib, {128, 784}, 256, 128, "relu"); }
 
 Handle Constant(Library& lib, float value) {
   return lib.Generate<float>(TF_FLOAT, {}, [=] { return value; });
@@ -103,8 +86,7 @@ Step ElementwiseChain(Library& lib, bool compiled) {
 }
 
 Step SparseSgd(Library& lib, int64_t table_rows) {
-  const std::shared_ptr<Capstan_Optimizer> sgd(Capstan_NewSgd(0.1, 0, 0, lib.status),
-                                               Capstan_DeleteOptimizer);
+  const auto sgd = lib.Optimizer("Sgd", "learning_rate=0.1");
   const Handle zeros =
       lib.Op("Fill", {lib.Ints({2}, {static_cast<int>(table_rows), 64}), Constant(lib, 0)});
   return [&lib, sgd, table = lib.Variable(zeros),
@@ -142,15 +124,13 @@ Step LargeGraph(Library& lib, int nodes) {
 }
 
 std::vector<Row> Rows(Library& lib) {
-  const auto lstm = [&] {
-    return Sequence({lib.Layer(Capstan_NewLstm(128, 0, lib.status)), Dense(lib, 10)});
-  };
+  const auto lstm = [&] { return Sequence({lib.Layer("Lstm", "units=128"), Dense(lib, 10)}); };
   return {
       {"tape_chain", [&] { return TapeChain(lib, 100); }},
-      {"small_step",
-       [&] { return PerceptronStep(lib, {32, 16}, 64, 64, CAPSTAN_ACTIVATION_TANH); }},
+      {"small_step", [&] { return PerceptronStep(lib, {32, 16}, 64, 64, "tanh"); }},
       {"mlp_step", [&] { return MlpStep(lib); }},
-      {"cnn_step", [&] { return Training(lib, Cnn(lib), {64, 28, 28, 1}, false); }},
+      {"cnn_step",
+       [&] { return Training(lib, Library::InTraining(lib.Cnn()), {64, 28, 28, 1}, false); }},
       {"lstm_step", [&, lstm] { return Training(lib, lstm(), {32, 50, 128}, true); }},
       {"transformer_step", [&] { return Training(lib, Transformer(lib), {16, 64, 128}, true); }},
       {"chain_eager", [&] { return ElementwiseChain(lib, false); }},

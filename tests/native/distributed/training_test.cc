@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 
@@ -7,6 +8,7 @@
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 #include "formats/tensorflow/summary/summary.h"
 #include "formats/tensorflow/summary/summary_writer.h"
+#include "nn/batches.h"
 #include "nn/distributed.h"
 #include "nn/losses.h"
 #include "ops/random/streams.h"
@@ -22,7 +24,7 @@ namespace {
 using distributed::Rank;
 using distributed::Size;
 using nn::DistributedSteps;
-using nn::Optimizer;
+using nn::NewOptimizer;
 
 constexpr int kBatch = 128;
 
@@ -32,7 +34,7 @@ struct Learner {
     for (const Shape& shape : {Shape{500, 300}, Shape{300, 256}, Shape{256}, Shape{256, 4}}) {
       variables.push_back(NewVariable(Random(shape, ++seed, DType::kFloat64, -0.1, 0.1)));
     }
-    optimizer.SetClipping(nn::Clipping::kGlobalNorm, 0.05);
+    optimizer->SetClipping(nn::Clipping::kGlobalNorm, 0.05);
   }
 
   Tensors Step(const Tensors& batch) {
@@ -45,9 +47,8 @@ struct Learner {
           Call<"ResourceGather">({variables[0], batch[0]}, {{"dtype", DType::kFloat64}});
       const Tensor hidden =
           Call<"Tanh">({Call<"MatMul">({x, Read(variables[1])}) + Read(variables[2])});
-      loss = Reduce(
-          nn::SparseCategoricalCrossEntropy(batch[1], Call<"MatMul">({hidden, Read(variables[3])})),
-          nn::Reduction::kMean);
+      loss = nn::Loss("SparseCategoricalCrossEntropy", "", batch[1],
+                      Call<"MatMul">({hidden, Read(variables[3])}));
     }
     Tensors values;
     Tensors rows;
@@ -56,12 +57,12 @@ struct Learner {
       values.push_back(each.values());
       rows.push_back(each.indices());
     }
-    optimizer.Apply(variables, values, rows);
+    optimizer->Apply(variables, values, rows);
     return {};
   }
 
   Tensors variables;
-  Optimizer optimizer{nn::Adam(0.9, 0.999, 1e-7), 0.01};
+  Ref<nn::Optimizer> optimizer = NewOptimizer("Adam", "learning_rate=0.01");
 };
 
 Tensors BatchFor(int64_t step, bool sharded) {
@@ -78,7 +79,7 @@ Tensors BatchFor(int64_t step, bool sharded) {
 void CheckFollowsOneRank(const Learner& learner, int steps) {
   Learner alone(0);
   for (int step = 0; step < steps; ++step) alone.Step(BatchFor(step, false));
-  CHECK(learner.optimizer.iterations() == steps);
+  CHECK(learner.optimizer->iterations() == steps);
   for (size_t i = 0; i < alone.variables.size(); ++i) {
     const Tensor got = Read(learner.variables[i]);
     CHECK(Difference(got, Read(alone.variables[i])) < 1e-11);
@@ -97,7 +98,7 @@ std::string ScratchDirectory() {
 TEST_CASE("ranks that share batches of 128 follow one rank, eagerly and traced", "[all]") {
   for (const bool traced : {false, true}) {
     Learner learner(uint64_t{10} * Rank());
-    DistributedSteps::Wrap(learner.optimizer, learner.variables);
+    DistributedSteps::Wrap(*learner.optimizer, learner.variables);
     Program step = [&](const Tensors& batch) { return learner.Step(batch); };
     if (traced) step = Traced(step);
     for (int i = 0; i < 5; ++i) step(BatchFor(i, true));
@@ -109,7 +110,7 @@ TEST_CASE("gradients may be absent, sparse or dense on different ranks", "[.rank
   REQUIRE(Size() == 2);
   const bool first = Rank() == 0;
   for (const bool traced : {false, true}) {
-    auto sgd = std::make_unique<Optimizer>(nn::Sgd(0, false), 1);
+    auto sgd = NewOptimizer("Sgd", "learning_rate=1");
     Tensors variables;
     for (int i = 0; i < 5; ++i) variables.push_back(NewVariable(Make({3}, {0, 0, 0})));
     variables.push_back(NewVariable(Make(0, DType::kFloat16)));
@@ -133,18 +134,18 @@ TEST_CASE("gradients may be absent, sparse or dense on different ranks", "[.rank
                                          {0, -8, 0},   {0, 0, 0},  {-60000}};
     for (size_t i = 0; i < wanted.size(); ++i) CHECK(Values(Read(variables[i])) == wanted[i]);
     if (!traced) continue;
-    sgd.reset();
+    sgd = nullptr;
     step({});
     CHECK(Values(Read(variables[0])) == Numbers{-2, -4, -6});
   }
 }
 
 TEST_CASE("a variable that no rank has a gradient for does not decay", "[all]") {
-  Optimizer adamw(nn::Adam(0.9, 0.999, 1e-7, 0.5), 1);
+  const auto adamw = NewOptimizer("AdamW", "learning_rate=1, weight_decay=0.5");
   const Tensors variables = {NewVariable(Make(1)), NewVariable(Make(1))};
-  DistributedSteps::Wrap(adamw, variables);
+  DistributedSteps::Wrap(*adamw, variables);
   Traced([&](const Tensors&) {
-    adamw.Apply(variables, Tensors{Rank() == 0 ? Make(0) : Tensor(), Tensor()});
+    adamw->Apply(variables, Tensors{Rank() == 0 ? Make(0) : Tensor(), Tensor()});
     return Tensors();
   })({});
   CHECK(Value(Read(variables[0])) == 0.5);
@@ -152,38 +153,38 @@ TEST_CASE("a variable that no rank has a gradient for does not decay", "[all]") 
 }
 
 TEST_CASE("an optimizer refuses what would let the ranks drift apart", "[all]") {
-  Optimizer sgd(nn::Sgd(0, false), 1);
+  const auto sgd = NewOptimizer("Sgd", "learning_rate=1");
   const Tensors listed = {NewVariable(Make(1))};
-  CHECK_THROWS_WITH(DistributedSteps::Wrap(sgd, {}), ContainsSubstring("is the model built"));
-  DistributedSteps::Wrap(sgd, listed);
-  CHECK_THROWS_WITH(sgd.Apply(Tensors{NewVariable(Make(1))}, Tensors{Make(1)}),
+  CHECK_THROWS_WITH(DistributedSteps::Wrap(*sgd, {}), ContainsSubstring("is the model built"));
+  DistributedSteps::Wrap(*sgd, listed);
+  CHECK_THROWS_WITH(sgd->Apply(Tensors{NewVariable(Make(1))}, Tensors{Make(1)}),
                     ContainsSubstring("variable 0 was not listed"));
-  CHECK_THROWS_WITH(sgd.Apply(listed, Tensors{Rank() == 0 ? Random({2}, 1) : Make(1)}),
+  CHECK_THROWS_WITH(sgd->Apply(listed, Tensors{Rank() == 0 ? Random({2}, 1) : Make(1)}),
                     ContainsSubstring("its gradient is float32[2]"));
   CHECK(Value(Read(listed[0])) == 1);
 
-  Optimizer early(nn::Sgd(0, false), 1);
+  const auto early = NewOptimizer("Sgd", "learning_rate=1");
   Traced([&](const Tensors& gradients) {
-    early.Apply(listed, gradients);
+    early->Apply(listed, gradients);
     return Tensors();
   })({Make(1)});
-  CHECK_THROWS_WITH(DistributedSteps::Wrap(early, listed), ContainsSubstring("already traced"));
+  CHECK_THROWS_WITH(DistributedSteps::Wrap(*early, listed), ContainsSubstring("already traced"));
 }
 
 TEST_CASE("ranks may list variables in any order, but not different ones", "[.ranks]") {
-  Optimizer sgd(nn::Sgd(0, false), 1);
+  const auto sgd = NewOptimizer("Sgd", "learning_rate=1");
   const Tensor a = NewVariable(Make(0));
   const Tensor b = NewVariable(Make(0));
-  DistributedSteps::Wrap(sgd, Tensors{a, b});
+  DistributedSteps::Wrap(*sgd, Tensors{a, b});
   if (Rank() == 0) {
-    sgd.Apply(Tensors{a, b}, Tensors{Make(2), Make(10)});
+    sgd->Apply(Tensors{a, b}, Tensors{Make(2), Make(10)});
   } else {
-    sgd.Apply(Tensors{b, a}, Tensors{Make(10), Make(2)});
+    sgd->Apply(Tensors{b, a}, Tensors{Make(10), Make(2)});
   }
   CHECK_THROWS_WITH(
-      sgd.Apply(Tensors{Rank() == 0 ? a : b}, Tensors{Make(1)}),
+      sgd->Apply(Tensors{Rank() == 0 ? a : b}, Tensors{Make(1)}),
       ContainsSubstring("distributed variable 0") && ContainsSubstring("distributed variable 1"));
-  CHECK_THROWS_WITH(sgd.Apply(Tensors{a, Rank() == 0 ? a : b}, Tensors{Make(1), Make(1)}),
+  CHECK_THROWS_WITH(sgd->Apply(Tensors{a, Rank() == 0 ? a : b}, Tensors{Make(1), Make(1)}),
                     ContainsSubstring("the same variable"));
   CHECK(Value(Read(a)) == -2);
   CHECK(Value(Read(b)) == -10);
@@ -191,21 +192,21 @@ TEST_CASE("ranks may list variables in any order, but not different ones", "[.ra
 
 TEST_CASE("optimizers whose settings differ between ranks are refused", "[.ranks]") {
   const Tensors variables = {NewVariable(Make(0))};
-  Optimizer uneven(nn::Sgd(Rank() == 0 ? 0.9 : 0.5, false), 1);
-  CHECK_THROWS_WITH(DistributedSteps::Wrap(uneven, variables), ContainsSubstring("0.5"));
-  Optimizer sgd(nn::Sgd(0, false), 1);
-  DistributedSteps::Wrap(sgd, variables);
-  sgd.set_learning_rate(1 + Rank());
-  CHECK_THROWS_WITH(sgd.Apply(variables, Tensors{Make(1)}), ContainsSubstring("the rate is 2"));
-  sgd.set_learning_rate(1);
-  if (Rank() == 0) sgd.SetClipping(nn::Clipping::kValue, 0.1);
-  CHECK_THROWS_WITH(sgd.Apply(variables, Tensors{Make(1)}), ContainsSubstring("clipping"));
+  const auto uneven = NewOptimizer("Sgd", Rank() == 0 ? "momentum=0.9" : "momentum=0.5");
+  CHECK_THROWS_WITH(DistributedSteps::Wrap(*uneven, variables), ContainsSubstring("0.5"));
+  const auto sgd = NewOptimizer("Sgd", "learning_rate=1");
+  DistributedSteps::Wrap(*sgd, variables);
+  sgd->set_learning_rate(1 + Rank());
+  CHECK_THROWS_WITH(sgd->Apply(variables, Tensors{Make(1)}), ContainsSubstring("the rate is 2"));
+  sgd->set_learning_rate(1);
+  if (Rank() == 0) sgd->SetClipping(nn::Clipping::kValue, 0.1);
+  CHECK_THROWS_WITH(sgd->Apply(variables, Tensors{Make(1)}), ContainsSubstring("clipping"));
 }
 
 TEST_CASE("models that differ are told where", "[.ranks]") {
-  Optimizer sgd(nn::Sgd(0, false), 1);
+  const auto sgd = NewOptimizer("Sgd", "learning_rate=1");
   const Tensors variables = {NewVariable(Make(1)), NewVariable(Random({Rank() + 2}, 1))};
-  CHECK_THROWS_WITH(DistributedSteps::Wrap(sgd, variables),
+  CHECK_THROWS_WITH(DistributedSteps::Wrap(*sgd, variables),
                     ContainsSubstring("(variable 1 is float32[2]), but rank 1") &&
                         ContainsSubstring("(variable 1 is float32[3])"));
 }
@@ -219,6 +220,22 @@ TEST_CASE("shuffled shards are equal in length and share no example", "[all]") {
   CHECK(Values(share) != Values(nn::ShardIndices(101, false)));
 }
 
+TEST_CASE("sharded batches in order hold each example once, and are as many on each rank",
+          "[all]") {
+  for (const int examples : {1, 8, 9, 10}) {
+    const nn::Batching batching(Tensors{Random({examples}, 1)}, 4, false, true);
+    const Tensors pass = batching.Deal();
+    Numbers seen = Values(Call<"CapstanAllGather">({pass[0]}));
+    std::ranges::sort(seen);
+    CHECK(seen == Values(Call<"Range">({Int(0), Int(examples), Int(1)})));
+    // A broadcast refuses shapes that differ between ranks.
+    CHECK(Call<"CapstanBroadcast">({pass[1]}).size() == batching.num_batches());
+    const Numbers ends = Values(pass[1]);
+    CHECK(ends.back() == static_cast<double>(pass[0].size()));
+    CHECK(std::ranges::adjacent_find(ends, std::greater_equal()) == ends.end());
+  }
+}
+
 // tests/distributed/jobs.py runs this twice. The first time, rank 1 is killed after a checkpoint.
 TEST_CASE("training resumes from the checkpoint that only rank 0 has", "[.resuming]") {
   const std::string directory = JoinPath(ScratchDirectory(), std::to_string(Rank()));
@@ -227,14 +244,16 @@ TEST_CASE("training resumes from the checkpoint that only rank 0 has", "[.resumi
   writer->Open(directory, "");
 
   Learner learner(0);
-  Tensors state = learner.optimizer.State(learner.variables);
+  Tensors state = learner.optimizer->Counters();
+  for (const Tensor& variable : learner.variables)
+    state.append(learner.optimizer->SlotsOf(variable));
   state.append(learner.variables);
   std::vector<std::string> keys(state.size());
   for (size_t i = 0; i < keys.size(); ++i) keys[i] = std::to_string(i);
   if (Exists(prefix + ".index")) RestoreCheckpoint(prefix, keys, state);
-  DistributedSteps::Wrap(learner.optimizer, learner.variables);
+  DistributedSteps::Wrap(*learner.optimizer, learner.variables);
 
-  const int64_t start = learner.optimizer.iterations();
+  const int64_t start = learner.optimizer->iterations();
   for (int64_t step = start; step < 6; ++step) {
     learner.Step(BatchFor(step, true));
     WriteScalar(EmptyFrame(), {writer->NewHandle(), "step", Int(step), Int(step)});

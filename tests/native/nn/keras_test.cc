@@ -3,7 +3,9 @@
 #include <fstream>
 #include <map>
 
-#include "nn/layer.h"
+#include "nn/activations.h"
+#include "nn/catalog/choice.h"
+#include "nn/layers/built_in.h"
 #include "nn/losses.h"
 #include "nn/optimizers/optimizer.h"
 #include "runtime/call.h"
@@ -16,7 +18,6 @@
 namespace capstan::testing {
 namespace {
 
-using nn::Activation;
 using nn::Clipping;
 
 constexpr double kTolerance = 3e-5;
@@ -62,24 +63,28 @@ std::vector<TensorType> Loosened(const Tensors& tensors, int count) {
   return types;
 }
 
-std::map<std::string, nn::LayerKind> LayerCases(DType dtype) {
-  using namespace nn;
-  return {{"dense", Dense({3, Activation::kTanh})},
-          {"dense_without_bias", Dense({2, Activation::kNone, false})},
-          {"convolution", Conv2D({2, Activation::kRelu}, {3, 2, 2, 1, true})},
-          {"max_pool", MaxPool2D({2, 2, 2, 1})},
-          {"average_pool", AveragePool2D({3, 2, 2, 2, true})},
-          {"global_pool", GlobalAveragePool()},
-          {"flatten", Flatten()},
-          {"batch_norm", BatchNormalization(0.9, 1e-3)},
-          {"batch_norm_image", BatchNormalization(0.9, 1e-3)},
-          {"batch_norm_inference", BatchNormalization(0.99, 1e-3)},
-          {"layer_norm", LayerNormalization(1e-3)},
-          {"embedding", Embedding(4, 2, dtype, Initializer::kRandomUniform)},
-          {"lstm", Lstm(2, false)},
-          {"lstm_with_state", Lstm(3, true)},
-          {"causal_attention", MultiHeadAttention(2, 3, 0, true)},
-          {"masked_attention", MultiHeadAttention(2, 2, 0, false)}};
+std::map<std::string, Ref<nn::Layer>> LayerCases(DType dtype) {
+  using nn::NewLayer;
+  return {
+      {"dense", NewLayer("Dense", "units=3, activation=tanh")},
+      {"dense_without_bias", NewLayer("Dense", "units=2, use_bias=false")},
+      {"convolution",
+       NewLayer("Conv2D", "filters=2, activation=relu, size=[3,2], strides=[2,1], padding=same")},
+      {"max_pool", NewLayer("MaxPool2D", "size=2, strides=[2,1]")},
+      {"average_pool", NewLayer("AveragePool2D", "size=[3,2], strides=2, padding=same")},
+      {"global_pool", NewLayer("GlobalAveragePool")},
+      {"flatten", NewLayer("Flatten")},
+      {"batch_norm", NewLayer("BatchNormalization", "momentum=0.9")},
+      {"batch_norm_image", NewLayer("BatchNormalization", "momentum=0.9")},
+      {"batch_norm_inference", NewLayer("BatchNormalization")},
+      {"layer_norm", NewLayer("LayerNormalization")},
+      {"embedding",
+       NewLayer("Embedding", "vocabulary_size=4, width=2, data_type=" + ToString(dtype))},
+      {"lstm", NewLayer("Lstm", "units=2")},
+      {"lstm_with_state", NewLayer("Lstm", "units=3, return_sequences=true")},
+      {"causal_attention",
+       NewLayer("MultiHeadAttention", "head_count=2, head_size=3, causal=true")},
+      {"masked_attention", NewLayer("MultiHeadAttention", "head_count=2, head_size=2")}};
 }
 
 // The outputs, and then the gradients of the first one's sum of squares.
@@ -88,12 +93,10 @@ Tensors OutputsAndGradients(nn::Layer& layer, const Tensors& inputs, bool is_tra
   for (const Tensor& input : inputs) {
     if (kFloating.Contains(input.dtype())) sources.push_back(input);
   }
-  for (const Tensor& variable : layer.variables()) {
-    if (Variable::Of(variable).trainable()) sources.push_back(variable);
-  }
+  sources.append(layer.TrainableVariables());
   Tensors results;
   const auto squares = [&](const Tensors&) {
-    results = layer(inputs, is_training);
+    results = layer.Call(inputs, is_training);
     return Tensors{results[0] * results[0]};
   };
   const Tensors gradients = GradientsOf(squares, sources);
@@ -103,30 +106,30 @@ Tensors OutputsAndGradients(nn::Layer& layer, const Tensors& inputs, bool is_tra
 
 struct OptimizerCase {
   std::string name;
-  nn::UpdateMethod method;
+  std::string kind = "Sgd";
+  std::string arguments = "";
   Clipping clipping = Clipping::kNone;
   double limit = 0;
-  nn::Schedule schedule = nullptr;
+  std::pair<std::string, std::string> schedule = {"Constant", ""};
 };
 
 std::vector<OptimizerCase> OptimizerCases() {
-  using namespace nn;
-  const UpdateMethod sgd = Sgd(0, false);
-  return {
-      {"sgd", sgd},
-      {"momentum", Sgd(0.9, false)},
-      {"nesterov", Sgd(0.9, true)},
-      {"adam", Adam(0.8, 0.9, 1e-3)},
-      {"adamw", Adam(0.9, 0.999, 1e-7, 0.3)},
-      {"rmsprop", RmsProp(0.9, 0, 1e-7, false)},
-      {"centered_rmsprop", RmsProp(0.8, 0.5, 1e-3, true)},
-      {"clip_value", sgd, Clipping::kValue, 0.5},
-      {"clip_norm", sgd, Clipping::kNorm, 1},
-      {"clip_global_norm", sgd, Clipping::kGlobalNorm, 1.5},
-      {.name = "exponential", .method = sgd, .schedule = ExponentialSchedule(2, 0.5, false)},
-      {.name = "staircase", .method = sgd, .schedule = ExponentialSchedule(2, 0.5, true)},
-      {.name = "piecewise", .method = sgd, .schedule = PiecewiseSchedule({1, 3}, {1, 0.5, 0.1})},
-      {.name = "cosine", .method = sgd, .schedule = CosineSchedule(2, 2, 0.25)}};
+  return {{"sgd"},
+          {"momentum", "Sgd", "momentum=0.9"},
+          {"nesterov", "Sgd", "momentum=0.9, nesterov=true"},
+          {"adam", "Adam", "beta1=0.8, beta2=0.9, epsilon=1e-3"},
+          {"adamw", "AdamW", "weight_decay=0.3"},
+          {"rmsprop", "RmsProp"},
+          {"centered_rmsprop", "RmsProp", "rho=0.8, momentum=0.5, epsilon=1e-3, centered=true"},
+          {.name = "clip_value", .clipping = Clipping::kValue, .limit = 0.5},
+          {.name = "clip_norm", .clipping = Clipping::kNorm, .limit = 1},
+          {.name = "clip_global_norm", .clipping = Clipping::kGlobalNorm, .limit = 1.5},
+          {.name = "exponential", .schedule = {"Exponential", "decay_steps=2, decay_rate=0.5"}},
+          {.name = "staircase",
+           .schedule = {"Exponential", "decay_steps=2, decay_rate=0.5, staircase=true"}},
+          {.name = "piecewise", .schedule = {"Piecewise", "boundaries=[1,3], factors=[1,0.5,0.1]"}},
+          {.name = "cosine",
+           .schedule = {"Cosine", "decay_steps=2, warmup_steps=2, final_factor=0.25"}}};
 }
 
 }  // namespace
@@ -145,12 +148,12 @@ TEST_CASE("layers give Keras's outputs, gradients and moving averages") {
       return unknown < 0 ? program : Traced(program, Loosened(inputs, unknown));
     };
 
-    nn::Layer layer(item.second);
-    in_mode([&](const Tensors& in) { return layer(in, false); })(inputs);
+    nn::Layer& layer = *item.second;
+    in_mode([&](const Tensors& in) { return layer.Call(in, false); })(inputs);
     const Tensors weights = InDType(Answers(name, "weight"), dtype);
-    REQUIRE(layer.variables().size() == weights.size());
+    REQUIRE(layer.Variables().size() == weights.size());
     for (size_t i = 0; i < weights.size(); ++i) {
-      Variable& variable = Variable::Of(layer.variables()[i]);
+      Variable& variable = Variable::Of(layer.Variables()[i]);
       CHECK(variable.declared_shape() == weights[i].shape());
       variable.Assign(weights[i]);
     }
@@ -163,7 +166,7 @@ TEST_CASE("layers give Keras's outputs, gradients and moving averages") {
              })(inputs),
              wanted);
     Tensors untrained;
-    for (const Tensor& variable : layer.variables()) {
+    for (const Tensor& variable : layer.Variables()) {
       if (!Variable::Of(variable).trainable()) untrained.push_back(Read(variable));
     }
     CheckAll(untrained, Answers(name, "after"));
@@ -172,8 +175,8 @@ TEST_CASE("layers give Keras's outputs, gradients and moving averages") {
 
 TEST_CASE("activations give Keras's values") {
   Tensors outputs;
-  for (int i = 0; i <= static_cast<int>(Activation::kLogSoftmax); ++i) {
-    outputs.push_back(Activate(static_cast<Activation>(i), Answers("activations", "input")[0]));
+  for (const nn::Choice::Option& option : nn::Catalog<nn::Choice>::Find("Activation").options) {
+    outputs.push_back(nn::Activate(option.name, Answers("activations", "input")[0]));
   }
   CheckAll(outputs, Answers("activations", "output"));
 }
@@ -185,42 +188,45 @@ TEST_CASE("optimizers take Keras's steps") {
   const Tensors gradients = Answers("optimizers", "gradient");
   for (const OptimizerCase& test : OptimizerCases()) {
     CAPTURE(test.name, traced, sparse);
-    nn::Optimizer optimizer(test.method, 0.1);
-    optimizer.SetClipping(test.clipping, test.limit);
-    optimizer.SetSchedule(test.schedule);
+    const Ref<nn::Optimizer> optimizer = nn::NewOptimizer(test.kind, test.arguments);
+    optimizer->set_learning_rate(0.1);
+    optimizer->SetClipping(test.clipping, test.limit);
+    optimizer->SetSchedule(test.schedule.first, test.schedule.second);
     const Tensors variables = {NewVariable(initial[0]), NewVariable(initial[1])};
     const Program step = [&](const Tensors& dense) {
       // The sparse form has every row twice, each time with half of its gradient.
       const Tensor rows = Ints({2, 0, 1, 1, 2, 0});
       const Tensor halves = Call<"GatherV2">({dense[0], rows, Int(0)}) * 0.5;
-      optimizer.Apply(variables, Tensors{sparse ? halves : dense[0], dense[1]},
-                      Tensors{sparse ? rows : Tensor(), Tensor()});
+      optimizer->Apply(variables, Tensors{sparse ? halves : dense[0], dense[1]},
+                       Tensors{sparse ? rows : Tensor(), Tensor()});
       return Tensors();
     };
     const Program run = traced ? Traced(step) : step;
     for (size_t i = 0; i < gradients.size(); i += 2) run({gradients[i], gradients[i + 1]});
     CheckAll({Read(variables[0]), Read(variables[1])}, Answers(test.name, "after"));
-    CHECK(optimizer.iterations() == std::ssize(gradients) / 2);
+    CHECK(optimizer->iterations() == std::ssize(gradients) / 2);
   }
 }
 
 TEST_CASE("losses give Keras's values under each reduction") {
-  using nn::Reduction;
-  const std::map<std::string, Tensor (*)(const Tensor&, const Tensor&)> losses = {
-      {"squared_error", nn::MeanSquaredError},
-      {"absolute_error", nn::MeanAbsoluteError},
-      {"huber", [](const Tensor& y, const Tensor& x) { return nn::HuberLoss(y, x, 1.5); }},
-      {"binary", nn::BinaryCrossEntropy},
-      {"categorical", nn::CategoricalCrossEntropy},
-      {"sparse", nn::SparseCategoricalCrossEntropy}};
+  const std::map<std::string, std::pair<std::string, std::string>> losses = {
+      {"squared_error", {"MeanSquaredError", ""}},
+      {"absolute_error", {"MeanAbsoluteError", ""}},
+      {"huber", {"Huber", "delta=1.5, "}},
+      {"binary", {"BinaryCrossEntropy", ""}},
+      {"categorical", {"CategoricalCrossEntropy", ""}},
+      {"sparse", {"SparseCategoricalCrossEntropy", ""}}};
   for (const auto& item : losses) {
     CAPTURE(item.first);
     Tensors inputs = Answers(item.first, "input");
     if (item.first == "sparse") inputs[0] = Converted(inputs[0], DType::kUInt8);
     const Program reduced = [&](const Tensors& in) {
-      const Tensor each = item.second(in[0], in[1]);
-      return Tensors{Reduce(each, Reduction::kMean), Reduce(each, Reduction::kSum),
-                     Reduce(each, Reduction::kNone)};
+      Tensors results;
+      for (const char* reduction : {"reduction=mean", "reduction=sum", "reduction=none"}) {
+        results.push_back(
+            nn::Loss(item.second.first, item.second.second + reduction, in[0], in[1]));
+      }
+      return results;
     };
     CheckAll(reduced(inputs), Answers(item.first, "output"));
     CheckAll(Traced(reduced, {{inputs[0].dtype()}, {inputs[1].dtype()}})(inputs),

@@ -72,6 +72,32 @@ internal static class TrainingPrograms
         Refuse(() => new Sgd(-1), () => new Adam(0.1, 2, 0.9, 1e-7));
     }
 
+    public static void FreezingAndSharing()
+    {
+        var shared = new Dense(3);
+        using var model = new Sequential(shared, new BatchNormalization(), shared, new Dense(2));
+        using var optimizer = new Adam(0.1);
+        ShowMisuse(() => model.TrainableVariables.Count);
+        model.Build(new TensorSpec(DataType.Float32, [-1, 3]));
+        foreach (var path in new[] { "1", "2", "3/bias" })
+        {
+            model.SetTrainable(path, false);
+            Step(model, optimizer);
+            Show(model.NamedVariables.Select(named => named.Path), model.Variables, model.TrainableVariables.Count);
+        }
+
+        var outdated = model.TrainableVariables;
+        model.Trainable = true;
+        Refuse(() => optimizer.Apply([.. outdated.Select(variable => variable.Read())], outdated));
+    }
+
+    public static void CustomOptimizerAndWeightedLosses()
+    {
+        ShowSteps(new Summing());
+        Show(Losses.Huber(Features, Features * 3, weights: Labels));
+        Refuse(() => Losses.MeanSquaredError(Features, Features, weights: Features));
+    }
+
     public static void SaveCheckpoint(string directory)
     {
         var prefix = Path.Combine(directory, "checkpoint");
@@ -113,6 +139,18 @@ internal static class TrainingPrograms
         using var loaded = SavedModel.Load(Path.Combine(directory, "model"));
         Show(loaded.Signatures["predict"].Call(Features));
         ShowModel(Path.Combine(directory, "model"));
+    }
+
+    private static void ShowMisuse(Func<int> misuse)
+    {
+        try
+        {
+            Show(misuse());
+        }
+        catch (InvalidOperationException error)
+        {
+            Show(error.Message);
+        }
     }
 
     private static string NameOf<T>(T value)
@@ -169,5 +207,15 @@ internal static class TrainingPrograms
         Show(predict.InputNames, predict.InputSpecs, predict.OutputNames);
         Show(loaded.NamedVariables.Select(named => named.Item1), loaded.Variables, loaded.TrainableVariables.Count);
         Refuse(() => predict.Call(Labels));
+    }
+
+    private sealed class Summing() : CustomOptimizer(0.1, "total")
+    {
+        protected override IReadOnlyList<Operand> Update(OptimizerUpdate update)
+        {
+            Show(update.Name, update.Step);
+            var total = update.Slots[0] + update.Gradient;
+            return [update.Value - (update.LearningRate * total), total];
+        }
     }
 }

@@ -6,6 +6,7 @@ import capstan.BatchNormalization;
 import capstan.Checkpoint;
 import capstan.Clipping;
 import capstan.Conv2D;
+import capstan.CustomOptimizer;
 import capstan.DataType;
 import capstan.Dense;
 import capstan.Dropout;
@@ -32,6 +33,7 @@ import capstan.Sgd;
 import capstan.Tensor;
 import capstan.TensorSpec;
 import capstan.TracedFunction;
+import capstan.Variable;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -115,6 +117,33 @@ final class TrainingPrograms extends Programs {
       showSteps(optimizer);
     }
     refuse(() -> new Sgd(-1), () -> new Adam(0.1, 2, 0.9, 1e-7));
+  }
+
+  public static void freezingAndSharing() {
+    Layer shared = new Dense(3);
+    try (var model = new Sequential(shared, new BatchNormalization(), shared, new Dense(2));
+        var optimizer = new Adam(0.1)) {
+      try {
+        show(model.trainableVariables().size());
+      } catch (IllegalStateException error) {
+        show(error.getMessage());
+      }
+      model.build(TensorSpec.of(DataType.FLOAT32, -1, 3));
+      for (String path : List.of("1", "2", "3/bias")) {
+        model.setTrainable(path, false);
+        step(model, optimizer);
+        show(model.namedVariables().keySet(), model.variables(), model.trainableVariables().size());
+      }
+      List<Variable> outdated = model.trainableVariables();
+      model.setTrainable(true);
+      refuse(() -> optimizer.apply(outdated, outdated));
+    }
+  }
+
+  public static void customOptimizerAndWeightedLosses() {
+    showSteps(new Summing());
+    show(Losses.huber(features(), features().mul(3), labels()));
+    refuse(() -> Losses.meanSquaredError(features(), features(), features()));
   }
 
   public static void saveCheckpoint(Path directory) {
@@ -211,6 +240,19 @@ final class TrainingPrograms extends Programs {
       show(predict.inputs().values(), predict.outputNames(), loaded.namedVariables().keySet());
       show(loaded.variables(), loaded.trainableVariables().size());
       refuse(() -> predict.call(labels()));
+    }
+  }
+
+  private static final class Summing extends CustomOptimizer {
+    Summing() {
+      super(0.1, "total");
+    }
+
+    @Override
+    protected List<Tensor> update(Update update) {
+      show(update.name(), update.step());
+      Tensor total = update.slots().get(0).add(update.gradient());
+      return List.of(update.value().sub(update.learningRate().mul(total)), total);
     }
   }
 }

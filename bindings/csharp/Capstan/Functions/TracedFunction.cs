@@ -89,9 +89,7 @@ public sealed unsafe class TracedFunction : IDisposable
 
     private void SetSignature(TensorSpec[] signature)
     {
-        int[] dataTypes = [.. signature.Select(spec => (int)spec.DataType)];
-        int[] ranks = [.. signature.Select(spec => spec.Shape.RawRank)];
-        long[] dims = [.. signature.SelectMany(spec => spec.Shape.RawDimensions.ToArray())];
+        var (dataTypes, ranks, dims) = TensorSpec.Flatten(signature);
         using var function = _function.Use();
         using var status = new Status();
         Capstan_FunctionSetSignature(function, dataTypes, ranks, ranks.Length, dims, dims.Length, status);

@@ -39,6 +39,23 @@ internal readonly ref struct Status
         return result;
     }
 
+    /// <summary>For a call that can fail only by a slip in the program, which .NET has its own exceptions for.</summary>
+    public void CheckUsage()
+    {
+        try
+        {
+            Check();
+        }
+        catch (InvalidArgumentException error)
+        {
+            throw new ArgumentException(error.Message, error);
+        }
+        catch (FailedPreconditionException error)
+        {
+            throw new InvalidOperationException(error.Message, error);
+        }
+    }
+
     public void Dispose() => TF_DeleteStatus(_handle);
 
     [DoesNotReturn]

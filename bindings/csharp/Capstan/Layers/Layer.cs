@@ -1,58 +1,195 @@
+using System.Diagnostics.CodeAnalysis;
+
 namespace Capstan;
 
-/// <summary>A function with variables. Derive from it to combine layers and variables into a model.</summary>
+/// <summary>
+/// A function with variables. To write your own, add its parts in the constructor, and override <see cref="Call"/>,
+/// or <see cref="Forward"/> for several inputs or outputs.
+/// </summary>
 /// <remarks>
-/// The built-in layers follow Keras's formulas and weight layouts, with images channels-last. Each makes its variables
-/// in its first call, with the data type of its input. A layer owns what was added to it. One of your own that makes
-/// variables in its first call should do so under <see cref="TracedFunction.Suspend"/>, and override
-/// <see cref="IsBuilt"/>.
+/// A built-in layer makes its variables in its first call. One of your own that does so should make them under
+/// <see cref="TracedFunction.Suspend"/>, and override <see cref="IsBuilt"/>. A layer owns its parts. One that is a part
+/// of several is freed with the last of them.
 /// </remarks>
-public abstract class Layer : IDisposable
+[DynamicallyAccessedMembers(FieldScan.Members)]
+public abstract unsafe class Layer : IDisposable
 {
-    private readonly Lock _lock = new();
+    [ThreadStatic]
+    private static Layer? s_forwarding;
 
-    // Replaced, never changed, so that threads which share the layer read it without the lock.
-    private (string Name, Variable? Variable, Layer? Layer)[] _parts = [];
+    private readonly Lock _lock = new();
+    private readonly HashSet<object> _held = new(ReferenceEqualityComparer.Instance);
+
+    // The library holds these only weakly. There are none for its own layers.
+    private readonly CallbackBody[] _bodies = [];
+
+    private int _holders;
+    private bool _isSettled;
+
+    /// <summary>Makes a layer with no parts yet.</summary>
+    protected Layer()
+    {
+        _bodies =
+        [
+            (_, inputs) => Forward(inputs[..^1], inputs[^1].ToScalar<bool>()),
+            (_, _) => [Tensor.Scalar(IsBuilt)],
+            (_, _) => Inspect(),
+        ];
+        using Callback forward = Callback.Weak(_bodies[0]), isBuilt = Callback.Weak(_bodies[1]),
+            inspect = Callback.Weak(_bodies[2]);
+        Handle = Create(status => Capstan_NewHostLayer(GetType().Name, forward, isBuilt, inspect, status));
+    }
+
+    private protected Layer(string kind, string arguments)
+        : this(status => Capstan_NewLayer(kind, arguments, status))
+    {
+    }
+
+    private protected Layer(Func<nint, nint> create) => Handle = Create(create);
 
     /// <summary>
     /// Gets a value indicating whether it has all of its variables. Most layers must be called once for that.
     /// </summary>
-    public virtual bool IsBuilt => _parts.All(part => part.Layer?.IsBuilt != false);
+    public virtual bool IsBuilt => Ask(Capstan_LayerIsBuilt);
 
     /// <summary>
-    /// Gets each variable once, those of inner layers included, under a path such as <c>0/kernel</c>.
+    /// Gets or sets a value indicating whether it is trained. Setting it freezes or unfreezes every layer and weight in
+    /// it, those that are made later included.
     /// </summary>
-    public IReadOnlyList<(string Path, Variable Variable)> NamedVariables =>
-        [.. Paths().DistinctBy(named => named.Variable)];
-
-    /// <summary>Gets each variable once, those of inner layers included.</summary>
-    public IReadOnlyList<Variable> Variables => Collect([], trainableOnly: false);
-
-    /// <summary>Gets those of <see cref="Variables"/> that are trainable.</summary>
-    public IReadOnlyList<Variable> TrainableVariables => Collect([], trainableOnly: true);
-
-    /// <summary>Applies the layer.</summary>
-    /// <param name="input">A batch, with its examples along the first axis.</param>
-    /// <param name="training">Whether to drop out and to update batch statistics.</param>
-    [System.Diagnostics.CodeAnalysis.SuppressMessage(
-        "Naming", "CA1716", Justification = "It is Keras's word, and Visual Basic can escape it.")]
-    public abstract Tensor Call(Operand input, bool training = false);
-
-    /// <summary>Frees the layer's variables and inner layers.</summary>
-    public void Dispose()
+    public bool Trainable
     {
-        Dispose(disposing: true);
-        GC.SuppressFinalize(this);
+        get => Ask(Capstan_LayerIsTrainable);
+        set => Tell((layer, status) => Capstan_LayerSetTrainable(layer, null, value, status));
     }
 
-    /// <summary>Frees the layer's variables and inner layers.</summary>
+    /// <summary>Gets each of <see cref="Variables"/> under a path such as <c>0/kernel</c>.</summary>
+    public IReadOnlyList<(string Path, Variable Variable)> NamedVariables
+    {
+        get
+        {
+            var handles = Take.Handles(Ask(Capstan_LayerNamedVariables));
+            return [.. Take.Names(handles[0]).Zip(Adopt(handles[1..]))];
+        }
+    }
+
+    /// <summary>Gets each variable once, those of inner layers included.</summary>
+    /// <exception cref="InvalidOperationException">A layer is not built, or has one that it did not add.</exception>
+    public IReadOnlyList<Variable> Variables =>
+        Adopt(Take.Handles(Ask((layer, status) => Capstan_LayerVariables(layer, false, status))));
+
+    /// <summary>Gets those of <see cref="Variables"/> that are trainable now.</summary>
+    public IReadOnlyList<Variable> TrainableVariables =>
+        Adopt(Take.Handles(Ask((layer, status) => Capstan_LayerVariables(layer, true, status))));
+
+    internal NativeHandle Handle { get; }
+
+    /// <summary>Applies the layer to one input, and gives its first output.</summary>
+    /// <param name="input">A batch, with its examples along the first axis.</param>
+    /// <param name="training">Whether to drop out and to update batch statistics.</param>
+    [SuppressMessage("Naming", "CA1716", Justification = "It is Keras's word, and Visual Basic can escape it.")]
+    public virtual Tensor Call(Operand input, bool training = false)
+    {
+        if (s_forwarding == this)
+        {
+            throw new InvalidOperationException($"{GetType().Name} must override Call or Forward.");
+        }
+
+        using var layer = Handle.Use();
+        using var call = new NativeCall();
+        using var value = call.Lease(input);
+        var output = call.Own(Capstan_LayerCall(call.Frame, layer, value, training));
+        Settle();
+        return output;
+    }
+
+    /// <summary>Applies the layer to any number of inputs, of which an optional one may be null.</summary>
+    public Tensor[] CallAll(IReadOnlyList<Operand?> inputs, bool training = false)
+    {
+        using var layer = Handle.Use();
+        using var call = new NativeCall();
+        using var values = call.LeaseOrNull(inputs);
+        using var status = new Status();
+        var outputs = call.OwnList(
+            status.Check(Capstan_LayerCallAll(call.Frame, layer, values.Handles, values.Count, training, status)));
+        Settle();
+        return outputs;
+    }
+
+    /// <summary>Makes the variables now, by a call on zeros. It is traced if more than the batch size is unknown.</summary>
+    public void Build(params IReadOnlyList<TensorSpec> inputs)
+    {
+        var (dataTypes, ranks, dims) = TensorSpec.Flatten(inputs);
+        using var layer = Handle.Use();
+        using var status = new Status();
+        Capstan_LayerBuild(layer, dataTypes, ranks, ranks.Length, dims, dims.Length, status);
+        status.Check();
+        Settle();
+    }
+
+    /// <summary>
+    /// Freezes or unfreezes the layer at a path, or else the weights whose paths or names start with it.
+    /// </summary>
+    public void SetTrainable(string path, bool trainable)
+    {
+        ArgumentNullException.ThrowIfNull(path);
+        Tell((layer, status) => Capstan_LayerSetTrainable(layer, path, trainable, status));
+    }
+
+    /// <summary>Frees the layer and its parts. While another layer has it as a part, that is left to the other.</summary>
+    public void Dispose()
+    {
+        if (Volatile.Read(ref _holders) == 0)
+        {
+            Dispose(disposing: true);
+            GC.SuppressFinalize(this);
+        }
+    }
+
+    /// <summary>Frees the layer, and the parts that no other has.</summary>
     /// <param name="disposing">False if a finalizer is calling.</param>
     protected virtual void Dispose(bool disposing)
     {
-        foreach (var (_, variable, layer) in disposing ? _parts : [])
+        if (!disposing)
         {
-            variable?.Dispose();
-            layer?.Dispose();
+            return;
+        }
+
+        object[] parts;
+        lock (_lock)
+        {
+            Handle.Dispose();
+            parts = [.. _held];
+            _held.Clear();
+        }
+
+        foreach (var part in parts)
+        {
+            (part as Variable)?.Release();
+            if (part is Layer layer && Interlocked.Decrement(ref layer._holders) == 0)
+            {
+                layer.Dispose();
+            }
+        }
+    }
+
+    /// <summary>Computes any number of outputs from any number of inputs. By default it is <see cref="Call"/>.</summary>
+    /// <remarks>It runs in a scope of its own. An input is null where <see cref="CallAll"/> was given null.</remarks>
+    protected virtual IReadOnlyList<Operand> Forward(Tensor[] inputs, bool training)
+    {
+        if (inputs is not [not null])
+        {
+            throw new InvalidArgumentException($"{GetType().Name} takes one input, but got {inputs?.Length}");
+        }
+
+        var outer = s_forwarding;
+        s_forwarding = this;
+        try
+        {
+            return [Call(inputs[0], training)];
+        }
+        finally
+        {
+            s_forwarding = outer;
         }
     }
 
@@ -62,62 +199,127 @@ public abstract class Layer : IDisposable
         where TLayer : Layer
     {
         ArgumentNullException.ThrowIfNull(layer);
-        Add(name, null, layer);
+        using var part = layer.Handle.Use();
+        Tell((self, status) => Capstan_LayerAddLayer(self, name, part, status));
+        Hold(layer);
         return layer;
     }
 
     /// <summary>Makes a variable part of this layer, under a name that checkpoints will know it by.</summary>
     /// <returns><paramref name="variable"/>.</returns>
-    protected Variable AddVariable(string name, Variable variable)
+    protected Variable AddVariable(string name, Variable variable) => Add(name, variable, isState: false);
+
+    /// <summary>The same for a variable that must never be trained, such as a moving average.</summary>
+    /// <returns><paramref name="variable"/>.</returns>
+    protected Variable AddState(string name, Variable variable) => Add(name, variable, isState: true);
+
+    private protected void Hold(object part)
+    {
+        lock (_lock)
+        {
+            if (_held.Add(part))
+            {
+                (part as Variable)?.Hold();
+                _ = part is Layer layer ? Interlocked.Increment(ref layer._holders) : 0;
+            }
+        }
+    }
+
+    /// <summary>Takes charge of the variables that the library made, so that the collector knows their size.</summary>
+    private protected void Settle()
+    {
+        if (_isSettled || _bodies.Length > 0 || !Handle.TryUse(out var layer))
+        {
+            GC.KeepAlive(this);
+            return;
+        }
+
+        using (layer)
+        {
+            using var status = new Status();
+            _isSettled = true;
+            if (this is Sequential sequence)
+            {
+                sequence.Layers.ToList().ForEach(inner => inner.Settle());
+            }
+            else
+            {
+                Adopt(Take.Handles(status.Check(Capstan_LayerVariables(layer, false, status))));
+            }
+        }
+    }
+
+    /// <summary>Takes over variables' handles. The objects for them then last as long as this layer.</summary>
+    private protected Variable[] Adopt(nint[] handles)
+    {
+        var variables = Array.ConvertAll(handles, Variable.Own);
+        lock (_lock)
+        {
+            foreach (var variable in variables)
+            {
+                if (!variable.IsUsersAlone && !Handle.IsDisposed)
+                {
+                    Hold(variable);
+                }
+            }
+        }
+
+        return variables;
+    }
+
+    private Variable Add(string name, Variable variable, bool isState)
     {
         ArgumentNullException.ThrowIfNull(variable);
-        Add(name, variable, null);
+        using var part = variable.Handle.Use();
+        Tell((self, status) => Capstan_LayerAddVariable(self, name, part, isState, status));
+        Hold(variable);
         return variable;
     }
 
-    /// <summary>The path to an inner layer that is not built. It is empty if there is none.</summary>
-    internal IEnumerable<string> PathToUnbuilt() => _parts
-        .Where(part => part.Layer?.IsBuilt == false)
-        .Take(1)
-        .SelectMany(part => part.Layer!.PathToUnbuilt().Prepend(part.Name));
-
-    private void Add(string name, Variable? variable, Layer? layer)
+    // An override of Call runs with no word to the library, so only the fields can show a part that was never added.
+    private Operand[] Inspect()
     {
-        ArgumentException.ThrowIfNullOrEmpty(name);
-        if (layer?.Contains(this) == true)
+        foreach (var (field, found) in FieldScan.PartsOf(this))
         {
-            throw new ArgumentException("A layer cannot be part of itself.", nameof(layer));
-        }
-
-        lock (_lock)
-        {
-            if (_parts.Any(part => part.Name == name))
+            lock (_lock)
             {
-                throw new ArgumentException($"The layer already has a part named '{name}'.", nameof(name));
+                if (_held.Contains(found) && found is Layer)
+                {
+                    continue;
+                }
             }
 
-            _parts = [.. _parts, (name, variable, layer)];
-        }
-    }
-
-    private bool Contains(Layer other) => this == other || _parts.Any(part => part.Layer?.Contains(other) == true);
-
-    private IEnumerable<(string Path, Variable Variable)> Paths() => _parts.SelectMany(part =>
-        part.Layer?.Paths().Select(inner => ($"{part.Name}/{inner.Path}", inner.Variable))
-            ?? [(part.Name, part.Variable!)]);
-
-    // Training loops ask at every step, so this builds no paths.
-    private List<Variable> Collect(List<Variable> found, bool trainableOnly)
-    {
-        foreach (var (_, variable, layer) in _parts)
-        {
-            layer?.Collect(found, trainableOnly);
-            if (variable is not null && (!trainableOnly || variable.Trainable) && !found.Contains(variable))
+            NativeHandle.InUse layer = default;
+            if (found is Layer other ? other.Handle.TryUse(out layer) : found is Variable { IsDisposed: false })
             {
-                found.Add(variable);
+                using var inUse = layer;
+                using var variable = (found as Variable)?.Handle.Use() ?? default;
+                Tell((self, status) => Capstan_LayerRequireAccountedFor(self, field, inUse, variable, status));
             }
         }
 
-        return found;
+        return [];
     }
+
+    private NativeHandle Create(Func<nint, nint> create)
+    {
+        using var status = new Status();
+        return new NativeHandle(status.Check(create(status)), &Capstan_DeleteLayer, GetType().Name);
+    }
+
+    private T Ask<T>(Func<nint, nint, T> question)
+    {
+        using var layer = Handle.Use();
+        using var status = new Status();
+        var answer = question(layer, status);
+        GC.KeepAlive(this);
+        status.CheckUsage();
+        return answer;
+    }
+
+    private void Tell(Action<nint, nint> command) => Ask((layer, status) =>
+    {
+        command(layer, status);
+        return true;
+    });
 }

@@ -1,28 +1,35 @@
 namespace Capstan;
 
-/// <summary>Layers that are applied one after another. Their names in paths are their positions.</summary>
+/// <summary>Gives each layer the outputs of the one before. Their names in paths are their positions.</summary>
 public sealed class Sequential : Layer
 {
-    private readonly Layer[] _layers;
+    /// <summary>Takes the layers as its parts.</summary>
+    public Sequential(params IEnumerable<Layer> layers)
+        : this(new List<Layer>(layers))
+    {
+    }
 
-    /// <summary>Takes ownership of the layers.</summary>
-    public Sequential(params IEnumerable<Layer> layers) =>
-        _layers = [.. layers.Select((layer, i) => AddLayer($"{i}", layer))];
+    private Sequential(List<Layer> layers)
+        : base(status => Create(layers, status))
+    {
+        Layers = layers.AsReadOnly();
+        layers.ForEach(Hold);
+    }
 
     /// <summary>Gets the layers, in order.</summary>
-    public IReadOnlyList<Layer> Layers => _layers;
+    public IReadOnlyList<Layer> Layers { get; }
 
-    /// <inheritdoc/>
-    public override Tensor Call(Operand input, bool training = false)
+    private static nint Create(List<Layer> layers, nint status)
     {
-        // Whatever no tape needs is freed here, long before the caller's scope ends.
-        using var scope = new TensorScope();
-        Tensor? output = null;
-        foreach (var layer in _layers)
+        List<NativeHandle.InUse> uses = [];
+        try
         {
-            output = layer.Call(output ?? input, training);
+            layers.ForEach(layer => uses.Add((layer ?? throw new ArgumentNullException(nameof(layers))).Handle.Use()));
+            return Capstan_NewSequential(uses.Select(use => (nint)use).ToArray(), uses.Count, status);
         }
-
-        return scope.Escape(output ?? Ops.Identity(input));
+        finally
+        {
+            uses.ForEach(use => use.Dispose());
+        }
     }
 }

@@ -1,8 +1,11 @@
 namespace Capstan;
 
 /// <summary>Variables and the functions that use them, in the format of TensorFlow's <c>tf.saved_model</c>.</summary>
-/// <remarks>Load one to run it, train it or save it again; or make an empty one, add to it, and save it.</remarks>
-public sealed unsafe class SavedModel : IDisposable
+/// <remarks>
+/// Load one to run it, train it or save it again; or make an empty one, add to it, and save it. As a layer it runs
+/// <c>__call__</c>, or else <c>serving_default</c>, and its variables' paths are their keys.
+/// </remarks>
+public sealed unsafe class SavedModel : Layer
 {
     private readonly NativeHandle _model;
     private readonly Lock _lock = new();
@@ -17,15 +20,16 @@ public sealed unsafe class SavedModel : IDisposable
 
     /// <summary>Makes an empty model.</summary>
     public SavedModel()
-        : this(Capstan_NewModel)
+        : this(Create(Capstan_NewModel))
     {
     }
 
-    private SavedModel(Func<nint, nint> create)
-    {
-        using var status = new Status();
-        _model = new NativeHandle(status.Check(create(status)), &Capstan_DeleteModel, nameof(SavedModel));
-    }
+    private SavedModel(NativeHandle model)
+        : base(status =>
+        {
+            using var handle = model.Use();
+            return Capstan_ModelAsLayer(handle, status);
+        }) => _model = model;
 
     /// <summary>Gets the serving signatures by name. They last as long as the model.</summary>
     public IReadOnlyDictionary<string, ModelFunction> Signatures => Read().Signatures;
@@ -35,21 +39,8 @@ public sealed unsafe class SavedModel : IDisposable
     /// </summary>
     public IReadOnlyDictionary<string, ModelFunction> Functions => Read().Functions;
 
-    /// <summary>Gets each variable once.</summary>
-    public IReadOnlyList<Variable> Variables => Read().Variables;
-
-    /// <summary>Gets those of <see cref="Variables"/> that are trainable.</summary>
-    public IReadOnlyList<Variable> TrainableVariables => [.. Variables.Where(variable => variable.Trainable)];
-
     /// <summary>Gets each variable under its key, such as <c>variables/0</c>. Unlike names, keys are unique.</summary>
-    public IReadOnlyList<(string Key, Variable Variable)> NamedVariables
-    {
-        get
-        {
-            var contents = Read();
-            return [.. contents.Keys.Zip(contents.Variables)];
-        }
-    }
+    public new IReadOnlyList<(string Key, Variable Variable)> NamedVariables => base.NamedVariables;
 
     /// <summary>Loads a model. An op that the library lacks fails the calls that need it, and not the load.</summary>
     /// <param name="path">The model's directory, or the <c>saved_model.pb</c> in it.</param>
@@ -59,8 +50,8 @@ public sealed unsafe class SavedModel : IDisposable
     public static SavedModel Load(string path, IEnumerable<string>? tags = null)
     {
         var model = new SavedModel(
-            status => Capstan_LoadModel(path, tags is null ? null : string.Join(',', tags), status));
-        model._owned.AddRange(model.Variables);
+            Create(status => Capstan_LoadModel(path, tags is null ? null : string.Join(',', tags), status)));
+        model.Settle();
         return model;
     }
 
@@ -69,24 +60,19 @@ public sealed unsafe class SavedModel : IDisposable
     {
         using var model = _model.Use();
         using var status = new Status();
-        return Variable.Own(status.Check(Capstan_ModelGetVariable(model, key, status)));
+        return Adopt([status.Check(Capstan_ModelGetVariable(model, key, status))])[0];
     }
 
     /// <summary>
     /// Gives a key to a variable of a new model. Those that its functions use are saved even without one.
     /// </summary>
-    public void AddVariable(string key, Variable variable)
+    public new void AddVariable(string key, Variable variable)
     {
         ArgumentNullException.ThrowIfNull(variable);
         using var model = _model.Use();
         using var handle = variable.Handle.Use();
         using var status = new Status();
-        lock (_lock)
-        {
-            Capstan_ModelAddVariable(model, key, handle, status);
-            _contents = null;
-        }
-
+        Capstan_ModelAddVariable(model, key, handle, status);
         status.Check();
     }
 
@@ -94,10 +80,12 @@ public sealed unsafe class SavedModel : IDisposable
     public void AddVariables(string key, Layer layer)
     {
         ArgumentNullException.ThrowIfNull(layer);
-        foreach (var (path, variable) in Checkpoint.Built(layer).NamedVariables)
-        {
-            AddVariable($"{key}/{path}", variable);
-        }
+        using var model = _model.Use();
+        using var handle = layer.Handle.Use();
+        using var status = new Status();
+        Capstan_ModelAddLayer(model, key, handle, status);
+        GC.KeepAlive(layer);
+        status.CheckUsage();
     }
 
     /// <summary>
@@ -140,18 +128,6 @@ public sealed unsafe class SavedModel : IDisposable
         status.Check();
     }
 
-    /// <summary>Frees the model, its functions, and the variables that were loaded with it.</summary>
-    public void Dispose()
-    {
-        lock (_lock)
-        {
-            _model.Dispose();
-            _owned.ForEach(part => part.Dispose());
-            _owned.Clear();
-            _added.Clear();
-        }
-    }
-
     internal ModelFunction Own(nint function)
     {
         var owned = new ModelFunction(this, function);
@@ -167,15 +143,33 @@ public sealed unsafe class SavedModel : IDisposable
         return owned;
     }
 
+    /// <summary>Frees the model, its functions, and the variables that were loaded with it.</summary>
+    /// <param name="disposing">False if a finalizer is calling.</param>
+    protected override void Dispose(bool disposing)
+    {
+        lock (_lock)
+        {
+            _model.Dispose();
+            _owned.ForEach(part => part.Dispose());
+            _owned.Clear();
+            _added.Clear();
+        }
+
+        base.Dispose(disposing);
+    }
+
+    private static NativeHandle Create(Func<nint, nint> create)
+    {
+        using var status = new Status();
+        return new NativeHandle(status.Check(create(status)), &Capstan_DeleteModel, nameof(SavedModel));
+    }
+
     private Contents Read()
     {
         using var model = _model.Use();
-        using var status = new Status();
         lock (_lock)
         {
             return _contents ??= new Contents(
-                Take.Names(status.Check(Capstan_ModelVariableKeys(model, status))),
-                Variable.OwnList(status.Check(Capstan_ModelVariables(model, status))),
                 ReadFunctions(model, Capstan_ModelSignatureNames, Capstan_ModelGetSignature),
                 ReadFunctions(model, Capstan_ModelFunctionNames, Capstan_ModelGetFunction));
         }
@@ -195,8 +189,6 @@ public sealed unsafe class SavedModel : IDisposable
     }
 
     private sealed record Contents(
-        string[] Keys,
-        Variable[] Variables,
         Dictionary<string, ModelFunction> Signatures,
         Dictionary<string, ModelFunction> Functions);
 }

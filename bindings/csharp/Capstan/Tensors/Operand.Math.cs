@@ -103,7 +103,7 @@ public abstract partial class Operand
     {
         using var call = new NativeCall();
         using var value = call.Lease(this);
-        return call.Own(Capstan_Activate(call.Frame, (Capstan_Activation)activation, value));
+        return call.Own(Capstan_Activate(call.Frame, activation.ToString(), value));
     }
 
     /// <summary>The matrix product over the last two axes. Any axes before them broadcast.</summary>

@@ -1,42 +1,5 @@
 namespace Capstan;
 
-/// <summary>How to draw a layer's first weights. Each is Keras's initializer of that name.</summary>
-public enum Initializer
-{
-    /// <summary>Uniform, scaled by the numbers of inputs and outputs.</summary>
-    GlorotUniform = 0,
-
-    /// <summary>Truncated normal, scaled by the numbers of inputs and outputs.</summary>
-    GlorotNormal = 1,
-
-    /// <summary>Uniform, scaled by the number of inputs to suit ReLU.</summary>
-    HeUniform = 2,
-
-    /// <summary>Truncated normal, scaled by the number of inputs to suit ReLU.</summary>
-    HeNormal = 3,
-
-    /// <summary>Uniform, scaled by the number of inputs.</summary>
-    LecunUniform = 4,
-
-    /// <summary>Truncated normal, scaled by the number of inputs.</summary>
-    LecunNormal = 5,
-
-    /// <summary>A matrix with orthonormal rows or columns.</summary>
-    Orthogonal = 6,
-
-    /// <summary>Uniform from -0.05 up to 0.05.</summary>
-    RandomUniform = 7,
-
-    /// <summary>Normal, with a standard deviation of 0.05.</summary>
-    RandomNormal = 8,
-
-    /// <summary>All zeros.</summary>
-    Zeros = 9,
-
-    /// <summary>All ones.</summary>
-    Ones = 10,
-}
-
 /// <summary>
 /// Random tensors, from one stream for the whole process. A traced function draws afresh at each call.
 /// </summary>
@@ -89,9 +52,7 @@ public static class RandomTensors
     {
         var dims = Shape.Known(shape);
         using var call = new NativeCall();
-        return call.Own(
-            Capstan_InitialValue(
-                call.Frame, (Capstan_Initializer)initializer, (TF_DataType)dataType, dims, dims.Length));
+        return call.Own(Capstan_InitialValue(call.Frame, $"{initializer}", (TF_DataType)dataType, dims, dims.Length));
     }
 
     private static Tensor Normal(Shape shape, double mean, double standardDeviation, DataType dataType, bool truncated)

@@ -150,4 +150,10 @@ public sealed record TensorSpec(DataType DataType, Shape Shape)
 {
     /// <summary>Text such as <c>float32[?,784]</c>.</summary>
     public override string ToString() => $"{DataType.ToString().ToLowerInvariant()}{Shape}";
+
+    /// <summary>Specs as the C API takes them, with the shapes end to end.</summary>
+    internal static (int[] DataTypes, int[] Ranks, long[] Dims) Flatten(IReadOnlyList<TensorSpec> specs) => (
+        [.. specs.Select(spec => (int)spec.DataType)],
+        [.. specs.Select(spec => spec.Shape.RawRank)],
+        [.. specs.SelectMany(spec => spec.Shape.RawDimensions.ToArray())]);
 }

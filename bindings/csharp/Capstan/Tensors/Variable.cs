@@ -14,7 +14,9 @@ public sealed class Variable : Operand, IDisposable
     private readonly ulong _id;
     private readonly PreparedOp _read;
     private readonly WeakReference<Variable> _entry;
+    private readonly bool _isUsers;
     private MemoryPressure _pressure;
+    private int _holders;
 
     /// <summary>Makes a variable.</summary>
     /// <param name="initialValue">
@@ -25,9 +27,7 @@ public sealed class Variable : Operand, IDisposable
     /// Whether tapes watch it by themselves. Only floating-point variables have gradients.
     /// </param>
     public Variable(Operand initialValue, string? name = null, bool trainable = true)
-        : this(NewHandle(initialValue, name, trainable))
-    {
-    }
+        : this(NewHandle(initialValue, name, trainable)) => _isUsers = true;
 
     private Variable(Tensor handle)
     {
@@ -72,7 +72,10 @@ public sealed class Variable : Operand, IDisposable
         }
     }
 
-    /// <summary>Gets or sets a value indicating whether tapes watch it by themselves.</summary>
+    /// <summary>
+    /// Gets or sets a value indicating whether tapes watch it by themselves. It stays false for state that is never
+    /// trained, such as moving statistics.
+    /// </summary>
     public bool Trainable
     {
         get
@@ -91,6 +94,11 @@ public sealed class Variable : Operand, IDisposable
     }
 
     internal override Operand Unread => Handle;
+
+    internal bool IsDisposed => _handle.IsDisposed;
+
+    /// <summary>Gets a value indicating whether the user made it, and has given it to no layer.</summary>
+    internal bool IsUsersAlone => _isUsers && Volatile.Read(ref _holders) == 0;
 
     internal Tensor Handle => _handle.IsDisposed ? throw new ObjectDisposedException(nameof(Variable)) : _handle;
 
@@ -149,6 +157,17 @@ public sealed class Variable : Operand, IDisposable
 
         TFE_DeleteTensorHandle(handle);
         return known;
+    }
+
+    /// <summary>Counts a layer that has it. The last to release it disposes it.</summary>
+    internal void Hold() => Interlocked.Increment(ref _holders);
+
+    internal void Release()
+    {
+        if (Interlocked.Decrement(ref _holders) == 0)
+        {
+            Dispose();
+        }
     }
 
     // The snapshot goes as soon as its op returns. Left to a scope, it would make the next write copy the variable.

@@ -4,6 +4,7 @@ namespace Capstan;
 /// <remarks>
 /// A batch is freed when the next one is asked for, unless it is kept with <see cref="Tensor.Keep"/>.
 /// With <c>sharded</c>, each rank cuts its batches from the share that <see cref="Distributed.ShardIndices"/> deals it.
+/// Every rank has the same number of them.
 /// </remarks>
 public static class Batches
 {
@@ -14,7 +15,7 @@ public static class Batches
 
     /// <summary>The same rows of each tensor, in a new random order each time that the result is enumerated.</summary>
     public static IEnumerable<Tensor[]> Shuffled(IReadOnlyList<Tensor> tensors, int batchSize, bool sharded = false) =>
-        Enumerate([.. tensors], CountExamples(tensors, batchSize), batchSize, shuffle: true, sharded);
+        Checked([.. tensors], batchSize, shuffle: true, sharded);
 
     /// <summary>The examples in their own order.</summary>
     public static IEnumerable<(Tensor Features, Tensor Labels)> InOrder(
@@ -23,37 +24,39 @@ public static class Batches
 
     /// <summary>The same rows of each tensor, in their own order.</summary>
     public static IEnumerable<Tensor[]> InOrder(IReadOnlyList<Tensor> tensors, int batchSize, bool sharded = false) =>
-        Enumerate([.. tensors], CountExamples(tensors, batchSize), batchSize, shuffle: false, sharded);
+        Checked([.. tensors], batchSize, shuffle: false, sharded);
 
-    private static int CountExamples(IReadOnlyList<Tensor> tensors, int batchSize)
+    private static IEnumerable<Tensor[]> Checked(Tensor[] tensors, int batchSize, bool shuffle, bool sharded)
     {
-        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(batchSize);
-        Shape[] shapes = [.. tensors.Select(each => each?.Shape ?? throw new ArgumentNullException(nameof(tensors)))];
-        if (shapes.Length == 0 || shapes.Any(shape => shape.RawRank < 1 || !shape.IsKnown(0) || shape[0] != shapes[0][0]))
-        {
-            var found = string.Join<Shape>(", ", shapes);
-            throw new ArgumentException($"The tensors must share a known first dimension, but have shapes {found}.");
-        }
-
-        return checked((int)shapes[0][0]);
+        using var call = new NativeCall();
+        using var data = call.Lease(tensors);
+        using var status = new Status();
+        _ = Capstan_BatchCount(data.Handles, data.Count, batchSize, shuffle, sharded, status);
+        status.CheckUsage();
+        return Enumerate(tensors, batchSize, shuffle, sharded);
     }
 
-    private static IEnumerable<Tensor[]> Enumerate(
-        Tensor[] tensors, int count, int batchSize, bool shuffle, bool sharded)
+    private static (int[] Order, int[] Ends) Deal(Tensor[] tensors, int batchSize, bool shuffle, bool sharded)
     {
-        using var order = sharded ? Distributed.ShardIndices(count, shuffle).Keep()
-            : shuffle ? RandomTensors.Permutation(count).Keep()
-            : null;
-        count /= sharded ? Distributed.Size : 1;
-        for (long start = 0; start < count; start += batchSize)
-        {
-            var rows = Subscript.Slice(start, start + batchSize);
+        using var scope = new TensorScope();
+        using var call = new NativeCall();
+        using var data = call.Lease(tensors);
+        using var status = new Status();
+        var pass = call.OwnList(
+            status.Check(Capstan_DealBatches(data.Handles, data.Count, batchSize, shuffle, sharded, status)));
+        return (pass[0].ToArray<int>(), pass[1].ToArray<int>());
+    }
 
+    private static IEnumerable<Tensor[]> Enumerate(Tensor[] tensors, int batchSize, bool shuffle, bool sharded)
+    {
+        var (order, ends) = Deal(tensors, batchSize, shuffle, sharded);
+        foreach (var (start, end) in ends.Prepend(0).Zip(ends))
+        {
             // The scope owns the batch alone: the caller's loop body runs outside it.
             var callers = Ambient.Current;
             using var scope = new TensorScope();
-            var indices = order?[rows];
-            var batch = Array.ConvertAll(tensors, tensor => indices is null ? tensor[rows] : tensor.Gather(indices));
+            var indices = Tensor.From<int>(order.AsSpan(start..end));
+            var batch = Array.ConvertAll(tensors, tensor => tensor.Gather(indices));
             Ambient.Current = callers;
             yield return batch;
         }

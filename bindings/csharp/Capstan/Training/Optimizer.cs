@@ -1,21 +1,27 @@
-using System.Globalization;
-
 namespace Capstan;
 
 /// <summary>
 /// Updates variables from their gradients, with Keras's formulas. It works eagerly and inside a trace.
 /// </summary>
+/// <remarks>A step is whole or changes nothing. A gradient that is NaN or infinite is an error.</remarks>
 public abstract unsafe class Optimizer : IDisposable
 {
-    private readonly NativeHandle _optimizer;
+    // The library holds it only weakly.
+    private readonly CallbackBody? _update;
 
-    private protected Optimizer(Func<nint, nint> create)
+    private protected Optimizer(string kind, string arguments) =>
+        Handle = Create(status => Capstan_NewOptimizer(kind, arguments, status));
+
+    private protected Optimizer(double learningRate, IReadOnlyList<string> slots)
     {
-        using var status = new Status();
-        _optimizer = new NativeHandle(status.Check(create(status)), &Capstan_DeleteOptimizer, nameof(Optimizer));
+        ArgumentNullException.ThrowIfNull(slots);
+        _update = (_, inputs) => ((CustomOptimizer)this).Run(inputs);
+        using var update = Callback.Weak(_update);
+        using var names = Names.Lease(slots);
+        Handle = Create(status => Capstan_NewHostOptimizer(GetType().Name, learningRate, names, update, status));
     }
 
-    /// <summary>Gets or sets the rate before any schedule. Functions that are already traced see a change.</summary>
+    /// <summary>Gets or sets the rate before any schedule.</summary>
     public double LearningRate
     {
         get => Query(Capstan_OptimizerLearningRate);
@@ -28,23 +34,20 @@ public abstract unsafe class Optimizer : IDisposable
     /// <summary>Gets the number of steps taken.</summary>
     public long Iterations => Query(Capstan_OptimizerIterations);
 
-    /// <summary>
-    /// Gets or sets how the rate changes with the step. A function keeps the schedule that it was traced with.
-    /// </summary>
+    /// <summary>Gets or sets how the rate changes with the step.</summary>
     public LearningRateSchedule Schedule
     {
         get;
         set
         {
             ArgumentNullException.ThrowIfNull(value);
-            Change(value.SetOn);
+            var (kind, arguments) = value.Native;
+            Change((optimizer, status) => Capstan_OptimizerSetSchedule(optimizer, kind, arguments, status));
             field = value;
         }
     } = LearningRateSchedule.Constant;
 
-    /// <summary>
-    /// Gets or sets how gradients are limited. A function keeps the clipping that it was traced with.
-    /// </summary>
+    /// <summary>Gets or sets how gradients are limited.</summary>
     public GradientClipping Clipping
     {
         get;
@@ -55,6 +58,8 @@ public abstract unsafe class Optimizer : IDisposable
             field = value;
         }
     } = GradientClipping.None;
+
+    internal NativeHandle Handle { get; }
 
     /// <summary>Takes one step down the gradient of a loss. Sparse gradients stay sparse.</summary>
     /// <param name="tape">The tape that recorded the loss.</param>
@@ -102,7 +107,7 @@ public abstract unsafe class Optimizer : IDisposable
     public void Distribute(IReadOnlyList<Variable> variables)
     {
         using var call = new NativeCall();
-        using var optimizer = _optimizer.Use();
+        using var optimizer = Handle.Use();
         using var leases = call.LeaseUnread(variables);
         using var status = new Status();
         Capstan_OptimizerDistribute(optimizer, leases.Handles, leases.Count, status);
@@ -112,32 +117,14 @@ public abstract unsafe class Optimizer : IDisposable
     /// <summary>Frees the optimizer's state.</summary>
     public void Dispose()
     {
-        _optimizer.Dispose();
+        Handle.Dispose();
         GC.SuppressFinalize(this);
     }
 
-    /// <summary>The handles that training resumes from, by name. They belong to the current scope.</summary>
-    internal (string Name, Operand Handle)[] State((string Name, Variable Variable)[] variables)
+    private static NativeHandle Create(Func<nint, nint> create)
     {
-        using var call = new NativeCall();
-        using var optimizer = _optimizer.Use();
-        using var leases = call.LeaseUnread([.. variables.Select(named => named.Variable)], nameof(variables));
         using var status = new Status();
-        var handles = call.OwnList(
-            status.Check(Capstan_OptimizerState(optimizer, leases.Handles, leases.Count, status)));
-        var state = new (string, Operand)[handles.Length];
-        for (var i = 0; i < state.Length; i++)
-        {
-            var name = Take.Text(status.Check(Capstan_OptimizerStateName(optimizer, i, status)));
-            if (name.Split('/') is [var position, var slot])
-            {
-                name = $"{variables[int.Parse(position, CultureInfo.InvariantCulture)].Name}/{slot}";
-            }
-
-            state[i] = (name, handles[i]);
-        }
-
-        return state;
+        return new NativeHandle(status.Check(create(status)), &Capstan_DeleteOptimizer, nameof(Optimizer));
     }
 
     private void Apply(
@@ -158,63 +145,25 @@ public abstract unsafe class Optimizer : IDisposable
 
     private void Step(nint frame, in Leases variables, Span<nint> gradients, Span<nint> rowIndices)
     {
-        using var optimizer = _optimizer.Use();
+        using var optimizer = Handle.Use();
         using var status = new Status();
         Capstan_OptimizerApply(frame, optimizer, variables.Handles, gradients, rowIndices, variables.Count, status);
+        GC.KeepAlive(_update);
         status.Check();
     }
 
     private T Query<T>(Func<nint, nint, T> query)
     {
-        using var optimizer = _optimizer.Use();
+        using var optimizer = Handle.Use();
         using var status = new Status();
         return status.Check(query(optimizer, status));
     }
 
     private void Change(Action<nint, nint> change)
     {
-        using var optimizer = _optimizer.Use();
+        using var optimizer = Handle.Use();
         using var status = new Status();
         change(optimizer, status);
         status.Check();
     }
 }
-
-/// <summary>Stochastic gradient descent.</summary>
-/// <param name="learningRate">The size of a step.</param>
-/// <param name="momentum">The share of the last step that carries over.</param>
-/// <param name="nesterov">Whether to use Nesterov's form of momentum.</param>
-public sealed class Sgd(double learningRate = 0.01, double momentum = 0, bool nesterov = false)
-    : Optimizer(status => Capstan_NewSgd(learningRate, momentum, nesterov, status));
-
-/// <summary>Adam, for float32 and float64 variables.</summary>
-/// <param name="learningRate">The size of a step.</param>
-/// <param name="beta1">The decay of the gradients' running mean.</param>
-/// <param name="beta2">The decay of their squares' running mean.</param>
-/// <param name="epsilon">Added to the divisor.</param>
-public sealed class Adam(double learningRate = 0.001, double beta1 = 0.9, double beta2 = 0.999, double epsilon = 1e-7)
-    : Optimizer(status => Capstan_NewAdam(learningRate, beta1, beta2, epsilon, status));
-
-/// <summary>Adam with decoupled weight decay, for float32 and float64 variables.</summary>
-/// <param name="learningRate">The size of a step.</param>
-/// <param name="weightDecay">Times the rate, the share of each weight that a step takes away.</param>
-/// <param name="beta1">The decay of the gradients' running mean.</param>
-/// <param name="beta2">The decay of their squares' running mean.</param>
-/// <param name="epsilon">Added to the divisor.</param>
-public sealed class AdamW(
-    double learningRate = 0.001,
-    double weightDecay = 0.004,
-    double beta1 = 0.9,
-    double beta2 = 0.999,
-    double epsilon = 1e-7)
-    : Optimizer(status => Capstan_NewAdamW(learningRate, weightDecay, beta1, beta2, epsilon, status));
-
-/// <summary>RMSProp, for float32 and float64 variables.</summary>
-/// <param name="learningRate">The size of a step.</param>
-/// <param name="rho">The decay of the squared gradients' running mean.</param>
-/// <param name="momentum">The share of the last step that carries over.</param>
-/// <param name="epsilon">Added under the square root.</param>
-/// <param name="centered">Whether to divide by the gradients' deviation, and not their root mean square.</param>
-public sealed class RmsProp(
-    double learningRate = 0.001, double rho = 0.9, double momentum = 0, double epsilon = 1e-7, bool centered = false)
-    : Optimizer(status => Capstan_NewRmsProp(learningRate, rho, momentum, epsilon, centered, status));

@@ -4,20 +4,15 @@
 #include <string>
 
 #include "abi/boundary.h"
+#include "abi/capstan/json.h"
 #include "capstan/runtime.h"
 #include "runtime/table/op_def.h"
 
-namespace capstan {
+namespace capstan::abi {
 namespace {
 
-std::string Json(const std::string& text) {
-  std::string json = "\"";
-  for (const char letter : text) {
-    const bool plain = letter != '"' && letter != '\\' && static_cast<uint8_t>(letter) >= ' ';
-    json += plain ? std::string(1, letter) : fmt::format("\\u{:04x}", static_cast<int>(letter));
-  }
-  return json + '"';
-}
+using abi::Json;
+using abi::JsonArray;
 
 std::string Json(bool value) { return value ? "true" : "false"; }
 std::string Json(int64_t value) { return std::to_string(value); }
@@ -27,13 +22,6 @@ std::string Json(DType dtype) { return Json(ToString(dtype)); }
 std::string Json(float value) {
   const std::string text = fmt::format("{}", value);
   return std::isfinite(value) ? text : Json(text);
-}
-
-template <typename Items, typename Format>
-std::string JsonArray(const Items& items, const Format& format) {
-  std::string json;
-  for (const auto& item : items) json += (json.empty() ? "" : ",") + format(item);
-  return "[" + json + "]";
 }
 
 std::string Json(const Shape& shape) {
@@ -75,14 +63,6 @@ std::string Json(const AttrValue& value) {
     default:
       return IsList(value.kind()) ? "[]" : "null";
   }
-}
-
-std::string Field(const char* name, const std::string& json) {
-  return fmt::format(R"(,"{}":{})", name, json);
-}
-
-std::string Named(const std::string& name, const std::string& fields) {
-  return "{\"name\":" + Json(name) + fields + "}";
 }
 
 std::string AttrJson(const AttrDef& attr) {
@@ -134,9 +114,9 @@ std::string OpJson(const OpDef* op) {
 }
 
 }  // namespace
-}  // namespace capstan
+}  // namespace capstan::abi
 
 TF_Buffer* Capstan_OpTable(TF_Status* status) {
   using namespace capstan;
-  return abi::Guard(status, [] { return abi::ToBuffer(JsonArray(AllOps(), OpJson)); });
+  return abi::Guard(status, [] { return abi::ToBuffer(abi::JsonArray(AllOps(), abi::OpJson)); });
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "abi/capstan/nn/handles.h"
 #include "abi/capstan/traced_function_handle.h"
 #include "abi/frames.h"
 #include "abi/name_lists.h"
@@ -7,6 +8,7 @@
 #include "abi/tensors.h"
 #include "capstan/saving.h"
 #include "formats/tensorflow/message.h"
+#include "model/model_layer.h"
 #include "model/saved_model/graph_loader.h"
 #include "platform/launch.h"
 
@@ -14,7 +16,7 @@ using namespace capstan;
 using namespace capstan::abi;
 
 struct Capstan_Model {
-  Ref<Model> model;
+  Ref<ModelLayer> layer;
 };
 
 struct Capstan_ModelFunction {
@@ -23,7 +25,7 @@ struct Capstan_ModelFunction {
 
 namespace {
 
-Model& ModelOf(Capstan_Model* model) { return *Require(model, "model").model; }
+Model& ModelOf(Capstan_Model* model) { return Require(model, "model").layer->model(); }
 
 const ModelFunction& FunctionOf(Capstan_ModelFunction* function) {
   return *Require(function, "function").function;
@@ -78,19 +80,32 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* session_option
 
 Capstan_Model* Capstan_LoadModel(const char* path, const char* tags, TF_Status* status) {
   return Guard(status, [&] {
-    return new Capstan_Model{Model::Load(&Require(path, "path"), SplitTags(tags))};
+    return new Capstan_Model{New<ModelLayer>(Model::Load(&Require(path, "path"), SplitTags(tags)))};
   });
 }
 
 Capstan_Model* Capstan_NewModel(TF_Status* status) {
-  return Guard(status, [&] { return new Capstan_Model{Model::Empty()}; });
+  return Guard(status, [&] { return new Capstan_Model{New<ModelLayer>(Model::Empty())}; });
 }
 
 void Capstan_ModelAddVariable(Capstan_Model* model, const char* key, TFE_TensorHandle* variable,
                               TF_Status* status) {
   Guard(status, [&] {
     ModelOf(model).AddVariable(&Require(key, "key"), RequireTensor(variable, "variable"));
+    model->layer->Refresh();
   });
+}
+
+void Capstan_ModelAddLayer(Capstan_Model* model, const char* key, Capstan_Layer* layer,
+                           TF_Status* status) {
+  Guard(status, [&] {
+    const Ref<ModelLayer> held = Require(model, "model").layer;
+    held->AddVariablesOf(&Require(key, "key"), *HeldLayer(layer));
+  });
+}
+
+Capstan_Layer* Capstan_ModelAsLayer(Capstan_Model* model, TF_Status* status) {
+  return Guard(status, [&] { return new Capstan_Layer{Require(model, "model").layer}; });
 }
 
 void Capstan_ModelAddFunction(Capstan_Model* model, const char* name, Capstan_Function* function,
@@ -100,6 +115,7 @@ void Capstan_ModelAddFunction(Capstan_Model* model, const char* name, Capstan_Fu
     ModelOf(model).AddFunction(&Require(name, "name"), *Require(function, "function").function,
                                OptionalNames(input_names, "input_names"),
                                OptionalNames(output_names, "output_names"));
+    model->layer->Refresh();
   });
 }
 

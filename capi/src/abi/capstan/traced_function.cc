@@ -1,10 +1,9 @@
 // The functions of capstan/function.h.
 
-#include <algorithm>
-
 #include "abi/boundary.h"
 #include "abi/capstan/callback_handle.h"
 #include "abi/capstan/traced_function_handle.h"
+#include "abi/capstan/type_lists.h"
 #include "abi/frames.h"
 #include "capstan/function.h"
 #include "graph/control_flow.h"
@@ -16,18 +15,6 @@ namespace {
 
 Ref<const Callback> Hold(Capstan_Callback* callback, const char* name) {
   return Require(callback, name).callback;
-}
-
-// Takes one shape's dimensions off the front of `dims`.
-Shape TakeShape(int rank, std::span<const int64_t>& dims) {
-  Check(rank >= -1 && rank <= kMaxRank, "{} is not a rank", rank);
-  if (rank < 0) return Shape::Unknown();
-  Check(rank <= std::ssize(dims), "the ranks need more dimensions than were given");
-  Dims taken(dims.begin(), dims.begin() + rank);
-  dims = dims.subspan(rank);
-  Check(std::ranges::all_of(taken, [](int64_t dim) { return dim >= kUnknownDim; }),
-        "{} is not a shape", taken);
-  return taken;
 }
 
 }  // namespace
@@ -44,15 +31,8 @@ void Capstan_FunctionSetSignature(Capstan_Function* function, const int* dtypes,
                                   int num_inputs, const int64_t* dims, int num_dims,
                                   TF_Status* status) {
   Guard(status, [&] {
-    RequireArray(dtypes, num_inputs, "dtypes");
-    RequireArray(ranks, num_inputs, "ranks");
-    std::span<const int64_t> left = RequireArray(dims, num_dims, "dims");
-    std::vector<TensorType> signature(num_inputs);
-    for (int i = 0; i < num_inputs; ++i) {
-      signature[i] = {DTypeFromCode(dtypes[i]), TakeShape(ranks[i], left)};
-    }
-    Check(left.empty(), "{} more dimensions were given than the ranks need", left.size());
-    Require(function, "function").function->SetSignature(std::move(signature));
+    Require(function, "function")
+        .function->SetSignature(RequireTypes(dtypes, ranks, num_inputs, dims, num_dims));
   });
 }
 

@@ -1,15 +1,17 @@
-#include "nn/layer.h"
+#include <cmath>
+
+#include "nn/initializers.h"
+#include "nn/layers/built_in.h"
 #include "nn/layers/parts.h"
-#include "nn/settings.h"
-#include "nn/weights.h"
-#include "runtime/call.h"
 
 namespace capstan::nn {
 namespace {
 
 struct Sources {
-  explicit Sources(TensorSpan inputs)
-      : query(inputs[0]), value(inputs[1] ? inputs[1] : query), key(inputs[2] ? inputs[2] : value) {
+  explicit Sources(const LayerCall& c)
+      : query(c.input(0)),
+        value(c.input(1) ? c.input(1) : query),
+        key(c.input(2) ? c.input(2) : value) {
     for (const Tensor* source : {&query, &value, &key}) FeaturesOf(*source, 3, 3);
     Check(DimsAgree(query.dim(0), value.dim(0)) &&
               key.shape().Slice(0, 2).IsCompatibleWith(value.shape().Slice(0, 2)),
@@ -17,23 +19,25 @@ struct Sources {
           value, key);
   }
 
-  const Tensor& query;
-  const Tensor& value;
-  const Tensor& key;
+  const Tensor query;
+  const Tensor value;
+  const Tensor key;
 };
 
+Shape HeadsOf(const Arguments& args) { return {args.Int("head_count"), args.Int("head_size")}; }
+
 // The kernel starts as that of a dense layer, whatever way its axes are split.
-void AddProjection(Tensors& variables, const std::string& name, DType dtype, const Shape& from,
-                   const Shape& to) {
+void AddProjection(LayerBuilder& b, const std::string& name, const Shape& from, const Shape& to) {
+  const DType dtype = b.input().dtype();
   const Tensor matrix =
-      InitialValue(Initializer::kGlorotUniform, dtype, {from.NumElements(), to.NumElements()});
-  variables.push_back(NewVariable(name + "/kernel", matrix.Reshaped(from.Concat(to))));
-  variables.push_back(NewWeight(name + "/bias", Initializer::kZeros, dtype, to.dims()));
+      InitialValue("glorot_uniform", dtype, {from.NumElements(), to.NumElements()});
+  b.AddWeight(name + "/kernel", matrix.Reshaped(from.Concat(to)));
+  b.AddWeight(name + "/bias", "zeros", dtype, to.dims());
 }
 
-Tensor ProjectWith(const Tensor& x, TensorSpan kernel_and_bias) {
-  const Tensor kernel = Read(kernel_and_bias[0]);
-  const Tensor bias = Read(kernel_and_bias[1]);
+Tensor ProjectWith(const LayerCall& c, const std::string& name, const Tensor& x) {
+  const Tensor kernel = c[name + "/kernel"];
+  const Tensor bias = c[name + "/bias"];
   return Project(x, Reshape(kernel, {kernel.size() / bias.size(), bias.size()}),
                  Reshape(bias, {bias.size()}));
 }
@@ -52,11 +56,11 @@ Tensor Visibility(const Sources& sources, const Tensor& given, bool causal) {
     if (mask.rank() == 3) mask = Call<"ExpandDims">({mask, Int(1)});
   }
   if (!causal) return mask;
-  const auto positions = [](const Tensor& x) {
-    return Call<"Range">({Int(0), DimOf(x, 1), Int(1)});
-  };
+  // The queries are the last of the keys' positions, as when decoding from a history.
+  const Tensor keys = DimOf(sources.key, 1);
+  const Tensor queries = Call<"Range">({keys - DimOf(sources.query, 1), keys, Int(1)});
   const Tensor past = Call<"GreaterEqual">(
-      {Call<"ExpandDims">({positions(sources.query), Int(1)}), positions(sources.key)});
+      {Call<"ExpandDims">({queries, Int(1)}), Call<"Range">({Int(0), keys, Int(1)})});
   return mask ? Call<"LogicalAnd">({mask, past}) : past;
 }
 
@@ -69,40 +73,54 @@ Tensor Weights(const Tensor& scores, const Tensor& visible, bool rows_may_be_bli
   return rows_may_be_blind ? weights * Cast(visible, scores.dtype()) : weights;
 }
 
+void AddProjections(LayerBuilder& b) {
+  const Sources sources(b);
+  const Shape heads = HeadsOf(b.args);
+  AddProjection(b, "query", {sources.query.dim(2)}, heads);
+  AddProjection(b, "key", {sources.key.dim(2)}, heads);
+  AddProjection(b, "value", {sources.value.dim(2)}, heads);
+  AddProjection(b, "output", heads, {sources.query.dim(2)});
+}
+
+Tensors Attend(const LayerCall& c) {
+  const Sources sources(c);
+  const Shape heads = HeadsOf(c.args);
+  const bool causal = c.args.Bool("causal");
+  const auto split = [&](const char* name, const Tensor& x) {
+    return SwapTimeAndHeads(ReshapeAfter(ProjectWith(c, name, x), x, 2, heads.dims()));
+  };
+  const Tensor query = split("query", sources.query) * (1 / std::sqrt(heads[1]));
+  const Tensor scores =
+      Call<"BatchMatMulV2">({query, split("key", sources.key)}, {{"adj_y", true}});
+  const bool has_a_key_each =
+      sources.query.id() == sources.key.id() ||
+      (sources.query.dim(1) >= 0 && sources.query.dim(1) <= sources.key.dim(1));
+  const Tensor weights = Weights(scores, Visibility(sources, c.input(3), causal),
+                                 c.input(3) || (causal && !has_a_key_each));
+  const Tensor mixed =
+      Call<"BatchMatMulV2">({DropOut(weights, c.training() ? c.args.Float("dropout") : 0),
+                             split("value", sources.value)});
+  const Tensor joined =
+      ReshapeAfter(SwapTimeAndHeads(mixed), sources.query, 2, {heads.NumElements()});
+  return {ProjectWith(c, "output", joined)};
+}
+
 }  // namespace
 
-LayerKind MultiHeadAttention(int num_heads, int head_size, double dropout, bool causal) {
-  RequirePositive("num_heads", num_heads);
-  RequirePositive("head_size", head_size);
-  RequireBelowOne("dropout", dropout);
-  const Shape heads = {num_heads, head_size};
-  const auto build = [=](TensorSpan inputs) {
-    const Sources sources(inputs);
-    const DType dtype = sources.query.dtype();
-    Tensors variables;
-    AddProjection(variables, "query", dtype, {sources.query.dim(2)}, heads);
-    AddProjection(variables, "key", dtype, {sources.key.dim(2)}, heads);
-    AddProjection(variables, "value", dtype, {sources.value.dim(2)}, heads);
-    AddProjection(variables, "output", dtype, heads, {sources.query.dim(2)});
-    return variables;
-  };
-  const auto forward = [=](TensorSpan inputs, TensorSpan variables, bool training) {
-    const Sources sources(inputs);
-    const auto split = [&](const Tensor& x, size_t first) {
-      return SwapTimeAndHeads(
-          ReshapeAfter(ProjectWith(x, variables.subspan(first)), x, 2, heads.dims()));
-    };
-    const Tensor query = split(sources.query, 0) * (1 / std::sqrt(head_size));
-    const Tensor scores = Call<"BatchMatMulV2">({query, split(sources.key, 2)}, {{"adj_y", true}});
-    const Tensor weights =
-        Weights(scores, Visibility(sources, inputs[3], causal), static_cast<bool>(inputs[3]));
-    const Tensor mixed =
-        Call<"BatchMatMulV2">({DropOut(weights, training ? dropout : 0), split(sources.value, 4)});
-    const Tensor joined =
-        ReshapeAfter(SwapTimeAndHeads(mixed), sources.query, 2, {heads.NumElements()});
-    return Tensors{ProjectWith(joined, variables.subspan(6))};
-  };
-  return {"MultiHeadAttention", build, forward, 4};
+CAPSTAN_LAYER_FAMILY(Attention) {
+  layers
+      .Add(
+          "MultiHeadAttention(head_count: int > 0, head_size: int > 0,"
+          " dropout: float >= 0 < 1 = 0, causal: bool = false)",
+          "Attention over sequences [batch, time, features]; one input attends to itself. If "
+          "`causal`, no position sees a later one, and the last query is at the last key. It has a "
+          "`kernel` and a `bias` under each of `query/`, `key/`, `value/` and `output/`.")
+      .Build(AddProjections)
+      .Forward("attend",
+               "Lets `query` attend to `value`, by default itself, by comparing it with `key`, by "
+               "default the value. `mask` is true where a query may attend, and broadcasts to "
+               "[batch, query time, key time]. A query that sees no key mixes in no value.",
+               {"query", "value", "key", "mask"}, {"output"}, Attend);
 }
 
 }  // namespace capstan::nn

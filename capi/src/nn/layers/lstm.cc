@@ -1,9 +1,7 @@
 #include "graph/control_flow.h"
-#include "nn/layer.h"
+#include "nn/initializers.h"
+#include "nn/layers/built_in.h"
 #include "nn/layers/parts.h"
-#include "nn/settings.h"
-#include "nn/weights.h"
-#include "runtime/call.h"
 
 namespace capstan::nn {
 namespace {
@@ -82,32 +80,43 @@ Tensors Looped(const Tensor& projected, const State& first, const Tensor& recurr
           last[1], last[2]};
 }
 
+void AddLstmWeights(LayerBuilder& b) {
+  const int64_t units = b.args.Int("units");
+  const int64_t width = kGates * units;
+  const DType dtype = b.input().dtype();
+  b.AddWeight("kernel", "glorot_uniform", dtype, {FeaturesOf(b.input(), 3, 3), width});
+  b.AddWeight("recurrent_kernel", "orthogonal", dtype, {units, width});
+  // The forget gate starts open.
+  b.AddWeight("bias", Call<"Pad">({InitialValue("ones", dtype, {units}),
+                                   Reshape(Ints({units, width / 2}, DType::kInt64), {1, 2})}));
+}
+
+Tensors RunLstm(const LayerCall& c) {
+  const Tensor x = c.input();
+  const int64_t units = c.args.Int("units");
+  FeaturesOf(x, 3, 3);
+  Check(x.dim(1) != 0, "there must be at least one time step, got {}", x);
+  const Tensor kernel = c["kernel"];
+  const Tensor recurrent_kernel = c["recurrent_kernel"];
+  const Tensor projected = Project(x, kernel, c["bias"]);
+  const State first = {FirstState(c.input(1), x, units), FirstState(c.input(2), x, units)};
+  return (x.dim(1) > 0 ? Unrolled : Looped)(projected, first, recurrent_kernel,
+                                            c.args.Bool("return_sequences"));
+}
+
 }  // namespace
 
-LayerKind Lstm(int units, bool return_sequences) {
-  RequirePositive("units", units);
-  const int64_t width = int64_t{kGates} * units;
-  const auto build = [=](TensorSpan inputs) {
-    const DType dtype = inputs[0].dtype();
-    const int64_t features = FeaturesOf(inputs[0], 3, 3);
-    // The forget gate starts open.
-    const Tensor bias = Call<"Pad">({InitialValue(Initializer::kOnes, dtype, {units}),
-                                     Reshape(Ints({units, width / 2}, DType::kInt64), {1, 2})});
-    return Tensors{NewWeight("kernel", Initializer::kGlorotUniform, dtype, {features, width}),
-                   NewWeight("recurrent_kernel", Initializer::kOrthogonal, dtype, {units, width}),
-                   NewVariable("bias", bias)};
-  };
-  const auto forward = [=](TensorSpan inputs, TensorSpan variables, bool) {
-    const Tensor& x = inputs[0];
-    FeaturesOf(x, 3, 3);
-    Check(x.dim(1) != 0, "there must be at least one time step, got {}", x);
-    const Tensor kernel = Read(variables[0]);
-    const Tensor recurrent_kernel = Read(variables[1]);
-    const Tensor projected = Project(x, kernel, Read(variables[2]));
-    const State first = {FirstState(inputs[1], x, units), FirstState(inputs[2], x, units)};
-    return (x.dim(1) > 0 ? Unrolled : Looped)(projected, first, recurrent_kernel, return_sequences);
-  };
-  return {"LSTM", build, forward, 3};
+CAPSTAN_LAYER_FAMILY(Recurrent) {
+  layers
+      .Add("Lstm(units: int > 0, return_sequences: bool = false)",
+           "A long short-term memory over sequences [batch, time, features]. It gives the last "
+           "output, or with `return_sequences` every one. It has a `kernel` [features, 4 units], a "
+           "`recurrent_kernel` [units, 4 units] and a `bias`.")
+      .Build(AddLstmWeights)
+      .Forward("call_with_state",
+               "Applies the layer from the given states [batch, units], zeros by default, and "
+               "gives the last ones too.",
+               {"input", "hidden", "cell"}, {"output", "hidden", "cell"}, RunLstm);
 }
 
 }  // namespace capstan::nn

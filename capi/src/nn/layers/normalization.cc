@@ -1,9 +1,8 @@
 #include "cpu/elementwise/convert.h"
-#include "nn/layer.h"
+#include "graph/undo.h"
+#include "nn/layers/built_in.h"
 #include "nn/layers/parts.h"
-#include "nn/settings.h"
 #include "nn/weights.h"
-#include "runtime/call.h"
 
 // Statistics of 16-bit floats are too coarse, so those inputs are normalized in float32.
 
@@ -16,11 +15,11 @@ struct Normalized {
   Tensor variance;
 };
 
-Tensors GammaAndBeta(const Tensor& x) {
-  const Dims dims = {FeaturesOf(x)};
-  const DType dtype = cpu::WideTypeOf(x.dtype());
-  return {NewWeight("gamma", Initializer::kOnes, dtype, dims),
-          NewWeight("beta", Initializer::kZeros, dtype, dims)};
+void AddGammaAndBeta(LayerBuilder& b) {
+  const Dims dims = {FeaturesOf(b.input())};
+  const DType dtype = cpu::WideTypeOf(b.input().dtype());
+  b.AddWeight("gamma", "ones", dtype, dims);
+  b.AddWeight("beta", "zeros", dtype, dims);
 }
 
 Tensor Widen(const Tensor& x, const Tensor& gamma) {
@@ -57,55 +56,59 @@ Normalized ByBatch(const Tensor& x, const Tensor& gamma, const Tensor& beta, dou
   return {y, fused[1], fused[2] * (1 - static_cast<double>(channels) / count)};
 }
 
-void MoveToward(const Tensor& average, const Tensor& value, double momentum, const Tensor& batch) {
+// A NaN would stay in the averages for good. It comes of bad input, or of an empty batch.
+void MoveAverages(const LayerCall& c, const Normalized& batch) {
   const Unrecorded unrecorded;
-  Tensor change = (Read(average) - value) * (1 - momentum);
-  if (batch.size() < 0) {
-    // Only a run of the trace can tell whether the batch is empty, and its statistics NaN.
-    const Tensor is_empty = Call<"Equal">({CountOf(batch, DType::kInt64), Int(0, DType::kInt64)});
-    change = Select(is_empty, ScalarLike(0, change), change);
+  const Tensor finite = Call<"All">({Call<"IsFinite">({batch.mean + batch.variance}), Int(0)});
+  for (const auto& [name, value] :
+       {std::pair{"moving_mean", batch.mean}, std::pair{"moving_variance", batch.variance}}) {
+    const Tensor change = (c[name] - value) * (1 - c.args.Float("momentum"));
+    UndoLog::NoteStatistic(c.variable(name));
+    Call<"AssignSubVariableOp">({c.variable(name), Select(finite, change, ScalarLike(0, change))});
   }
-  Call<"AssignSubVariableOp">({average, change});
+}
+
+Tensor NormalizeBatch(const LayerCall& c) {
+  FeaturesOf(c.input(), 2);
+  const double epsilon = c.args.Float("epsilon");
+  const Tensor gamma = c["gamma"];
+  const Tensor beta = c["beta"];
+  const Tensor x = Widen(c.input(), gamma);
+  if (!c.training() || c.frozen() || x.size() == 0) {
+    const Tensor scale = gamma * Call<"Rsqrt">({c["moving_variance"] + epsilon});
+    return Cast((x - c["moving_mean"]) * scale + beta, c.input().dtype());
+  }
+  const Normalized batch = ByBatch(x, gamma, beta, epsilon);
+  MoveAverages(c, batch);
+  return Cast(batch.y, c.input().dtype());
 }
 
 }  // namespace
 
-LayerKind BatchNormalization(double momentum, double epsilon) {
-  RequireAtMostOne("momentum", momentum);
-  RequirePositive("epsilon", epsilon);
-  const auto build = [](TensorSpan inputs) {
-    Tensors variables = GammaAndBeta(inputs[0]);
-    variables.push_back(NewVariable("moving_mean", Read(variables[1]), false));
-    variables.push_back(NewVariable("moving_variance", Read(variables[0]), false));
-    return variables;
-  };
-  const auto forward = [=](TensorSpan inputs, TensorSpan variables, bool training) {
-    FeaturesOf(inputs[0], 2);
-    const Tensor gamma = Read(variables[0]);
-    const Tensor beta = Read(variables[1]);
-    const Tensor x = Widen(inputs[0], gamma);
-    // An empty batch has no statistics to learn from.
-    if (!training || x.size() == 0) {
-      const Tensor scale = gamma * Call<"Rsqrt">({Read(variables[3]) + epsilon});
-      return Tensors{Cast((x - Read(variables[2])) * scale + beta, inputs[0].dtype())};
-    }
-    const Normalized batch = ByBatch(x, gamma, beta, epsilon);
-    MoveToward(variables[2], batch.mean, momentum, x);
-    MoveToward(variables[3], batch.variance, momentum, x);
-    return Tensors{Cast(batch.y, inputs[0].dtype())};
-  };
-  return {"BatchNormalization", build, forward};
-}
+CAPSTAN_LAYER_FAMILY(Normalization) {
+  layers
+      .Add("BatchNormalization(momentum: float >= 0 <= 1 = 0.99, epsilon: float > 0 = 0.001)",
+           "Normalises each item of the last axis over the batch, then scales by `gamma` and adds "
+           "`beta`. Training uses the batch's statistics, and moves `moving_mean` and "
+           "`moving_variance` towards them, keeping the share `momentum`. Inference and a frozen "
+           "layer use the moving ones, and leave them alone.")
+      .Build([](LayerBuilder& b) {
+        AddGammaAndBeta(b);
+        b.AddState("moving_mean", b["beta"]);
+        b.AddState("moving_variance", b["gamma"]);
+      })
+      .Forward(NormalizeBatch);
 
-LayerKind LayerNormalization(double epsilon) {
-  RequirePositive("epsilon", epsilon);
-  const auto forward = [=](TensorSpan inputs, TensorSpan variables, bool) {
-    const Tensor gamma = Read(variables[0]);
-    const Tensor x = Widen(inputs[0], gamma);
-    return Tensors{
-        Cast(ByOwnMoments(x, {-1}, true, gamma, Read(variables[1]), epsilon).y, inputs[0].dtype())};
-  };
-  return {"LayerNormalization", [](TensorSpan inputs) { return GammaAndBeta(inputs[0]); }, forward};
+  layers
+      .Add("LayerNormalization(epsilon: float > 0 = 0.001)",
+           "Normalises over the last axis, then scales by `gamma` and adds `beta`.")
+      .Build(AddGammaAndBeta)
+      .Forward([](const LayerCall& c) {
+        const Tensor gamma = c["gamma"];
+        const Tensor x = Widen(c.input(), gamma);
+        return Cast(ByOwnMoments(x, {-1}, true, gamma, c["beta"], c.args.Float("epsilon")).y,
+                    c.input().dtype());
+      });
 }
 
 }  // namespace capstan::nn

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "nn/weights.h"
 #include "runtime/call.h"
 
 namespace capstan::nn {
@@ -15,8 +14,10 @@ int64_t FeaturesOf(const Tensor& x, int min_rank, int max_rank) {
   return x.dim(-1);
 }
 
-Tensor NewWeight(std::string name, Initializer initializer, DType dtype, const Dims& dims) {
-  return NewVariable(std::move(name), InitialValue(initializer, dtype, dims));
+void AddKernelAndBias(LayerBuilder& builder, const Dims& kernel) {
+  const DType dtype = builder.input().dtype();
+  builder.AddWeight("kernel", builder.args.Option("initializer"), dtype, kernel);
+  if (builder.args.Bool("use_bias")) builder.AddWeight("bias", "zeros", dtype, {kernel.back()});
 }
 
 Tensor ReshapeAfter(const Tensor& x, const Tensor& like, int leading, const Dims& tail) {

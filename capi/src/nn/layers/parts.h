@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/random.h"
+#include "nn/layers/built_in.h"
 
 // Small computations that several layers and losses are made of.
 
@@ -10,8 +10,8 @@ namespace capstan::nn {
 // rank must be known and from `min_rank` to `max_rank`.
 int64_t FeaturesOf(const Tensor& x, int min_rank = 1, int max_rank = kMaxRank);
 
-// A trainable variable.
-Tensor NewWeight(std::string name, Initializer initializer, DType dtype, const Dims& dims);
+// By the arguments `initializer` and `use_bias`. The kernel's last dimension is the outputs.
+void AddKernelAndBias(LayerBuilder& builder, const Dims& kernel);
 
 // Reshapes `x` to the first `leading` dimensions of `like`, known or not, and then `tail`.
 Tensor ReshapeAfter(const Tensor& x, const Tensor& like, int leading, const Dims& tail);

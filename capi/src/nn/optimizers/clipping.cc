@@ -1,43 +1,77 @@
 #include "nn/optimizers/clipping.h"
 
 #include "cpu/elementwise/convert.h"
+#include "graph/control_flow.h"
+#include "nn/catalog/arguments.h"
 #include "runtime/call.h"
 
 namespace capstan::nn {
 namespace {
 
-// Scales the gradients down alike until their joint norm is at most `limit`.
-void ClipNorm(double limit, std::span<Tensor> gradients) {
+Tensor JointNorm(TensorSpan gradients) {
   Tensors halves;
   for (const Tensor& gradient : gradients) {
     const Tensor wide = Cast(gradient, cpu::WideTypeOf(gradient.dtype()));
     halves.push_back(Cast(Call<"L2Loss">({wide}), DType::kFloat64));
   }
-  const Tensor norm = Call<"Sqrt">({Call<"AddN">(halves) * 2});
-  const Tensor scale = limit / Call<"Maximum">({norm, ScalarLike(limit, norm)});
-  for (Tensor& gradient : gradients) {
-    // The scale may be too small for a 16-bit float.
-    const DType wide = cpu::WideTypeOf(gradient.dtype());
-    gradient = Cast(Cast(gradient, wide) * Cast(scale, wide), gradient.dtype());
+  return Call<"Sqrt">({Call<"AddN">(halves) * 2});
+}
+
+Tensor Scaled(const Tensor& gradient, const Tensor& scale) {
+  // The scale may be too small for a 16-bit float.
+  const DType wide = cpu::WideTypeOf(gradient.dtype());
+  return Cast(Cast(gradient, wide) * Cast(scale, wide), gradient.dtype());
+}
+
+// For gradients whose squares overflow. It works in units of the largest element.
+Tensors ClipHugeNorm(const Tensor& limit, TensorSpan gradients) {
+  Tensor peak = ScalarLike(0, limit);
+  Tensors units;
+  for (const Tensor& gradient : gradients) {
+    const Tensor& exact = units.emplace_back(Cast(gradient, DType::kFloat64));
+    peak = Call<"Maximum">({peak, Call<"Max">({Reshape(Call<"Abs">({exact}), {-1}), Int(0)})});
   }
+  for (Tensor& unit : units) unit = unit / peak;
+  const Tensor scale = Call<"Minimum">({peak, limit / JointNorm(units)});
+  for (size_t i = 0; i < units.size(); ++i) units[i] = Cast(units[i] * scale, gradients[i].dtype());
+  return units;
+}
+
+// Scales the gradients down alike until their joint norm is at most `limit`.
+Tensors ClipNorm(const Tensor& limit, TensorSpan gradients) {
+  const Tensor norm = JointNorm(gradients);
+  const auto usual = NewCallback([&](Invocation& call) {
+    const Tensor scale = limit / Call<"Maximum">({norm, limit});
+    for (const Tensor& gradient : gradients) call.results.push_back(Scaled(gradient, scale));
+  });
+  const auto huge =
+      NewCallback([&](Invocation& call) { call.results = ClipHugeNorm(limit, gradients); });
+  return Branch(CurrentFrame(), CallKind::kIf, Call<"IsFinite">({norm}), {usual, huge});
 }
 
 }  // namespace
 
-void Clip(Clipping clipping, double limit, std::span<Tensor> gradients) {
-  if (clipping == Clipping::kNone) return;
-  if (clipping == Clipping::kGlobalNorm) {
-    ClipNorm(limit, gradients);
-    return;
+Clipping ClippingNamed(std::string_view name) {
+  constexpr std::string_view kNames[] = {"none", "value", "norm", "global_norm"};
+  for (size_t i = 0; i < std::size(kNames); ++i) {
+    if (IsSameWord(name, kNames[i])) return static_cast<Clipping>(i);
   }
+  Fail(Code::kInvalidArgument,
+       "'{}' is not a kind of clipping; there are none, value, norm, global_norm", name);
+}
+
+Tensors Clipped(Clipping clipping, const Tensor& limit, Tensors gradients) {
+  if (clipping == Clipping::kNone) return gradients;
+  if (clipping == Clipping::kGlobalNorm) return ClipNorm(limit, gradients);
   for (Tensor& gradient : gradients) {
     if (clipping == Clipping::kNorm) {
-      ClipNorm(limit, {&gradient, 1});
+      gradient = ClipNorm(limit, {&gradient, 1})[0];
     } else {
-      gradient = Call<"ClipByValue">(
-          {gradient, ScalarLike(-limit, gradient), ScalarLike(limit, gradient)});
+      const Tensor bound = Cast(limit, gradient.dtype());
+      gradient = Call<"ClipByValue">({gradient, -bound, bound});
     }
   }
+  return gradients;
 }
 
 }  // namespace capstan::nn

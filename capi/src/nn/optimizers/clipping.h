@@ -1,15 +1,17 @@
 #pragma once
 
-#include <span>
+#include <string_view>
 
 #include "core/tensor.h"
 
 namespace capstan::nn {
 
-// The values are Capstan_Clipping's.
 enum class Clipping : uint8_t { kNone, kValue, kNorm, kGlobalNorm };
 
-// Replaces each gradient by its clipped form.
-void Clip(Clipping clipping, double limit, std::span<Tensor> gradients);
+// From none, value, norm or global_norm, in any language's spelling.
+Clipping ClippingNamed(std::string_view name);
+
+// `gradients` are finite, and `limit` is a float64 scalar.
+Tensors Clipped(Clipping clipping, const Tensor& limit, Tensors gradients);
 
 }  // namespace capstan::nn

@@ -3,70 +3,66 @@
 #include <algorithm>
 
 #include "autodiff/gradient.h"
+#include "graph/undo.h"
+#include "nn/catalog/bounds.h"
 #include "nn/distributed.h"
-#include "nn/settings.h"
+#include "nn/tree/listings.h"
 #include "nn/weights.h"
 #include "runtime/call.h"
-#include "runtime/variable.h"
 
 namespace capstan::nn {
 namespace {
 
-constexpr int kCounters = 2;
+Tensor NewState(std::string name, const Tensor& value) {
+  return NewVariable(std::move(name), value, Variable::Role::kState);
+}
 
-void RequireDistinct(TensorSpan variables) {
-  SmallVector<std::pair<uint64_t, size_t>, 16> ids;
-  for (size_t i = 0; i < variables.size(); ++i) ids.emplace_back(variables[i].id(), i);
-  std::ranges::sort(ids);
-  for (size_t i = 1; i < ids.size(); ++i) {
-    Check(ids[i - 1].first != ids[i].first, "variables {} and {} are the same variable",
-          ids[i - 1].second, ids[i].second);
-  }
+template <OpName kName>
+const Op* Plain() {
+  return OpDefOf<kName>().without_attrs;
 }
 
 // Clipping is not linear, so repeated rows must be summed first.
-void MergeRepeatedRows(Tensor& values, Tensor& rows) {
-  const Tensors unique = CallAll<"Unique">({rows});
-  rows = unique[0];
-  values = Call<"UnsortedSegmentSum">({values, unique[1], CountOf(rows)});
+void MergeRepeatedRows(Target& target) {
+  const Tensors unique = CallAll<"Unique">({target.rows});
+  target.rows = unique[0];
+  target.gradient = Call<"UnsortedSegmentSum">({target.gradient, unique[1], CountOf(unique[0])});
+}
+
+std::vector<Target> TargetsOf(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices) {
+  RequireDistinct(variables);
+  std::vector<Target> targets;
+  targets.reserve(variables.size());
+  for (size_t i = 0; i < variables.size(); ++i) {
+    Check(variables[i].dtype() == DType::kResource, "item {} is not a variable but {}", i,
+          variables[i]);
+    if (!gradients[i]) continue;
+    targets.push_back(
+        {i, variables[i], gradients[i], row_indices.empty() ? Tensor() : row_indices[i]});
+    RequireFit(targets.back());
+  }
+  Check(!targets.empty(),
+        "none of the {} variables has a gradient: was the loss computed from them under the tape?",
+        variables.size());
+  return targets;
 }
 
 }  // namespace
 
-void RequireFit(size_t i, const Tensor& variable, const Tensor& gradient, const Tensor& rows) {
-  const TensorType type = GradientTypeOf(variable);
-  const bool fits = rows ? !type.shape.IsScalar() && !gradient.shape().IsScalar() &&
-                               type.shape.Slice(1).IsCompatibleWith(gradient.shape().Slice(1)) &&
-                               rows.shape().IsCompatibleWith({gradient.dim(0)}) &&
-                               kIndex.Contains(rows.dtype())
-                         : type.shape.IsCompatibleWith(gradient.shape());
-  if (!fits || type.dtype != gradient.dtype() || !kInexact.Contains(type.dtype)) {
-    Fail(Code::kInvalidArgument, "variable {} is {}, but its gradient is {}{}", i, type, gradient,
-         rows ? " for the rows " + ToString(rows) : "");
-  }
-  if (!rows || !rows.has_data() || type.shape[0] < 0) return;
-  for (const int64_t row : rows.ToInts()) {
-    Check(row >= 0 && row < type.shape[0], "variable {} is {}, but its gradient has a row {}", i,
-          type, row);
-  }
-}
-
-Optimizer::Optimizer(UpdateMethod method, double learning_rate)
-    : method_(std::move(method)),
-      iterations_(NewVariable("iterations", Tensor::Of<int64_t>(0), false)),
-      learning_rate_(NewVariable("learning_rate", Tensor::Of(0.0), false)) {
+Optimizer::Optimizer(std::string description, UpdateMethod method, double learning_rate)
+    : description_(std::move(description)),
+      method_(std::move(method)),
+      iterations_(NewState("iterations", Tensor::Of<int64_t>(0))),
+      learning_rate_(NewState("learning_rate", Tensor::Of(0.0))),
+      clipping_limit_(NewState("clipping_limit", Tensor::Of(0.0))),
+      slots_(std::make_shared<Slots>(method_.slots)) {
   set_learning_rate(learning_rate);
-}
-
-Optimizer::Optimizer(const Optimizer& other)
-    : method_(other.method_), iterations_(other.iterations_), learning_rate_(other.learning_rate_) {
-  const std::lock_guard lock(other.mutex_);
-  settings_ = other.settings_;
-  slots_ = other.slots_;
-  distributed_ = other.distributed_;
+  SetSchedule("Constant");
 }
 
 void Optimizer::Apply(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices) {
+  RequireCurrentListing(variables);
+  UndoLog::NoteCounter(iterations_);
   std::unique_lock lock(mutex_);
   const bool alone = distributed_.empty();
   if (alone && CurrentFrame().trace) traced_alone_ = true;
@@ -80,80 +76,111 @@ void Optimizer::Apply(TensorSpan variables, TensorSpan gradients, TensorSpan row
 
 void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices) {
   const Unrecorded unrecorded;
-  const Settings chosen = settings();
-  RequireDistinct(variables);
+  const Recipe chosen = recipe();
+  const bool clips = chosen.clipping != Clipping::kNone;
+  std::vector<Target> targets = TargetsOf(variables, gradients, row_indices);
+  RequireSound(variables, targets, method_.squares_gradients && !clips);
 
-  // All that can be refused is, before the first variable changes.
-  std::vector<Tensors> operands;
-  std::vector<Tensor> values;
-  std::vector<Tensor> rows;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    Check(variables[i].dtype() == DType::kResource, "item {} is not a variable but {}", i,
-          variables[i]);
-    if (!gradients[i]) continue;
-    Tensor& value = values.emplace_back(gradients[i]);
-    Tensor& index = rows.emplace_back(row_indices.empty() ? Tensor() : row_indices[i]);
-    RequireFit(i, variables[i], value, index);
-    operands.push_back({variables[i]});
-    operands.back().append(SlotsOf(variables[i]));
-    if (index && !method_.slots.empty()) {
+  for (Target& target : targets) {
+    if (!target.rows) continue;
+    if (method_.host || !method_.slots.empty()) {
       // Slots move on every row, whether or not it has a gradient.
-      value = Gradient::Rows(value, std::exchange(index, {}), ShapeOf(variables[i])).ToDense();
-    } else if (index && chosen.clipping != Clipping::kNone) {
-      MergeRepeatedRows(value, index);
+      target.gradient =
+          Gradient::Rows(target.gradient, std::exchange(target.rows, {}), ShapeOf(target.variable))
+              .ToDense();
+    } else if (clips) {
+      MergeRepeatedRows(target);
     }
   }
-  Check(!values.empty(),
-        "none of the {} variables has a gradient: was the loss computed from them under the tape?",
-        variables.size());
-  Clip(chosen.clipping, chosen.limit, values);
+  if (clips) {
+    Tensors values;
+    for (Target& target : targets) values.push_back(std::move(target.gradient));
+    values = Clipped(chosen.clipping, Read(clipping_limit_), std::move(values));
+    for (size_t i = 0; i < targets.size(); ++i) targets[i].gradient = std::move(values[i]);
+  }
 
-  const Tensor step = Read(iterations_);
-  const Tensor exact_rate = RateAt(step, chosen.schedule);
+  Tensor step = Read(iterations_);
+  const Tensor rate =
+      chosen.schedule ? Read(learning_rate_) * chosen.schedule(step) : Read(learning_rate_);
+  std::vector<Write> writes = method_.host ? HostWrites(variables, targets, rate, step)
+                                           : BuiltInWrites(targets, rate, step);
+  writes.push_back({Plain<"AssignAddVariableOp">(), {iterations_, Int(1, DType::kInt64)}});
+  step = {};
+
+  // Nothing has changed so far, and nothing below is refused.
+  for (Write& write : writes) {
+    // Weight decay takes the weight's value, whose snapshot must not last until the update.
+    if (!write.inputs.back()) write.inputs.back() = Read(write.inputs[0]);
+    CallAll(*write.op, write.inputs);
+    write.inputs.clear();
+  }
+}
+
+std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> targets,
+                                                       const Tensor& exact_rate,
+                                                       const Tensor& step) {
+  std::vector<Write> writes;
+  writes.reserve(targets.size() + 1);
   Tensor rate;
   Tensor decay;
   Tensors scalars;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!rate || rate.dtype() != values[i].dtype()) {
-      rate = Cast(exact_rate, values[i].dtype());
+  for (const auto& [position, variable, gradient, rows] : targets) {
+    if (!rate || rate.dtype() != gradient.dtype()) {
+      rate = Cast(exact_rate, gradient.dtype());
       scalars = method_.scalars(rate, step);
       if (method_.weight_decay > 0) decay = rate * method_.weight_decay;
     }
-    Tensors& inputs = operands[i];
-    if (rows[i]) {
-      Call<"ResourceScatterSub">({inputs[0], rows[i], values[i] * rate});
+    if (rows) {
+      writes.push_back({Plain<"ResourceScatterSub">(), {variable, rows, gradient * rate}});
       continue;
     }
-    if (decay) Call<"ResourceApplyGradientDescent">({inputs[0], decay, Read(inputs[0])});
+    if (decay) writes.push_back({Plain<"ResourceApplyGradientDescent">(), {variable, decay, {}}});
+    Tensors& inputs = writes.emplace_back(Write{method_.op.get(), {variable}}).inputs;
+    inputs.append(SlotsOf(variable));
     inputs.append(scalars);
-    inputs.insert(inputs.end() - method_.scalars_after_gradient, values[i]);
-    CallAll(*method_.op, inputs);
+    inputs.insert(inputs.end() - method_.scalars_after_gradient, gradient);
   }
-  Call<"AssignAddVariableOp">({iterations_, Int(1, DType::kInt64)});
+  return writes;
 }
 
-Tensor Optimizer::RateAt(const Tensor& step, const Schedule& schedule) const {
-  return schedule ? Read(learning_rate_) * schedule(step) : Read(learning_rate_);
+// The host computes new values and assigns nothing, so that its failure leaves all as it was.
+std::vector<Optimizer::Write> Optimizer::HostWrites(TensorSpan variables,
+                                                    std::span<const Target> targets,
+                                                    const Tensor& exact_rate, const Tensor& step) {
+  const std::vector<std::string> names = NamesOfListed(variables);
+  std::vector<Write> writes;
+  for (const auto& [position, variable, gradient, rows] : targets) {
+    Tensors state = {variable};
+    state.append(SlotsOf(variable));
+    Tensors inputs = {Tensor::OfString(names[position]), Cast(exact_rate, gradient.dtype()), step,
+                      gradient};
+    for (const Tensor& handle : state) inputs.push_back(Read(handle));
+    const Tensors values = method_.host->Call(CurrentFrame(), inputs, "the optimizer's update");
+    Check(values.size() == state.size(),
+          "{} must give {} values, the variable's and then each slot's, but gave {}", description_,
+          state.size(), values.size());
+    const TensorType type = GradientTypeOf(variable);
+    for (size_t i = 0; i < state.size(); ++i) {
+      const std::string subject =
+          fmt::format("{}'s new {} for variable {} ('{}')", description_,
+                      i == 0 ? "value" : method_.slots[i - 1], position, names[position]);
+      writes.push_back({Plain<"AssignVariableOp">(), {state[i], Sound(values[i], type, subject)}});
+    }
+  }
+  return writes;
 }
 
 Tensors Optimizer::SlotsOf(const Tensor& variable) {
   if (method_.slots.empty()) return {};
-  const std::lock_guard lock(mutex_);
-  if (const auto found = slots_.find(variable.id()); found != slots_.end()) return found->second;
   Check(variable.has_data(),
         "{} keeps state for each variable, so a traced function must capture its variables, not "
         "take them as arguments",
-        method_.name);
-  const Tensor value = Variable::Of(variable).Read();
-  constexpr DTypeSet kWideFloats = {DType::kFloat32, DType::kFloat64};
-  Check(!method_.needs_wide_floats || kWideFloats.Contains(value.dtype()),
+        description_);
+  const DType dtype = Variable::Of(variable).dtype();
+  Check(!method_.squares_gradients || dtype == DType::kFloat32 || dtype == DType::kFloat64,
         "{} needs float32 or float64 variables, got {}: keep one of those, and cast it for use",
-        method_.name, value);
-  Tensors slots;
-  for (const std::string& name : method_.slots) {
-    slots.push_back(NewVariable(name, Tensor::Zeros(value.dtype(), value.shape()), false));
-  }
-  return slots_[variable.id()] = slots;
+        description_, dtype);
+  return slots_->FindOrMake(variable);
 }
 
 double Optimizer::learning_rate() const {
@@ -168,7 +195,7 @@ void Optimizer::set_learning_rate(double learning_rate) {
 }
 
 double Optimizer::ScheduledRate() const {
-  const Schedule schedule = settings().schedule;
+  const Schedule schedule = recipe().schedule;
   if (!schedule) return learning_rate();
   const FrameScope eager(EmptyFrame());
   return learning_rate() * *schedule(Tensor::Of(iterations())).data<double>();
@@ -176,37 +203,51 @@ double Optimizer::ScheduledRate() const {
 
 int64_t Optimizer::iterations() const { return Variable::Of(iterations_).Read().ToInt(); }
 
-Optimizer::Settings Optimizer::settings() const {
+Optimizer::Recipe Optimizer::recipe() const {
   const std::lock_guard lock(mutex_);
-  return settings_;
+  recipe_hash_->Get();
+  return recipe_;
+}
+
+void Optimizer::NoteRecipe() {
+  recipe_hash_->Set(std::hash<std::string>()(recipe_.schedule_text) << 2 |
+                    static_cast<uint64_t>(recipe_.clipping));
 }
 
 void Optimizer::SetClipping(Clipping clipping, double limit) {
   if (clipping != Clipping::kNone) RequirePositive("the clipping limit", limit);
   const std::lock_guard lock(mutex_);
-  settings_.clipping = clipping;
-  settings_.limit = limit;
+  // A step that has chosen to clip may be about to read it.
+  if (clipping != Clipping::kNone) Variable::Of(clipping_limit_).Assign(Tensor::Of(limit));
+  recipe_.clipping = clipping;
+  NoteRecipe();
 }
 
-void Optimizer::SetSchedule(Schedule schedule) {
+void Optimizer::SetSchedule(std::string_view kind, std::string_view arguments) {
+  const ScheduleEntry& entry = Catalog<ScheduleEntry>::Find(kind);
+  const Arguments args(entry, arguments);
+  Schedule schedule = entry.make(args);
   const std::lock_guard lock(mutex_);
-  settings_.schedule = std::move(schedule);
+  recipe_.schedule = std::move(schedule);
+  recipe_.schedule_text = args.Text();
+  NoteRecipe();
 }
 
-Tensors Optimizer::State(TensorSpan variables) {
-  RequireDistinct(variables);
-  Tensors state = {iterations_, learning_rate_};
-  for (const Tensor& variable : variables) state.append(SlotsOf(variable));
-  return state;
+Ref<Optimizer> NewOptimizer(std::string_view kind, std::string_view arguments) {
+  const OptimizerEntry& entry = Catalog<OptimizerEntry>::Find(kind);
+  const Arguments args(entry, arguments);
+  return New<Optimizer>(args.Text(1), entry.method(args), args.Float("learning_rate"));
 }
 
-std::string Optimizer::StateName(int index) const {
-  const int slots = static_cast<int>(method_.slots.size());
-  Check(index >= 0 && (index < kCounters || slots > 0), "{} has no state at index {}", method_.name,
-        index);
-  if (index < kCounters) return Variable::Of(index == 0 ? iterations_ : learning_rate_).name();
-  return fmt::format("{}/{}", (index - kCounters) / slots,
-                     method_.slots[(index - kCounters) % slots]);
+Ref<Optimizer> NewHostOptimizer(std::string name, double learning_rate,
+                                std::vector<std::string> slots, Ref<const Callback> update) {
+  for (const std::string& slot : slots) {
+    Check(!slot.empty() && slot.find('/') == slot.npos && std::ranges::count(slots, slot) == 1,
+          "{}: the slot name '{}' is empty, repeated or has a slash", name, slot);
+  }
+  return New<Optimizer>(std::move(name),
+                        UpdateMethod{.slots = std::move(slots), .host = std::move(update)},
+                        learning_rate);
 }
 
 }  // namespace capstan::nn

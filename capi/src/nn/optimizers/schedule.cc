@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <numbers>
 
-#include "nn/settings.h"
 #include "runtime/call.h"
 
 namespace capstan::nn {
+namespace {
 
-Schedule ExponentialSchedule(int64_t decay_steps, double decay_rate, bool staircase) {
-  RequirePositive("decay_steps", decay_steps);
-  RequireNotNegative("decay_rate", decay_rate);
+Schedule Exponential(const Arguments& args) {
+  const int64_t decay_steps = args.Int("decay_steps");
+  const double decay_rate = args.Float("decay_rate");
+  const bool staircase = args.Bool("staircase");
   return [=](const Tensor& step) {
     const Tensor periods = Cast(step, DType::kFloat64) / static_cast<double>(decay_steps);
     return Call<"Pow">(
@@ -18,12 +19,13 @@ Schedule ExponentialSchedule(int64_t decay_steps, double decay_rate, bool stairc
   };
 }
 
-Schedule PiecewiseSchedule(const Dims& boundaries, const std::vector<double>& factors) {
+Schedule Piecewise(const Arguments& args) {
+  const Dims& boundaries = args.Ints("boundaries");
+  const std::vector<double>& factors = args.Floats("factors");
   Check(factors.size() == boundaries.size() + 1, "{} boundaries need {} factors, got {}",
         boundaries.size(), boundaries.size() + 1, factors.size());
   Check(std::ranges::adjacent_find(boundaries, std::greater_equal()) == boundaries.end(),
         "the boundaries must increase, got {}", boundaries);
-  for (const double factor : factors) RequireNotNegative("a factor", factor);
   return [=](const Tensor& step) {
     const Tensor passed = Call<"Greater">({step, Ints(boundaries, DType::kInt64)});
     const Shape shape = {static_cast<int64_t>(factors.size())};
@@ -32,11 +34,10 @@ Schedule PiecewiseSchedule(const Dims& boundaries, const std::vector<double>& fa
   };
 }
 
-Schedule CosineSchedule(int64_t warmup_steps, int64_t decay_steps, double final_factor) {
-  RequireNotNegative("warmup_steps", warmup_steps);
-  RequirePositive("decay_steps", decay_steps);
-  RequireNotNegative("final_factor", final_factor);
-  const auto warmup = static_cast<double>(warmup_steps);
+Schedule Cosine(const Arguments& args) {
+  const int64_t decay_steps = args.Int("decay_steps");
+  const auto warmup = static_cast<double>(args.Int("warmup_steps"));
+  const double final_factor = args.Float("final_factor");
   return [=](const Tensor& count) {
     const Tensor step = Cast(count, DType::kFloat64);
     const Tensor progress =
@@ -47,6 +48,33 @@ Schedule CosineSchedule(int64_t warmup_steps, int64_t decay_steps, double final_
                ? Select(Call<"Less">({step, ScalarLike(warmup, step)}), step / warmup, decayed)
                : decayed;
   };
+}
+
+}  // namespace
+
+CAPSTAN_CATALOG_FAMILY(ScheduleEntry, schedules, Schedules) {
+  schedules.Add("Constant()", "Always 1, which is what an optimizer starts with.")
+      .Make([](const Arguments&) { return Schedule(); });
+
+  schedules
+      .Add("Exponential(decay_steps: long > 0, decay_rate: float >= 0, staircase: bool = false)",
+           "Falls by `decay_rate` over every `decay_steps`: smoothly, or in one jump if "
+           "`staircase`.")
+      .Make(Exponential);
+
+  schedules
+      .Add("Piecewise(boundaries: list(long), factors: list(float) >= 0)",
+           "Each factor up to and including the step at its boundary, and one more for the steps "
+           "after the last.")
+      .Make(Piecewise);
+
+  schedules
+      .Add(
+          "Cosine(decay_steps: long > 0, warmup_steps: long >= 0 = 0,"
+          " final_factor: float >= 0 = 0)",
+          "Rises in a line from 0 to 1 over `warmup_steps`, then falls along half a cosine to "
+          "`final_factor` over `decay_steps` more.")
+      .Make(Cosine);
 }
 
 }  // namespace capstan::nn

@@ -1,18 +1,24 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "core/tensor.h"
+#include "nn/catalog/catalog.h"
 
 namespace capstan::nn {
 
 // Computes, with ops, the float64 factor on the learning rate from the int64 step number.
-// An empty one is constant. capstan/optimizer.h gives the formulas.
+// An empty one is constant.
 using Schedule = std::function<Tensor(const Tensor& step)>;
 
-Schedule ExponentialSchedule(int64_t decay_steps, double decay_rate, bool staircase);
-Schedule PiecewiseSchedule(const Dims& boundaries, const std::vector<double>& factors);
-Schedule CosineSchedule(int64_t warmup_steps, int64_t decay_steps, double final_factor);
+struct ScheduleEntry : Description {
+  static constexpr std::string_view kKind = "schedule";
+
+  using Description::Description;
+
+  void Make(std::function<Schedule(const Arguments&)> body) { make = std::move(body); }
+
+  std::function<Schedule(const Arguments&)> make;
+};
 
 }  // namespace capstan::nn

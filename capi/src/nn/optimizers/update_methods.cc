@@ -1,29 +1,26 @@
-#include "nn/optimizers/optimizer.h"
-#include "nn/settings.h"
+#include "nn/optimizers/update_method.h"
 #include "runtime/call.h"
 
 namespace capstan::nn {
+namespace {
 
-UpdateMethod Sgd(double momentum, bool nesterov) {
-  RequireAtMostOne("momentum", momentum);
+UpdateMethod Sgd(const Arguments& args) {
+  const double momentum = args.Float("momentum");
   if (momentum == 0) {
-    return {.name = "SGD",
-            .op = Prepare("ResourceApplyGradientDescent"),
+    return {.op = Prepare("ResourceApplyGradientDescent"),
             .scalars = [](const Tensor& rate, const Tensor&) { return Tensors{rate}; }};
   }
-  return {.name = "SGD",
-          .op = Prepare("ResourceApplyKerasMomentum", {{"use_nesterov", nesterov}}),
+  return {.op = Prepare("ResourceApplyKerasMomentum", {{"use_nesterov", args.Bool("nesterov")}}),
           .slots = {"momentum"},
           .scalars = [=](const Tensor& rate,
                          const Tensor&) { return Tensors{rate, ScalarLike(momentum, rate)}; },
           .scalars_after_gradient = 1};
 }
 
-UpdateMethod Adam(double beta1, double beta2, double epsilon, double weight_decay) {
-  RequireBelowOne("beta1", beta1);
-  RequireBelowOne("beta2", beta2);
-  RequireNotNegative("epsilon", epsilon);
-  RequireNotNegative("weight_decay", weight_decay);
+UpdateMethod Adam(const Arguments& args) {
+  const double beta1 = args.Float("beta1");
+  const double beta2 = args.Float("beta2");
+  const double epsilon = args.Float("epsilon");
   const auto scalars = [=](const Tensor& rate, const Tensor& step) {
     // 1 - beta2^t cancels most of its digits in the first steps, so the power must be exact.
     const Tensor exponent = Cast(step, DType::kFloat64) + 1;
@@ -37,29 +34,67 @@ UpdateMethod Adam(double beta1, double beta2, double epsilon, double weight_deca
                    ScalarLike(beta2, rate),
                    ScalarLike(epsilon, rate)};
   };
-  return {.name = weight_decay > 0 ? "AdamW" : "Adam",
-          .op = Prepare("ResourceApplyAdam"),
+  return {.op = Prepare("ResourceApplyAdam"),
           .slots = {"m", "v"},
           .scalars = scalars,
-          .needs_wide_floats = true,
-          .weight_decay = weight_decay};
+          .squares_gradients = true};
 }
 
-UpdateMethod RmsProp(double rho, double momentum, double epsilon, bool centered) {
-  RequireAtMostOne("rho", rho);
-  RequireAtMostOne("momentum", momentum);
-  RequireNotNegative("epsilon", epsilon);
+UpdateMethod RmsProp(const Arguments& args) {
+  const bool centered = args.Bool("centered");
   std::vector<std::string> slots = {"mean_square", "momentum"};
   if (centered) slots.insert(slots.begin(), "mean");
   const auto scalars = [=](const Tensor& rate, const Tensor&) {
-    return Tensors{rate, ScalarLike(rho, rate), ScalarLike(momentum, rate),
-                   ScalarLike(epsilon, rate)};
+    return Tensors{rate, ScalarLike(args.Float("rho"), rate),
+                   ScalarLike(args.Float("momentum"), rate),
+                   ScalarLike(args.Float("epsilon"), rate)};
   };
-  return {.name = "RMSProp",
-          .op = Prepare(centered ? "ResourceApplyCenteredRMSProp" : "ResourceApplyRMSProp"),
+  return {.op = Prepare(centered ? "ResourceApplyCenteredRMSProp" : "ResourceApplyRMSProp"),
           .slots = std::move(slots),
           .scalars = scalars,
-          .needs_wide_floats = true};
+          .squares_gradients = true};
+}
+
+}  // namespace
+
+CAPSTAN_CATALOG_FAMILY(OptimizerEntry, optimizers, Optimizers) {
+  optimizers
+      .Add(
+          "Sgd(learning_rate: float >= 0 = 0.01, momentum: float >= 0 <= 1 = 0,"
+          " nesterov: bool = false)",
+          "Gradient descent, for any floating-point or complex dtype. `momentum` is the share of "
+          "the last step that carries over, in a slot of that name.")
+      .Method(Sgd);
+
+  optimizers
+      .Add(
+          "Adam(learning_rate: float >= 0 = 0.001, beta1: float >= 0 < 1 = 0.9,"
+          " beta2: float >= 0 < 1 = 0.999, epsilon: float >= 0 = 1e-7)",
+          "Adam, for float32 and float64. The slots `m` and `v` are running means of the "
+          "gradients and of their squares, which decay by `beta1` and `beta2`.")
+      .Method(Adam);
+
+  optimizers
+      .Add(
+          "AdamW(learning_rate: float >= 0 = 0.001, weight_decay: float >= 0 = 0.004,"
+          " beta1: float >= 0 < 1 = 0.9, beta2: float >= 0 < 1 = 0.999,"
+          " epsilon: float >= 0 = 1e-7)",
+          "Adam, in which each step also takes `weight_decay` times the rate off every weight. "
+          "Its slots are `m` and `v`.")
+      .Method([](const Arguments& args) {
+        UpdateMethod method = Adam(args);
+        method.weight_decay = args.Float("weight_decay");
+        return method;
+      });
+
+  optimizers
+      .Add(
+          "RmsProp(learning_rate: float >= 0 = 0.001, rho: float >= 0 <= 1 = 0.9,"
+          " momentum: float >= 0 <= 1 = 0, epsilon: float >= 0 = 1e-7, centered: bool = false)",
+          "RMSProp, for float32 and float64. The slot `mean_square` decays by `rho`, and another "
+          "holds the `momentum`. If `centered`, it also keeps the `mean`, and divides by the "
+          "gradients' deviation.")
+      .Method(RmsProp);
 }
 
 }  // namespace capstan::nn

@@ -1,6 +1,7 @@
 // Comparisons, predicates, and operations on bools and bits.
 
 #include "cpu/elementwise/elementwise.h"
+#include "cpu/reduce/finite.h"
 #include "ops/elementwise/elementwise_op.h"
 
 namespace capstan {
@@ -44,11 +45,16 @@ bool AnyOf(std::string_view predicate, const Tensor& x) {
 
 void CheckNumericsKernel(KernelContext& c) {
   const Tensor& x = c.input(0);
-  const bool has_nan = AnyOf("IsNan", x);
-  const bool has_infinity = AnyOf("IsInf", x);
-  const char* found = has_nan && has_infinity ? "Inf and NaN" : (has_nan ? "NaN" : "Inf");
-  Check(!has_nan && !has_infinity, "{}: {} has {} values", c.attr<std::string>("message"), x,
-        found);
+  // An optimizer that squares its gradients asks for this.
+  const AttrValue* squares = FindAttr(c.op().extra_attrs(), "_capstan_squares");
+  if (!cpu::AllFinite(
+          x, squares != nullptr && squares->kind() == AttrKind::kBool && squares->get<bool>())) {
+    const bool has_nan = AnyOf("IsNan", x);
+    const bool has_infinity = AnyOf("IsInf", x);
+    const char* found = has_nan && has_infinity ? "Inf and NaN" : (has_nan ? "NaN" : "Inf");
+    Fail(Code::kInvalidArgument, "{}: {} has {}", c.attr<std::string>("message"), x,
+         has_nan || has_infinity ? fmt::format("{} values", found) : "values too large to square");
+  }
   c.SetOutput(0, x.Alias());
 }
 

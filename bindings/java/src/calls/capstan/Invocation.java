@@ -19,9 +19,11 @@ import java.util.function.Function;
 final class Invocation {
   private final Thread thread = Thread.currentThread();
   private final NativeCall call = new NativeCall();
+  private final boolean hasScope;
   private long pointer;
 
-  private Invocation(long pointer) {
+  private Invocation(long pointer, boolean hasScope) {
+    this.hasScope = hasScope;
     this.pointer = pointer;
   }
 
@@ -32,7 +34,18 @@ final class Invocation {
   }
 
   static Handle callback(BiFunction<Invocation, List<Tensor>, List<? extends Operand>> body) {
-    long callback = Callbacks.create((pointer, status) -> new Invocation(pointer).run(body));
+    return create(body, true);
+  }
+
+  /** One whose tensors go to its caller's scope, as they would if Java had called it. */
+  static Handle callbackInCallersScope(Function<List<Tensor>, List<? extends Operand>> body) {
+    return create((invocation, inputs) -> body.apply(inputs), false);
+  }
+
+  private static Handle create(
+      BiFunction<Invocation, List<Tensor>, List<? extends Operand>> body, boolean hasScope) {
+    long callback =
+        Callbacks.create((pointer, status) -> new Invocation(pointer, hasScope).run(body));
     return Handle.of("callback", callback, NativeMethods::Capstan_DeleteCallback);
   }
 
@@ -57,7 +70,7 @@ final class Invocation {
     ThreadState state = ThreadState.current();
     try (Region frame =
             state.push(ThreadState.Kind.CALLBACK, outer -> Capstan_InvocationFrame(pointer));
-        TensorScope scope = new TensorScope();
+        TensorScope scope = hasScope ? new TensorScope() : null;
         call) {
       List<? extends Operand> results =
           body.apply(this, Results.tensors(Capstan_InvocationInputs(pointer)));

@@ -141,6 +141,17 @@ final class NativeCall implements AutoCloseable {
     return result;
   }
 
+  /** For a call that can fail only by a slip in the program, which Java has its own types for. */
+  void checkUsage() {
+    try {
+      check();
+    } catch (InvalidArgumentException error) {
+      throw new IllegalArgumentException(error.getMessage(), error);
+    } catch (FailedPreconditionException error) {
+      throw new IllegalStateException(error.getMessage(), error);
+    }
+  }
+
   /** Takes over the tensor of a {@code Capstan_Result}. */
   Tensor tensor(long result) {
     return Tensor.adopt(state, Results.value(result));

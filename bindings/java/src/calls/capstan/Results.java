@@ -98,7 +98,8 @@ final class Results {
     return Arrays.stream(items(list)).mapToObj(Variable::new).toList();
   }
 
-  private static long[] items(long list) {
+  /** Takes over a {@code Capstan_TensorList}, and leaves its handles to the caller. */
+  static long[] items(long list) {
     long[] handles = new long[Capstan_TensorListSize(list)];
     Capstan_TensorListGet(list, handles, handles.length);
     Capstan_DeleteTensorList(list);

@@ -119,16 +119,16 @@ public final class TracedFunction implements AutoCloseable {
   }
 
   private void setSignature(NativeCall call, List<TensorSpec> specs) {
-    int[] types = specs.stream().mapToInt(spec -> spec.dataType().code()).toArray();
-    int[] ranks = specs.stream().mapToInt(spec -> spec.shape().rawRank()).toArray();
-    long[] dims =
-        specs.stream()
-            .map(spec -> spec.shape().dims())
-            .filter(Objects::nonNull)
-            .flatMapToLong(Arrays::stream)
-            .toArray();
+    FlatSpecs flat = FlatSpecs.of(specs);
+    long[] dims = flat.dims();
     Capstan_FunctionSetSignature(
-        call.pointer(handle), types, ranks, types.length, dims, dims.length, call.status());
+        call.pointer(handle),
+        flat.types(),
+        flat.ranks(),
+        specs.size(),
+        dims,
+        dims.length,
+        call.status());
     call.check();
   }
 

@@ -1,17 +1,21 @@
 package capstan;
 
+import static capstan.interop.NativeMethods.Capstan_NewSequential;
+
 import java.util.List;
 
-/** Layers applied one after another. Their paths are their positions, as in {@code 0/kernel}. */
+/**
+ * Gives each layer the outputs of the one before. Their paths are their positions, as in {@code
+ * 0/kernel}.
+ */
 public final class Sequential extends Layer {
   private final List<Layer> layers;
 
-  /** Takes over these layers, and closes them when it is closed. */
+  /** Takes these layers as its parts. */
   public Sequential(Layer... layers) {
+    super(status -> create(List.of(layers), status));
     this.layers = List.of(layers);
-    for (int i = 0; i < layers.length; i++) {
-      add(Integer.toString(i), layers[i]);
-    }
+    this.layers.forEach(held::hold);
   }
 
   /** The layers, in order. */
@@ -20,18 +24,14 @@ public final class Sequential extends Layer {
   }
 
   @Override
-  protected Tensor forward(Tensor input, boolean training) {
-    Tensor value = input;
-    boolean unshared = false;
-    for (Layer layer : layers) {
-      Tensor next = layer.call(value, training);
-      // What only built-in layers have seen can go at once, and its memory serve the next one.
-      if (unshared && layer instanceof NativeLayer) {
-        value.close();
-      }
-      unshared = layer instanceof NativeLayer;
-      value = next;
+  void settleParts() {
+    layers.forEach(Layer::settle);
+  }
+
+  private static long create(List<Layer> layers, long status) {
+    try (NativeCall call = new NativeCall()) {
+      long[] handles = NativeCall.map(layers, layer -> call.pointer(layer.handle));
+      return Capstan_NewSequential(handles, handles.length, status);
     }
-    return value;
   }
 }

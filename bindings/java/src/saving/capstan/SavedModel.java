@@ -1,27 +1,23 @@
 package capstan;
 
-import static capstan.interop.NativeMethods.Capstan_DeleteModel;
 import static capstan.interop.NativeMethods.Capstan_LoadModel;
 import static capstan.interop.NativeMethods.Capstan_ModelAddFunction;
+import static capstan.interop.NativeMethods.Capstan_ModelAddLayer;
 import static capstan.interop.NativeMethods.Capstan_ModelAddVariable;
+import static capstan.interop.NativeMethods.Capstan_ModelAsLayer;
 import static capstan.interop.NativeMethods.Capstan_ModelFunctionNames;
 import static capstan.interop.NativeMethods.Capstan_ModelGetFunction;
 import static capstan.interop.NativeMethods.Capstan_ModelGetSignature;
 import static capstan.interop.NativeMethods.Capstan_ModelGetVariable;
 import static capstan.interop.NativeMethods.Capstan_ModelSignatureNames;
-import static capstan.interop.NativeMethods.Capstan_ModelVariableKeys;
-import static capstan.interop.NativeMethods.Capstan_ModelVariables;
 import static capstan.interop.NativeMethods.Capstan_NewModel;
 import static capstan.interop.NativeMethods.Capstan_SaveModel;
 
 import capstan.interop.NativeMethods;
+import java.lang.ref.Reference;
 import java.nio.file.Path;
-import java.util.Collections;
-import java.util.Iterator;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiFunction;
@@ -30,10 +26,12 @@ import java.util.function.BiFunction;
  * Variables and the functions that use them, in TensorFlow's SavedModel format. Load one, call and
  * fine-tune it and save it back, or make a new one of traced functions. The variables and functions
  * that it hands out are closed with it.
+ *
+ * <p>As a layer it runs {@code __call__}, or else {@code serving_default}, and its variables' paths
+ * are their keys.
  */
-public final class SavedModel implements AutoCloseable {
-  private final Handle handle;
-  private final Map<Variable, Variable> variables = new ConcurrentHashMap<>();
+public final class SavedModel extends Layer {
+  private final Handle model;
   private final Map<String, ModelFunction> signatures = new ConcurrentHashMap<>();
   private final Map<String, ModelFunction> functions = new ConcurrentHashMap<>();
 
@@ -45,8 +43,10 @@ public final class SavedModel implements AutoCloseable {
     this(NativeCall.get(NativeMethods::Capstan_NewModel));
   }
 
-  private SavedModel(long model) {
-    handle = Handle.of("SavedModel", model, NativeMethods::Capstan_DeleteModel);
+  private SavedModel(long pointer) {
+    super(status -> Capstan_ModelAsLayer(pointer, status));
+    model = Handle.of("SavedModel", pointer, NativeMethods::Capstan_DeleteModel);
+    settle();
   }
 
   /**
@@ -56,26 +56,26 @@ public final class SavedModel implements AutoCloseable {
    */
   public static SavedModel load(Path path, String... tags) {
     String chosen = tags.length == 0 ? null : String.join(",", tags);
-    long model = NativeCall.get(status -> Capstan_LoadModel(NativeCall.path(path), chosen, status));
-    return new SavedModel(model);
+    return new SavedModel(
+        NativeCall.get(status -> Capstan_LoadModel(NativeCall.path(path), chosen, status)));
   }
 
   /** Names a variable of a new model. Those that its functions use are saved even without this. */
   public SavedModel add(String key, Variable variable) {
     try (NativeCall call = new NativeCall()) {
-      Capstan_ModelAddVariable(call.pointer(handle), key, call.pointer(variable), call.status());
+      Capstan_ModelAddVariable(call.pointer(model), key, call.pointer(variable), call.status());
       return call.check(this);
     }
   }
 
   /** Names a layer's variables, with keys such as {@code name/kernel}. */
   public SavedModel add(String name, Layer layer) {
-    Objects.requireNonNull(name, "name");
-    layer
-        .requireBuilt(name)
-        .namedVariables()
-        .forEach((path, variable) -> add(name + "/" + path, variable));
-    return this;
+    try (NativeCall call = new NativeCall()) {
+      Capstan_ModelAddLayer(call.pointer(model), name, call.pointer(layer.handle), call.status());
+      Reference.reachabilityFence(layer);
+      call.checkUsage();
+      return this;
+    }
   }
 
   /**
@@ -91,7 +91,7 @@ public final class SavedModel implements AutoCloseable {
       String name, TracedFunction function, List<String> inputNames, List<String> outputNames) {
     try (NativeCall call = new NativeCall()) {
       Capstan_ModelAddFunction(
-          call.pointer(handle),
+          call.pointer(model),
           name,
           call.pointer(function.handleForModel()),
           call.names(inputNames),
@@ -106,78 +106,51 @@ public final class SavedModel implements AutoCloseable {
   /** Writes the model with its variables' present values. If that fails, an earlier save stays. */
   public void save(Path directory) {
     NativeCall.run(
-        handle, (model, status) -> Capstan_SaveModel(model, NativeCall.path(directory), status));
-  }
-
-  /** Each variable once. */
-  public List<Variable> variables() {
-    return Results.variables(NativeCall.get(handle, NativeMethods::Capstan_ModelVariables)).stream()
-        .map(this::own)
-        .toList();
-  }
-
-  /** Those that training should change. */
-  public List<Variable> trainableVariables() {
-    return variables().stream().filter(Variable::isTrainable).toList();
-  }
-
-  /** The variables by their keys, such as {@code dense/kernel}, which unlike names are unique. */
-  public Map<String, Variable> namedVariables() {
-    Iterator<Variable> inOrder = variables().iterator();
-    Map<String, Variable> keyed = new LinkedHashMap<>();
-    Results.names(NativeCall.get(handle, NativeMethods::Capstan_ModelVariableKeys))
-        .forEach(key -> keyed.put(key, inOrder.next()));
-    return Collections.unmodifiableMap(keyed);
+        model, (self, status) -> Capstan_SaveModel(self, NativeCall.path(directory), status));
   }
 
   /** The variable with this key, or else the only one with this name. */
   public Variable variable(String key) {
     long found =
-        NativeCall.get(handle, (model, status) -> Capstan_ModelGetVariable(model, key, status));
-    return own(new Variable(found));
+        NativeCall.get(model, (self, status) -> Capstan_ModelGetVariable(self, key, status));
+    return held.adopt(new long[] {found}).get(0);
   }
 
   /** The names of the signatures, sorted. */
   public List<String> signatureNames() {
-    return Results.names(NativeCall.get(handle, NativeMethods::Capstan_ModelSignatureNames));
+    return Results.names(NativeCall.get(model, NativeMethods::Capstan_ModelSignatureNames));
   }
 
   /** The names of the functions, sorted: paths such as {@code encoder/__call__}. */
   public List<String> functionNames() {
-    return Results.names(NativeCall.get(handle, NativeMethods::Capstan_ModelFunctionNames));
+    return Results.names(NativeCall.get(model, NativeMethods::Capstan_ModelFunctionNames));
   }
 
   /** The signature of this name, such as {@code serving_default}. */
   public ModelFunction signature(String name) {
     return find(
-        signatures, name, (model, status) -> Capstan_ModelGetSignature(model, name, status));
+        signatures, name, (self, status) -> Capstan_ModelGetSignature(self, name, status));
   }
 
   /** The function of this name. */
   public ModelFunction function(String name) {
-    return find(functions, name, (model, status) -> Capstan_ModelGetFunction(model, name, status));
+    return find(functions, name, (self, status) -> Capstan_ModelGetFunction(self, name, status));
   }
 
-  /** Frees the model. */
+  /** Frees the model. While a layer has it as a part, that is left to the layer. */
   @Override
   public void close() {
-    handle.close();
-    variables.values().forEach(Variable::close);
-    signatures.values().forEach(ModelFunction::close);
-    functions.values().forEach(ModelFunction::close);
-  }
-
-  private Variable own(Variable fresh) {
-    Variable kept = variables.merge(fresh, fresh, (old, made) -> old.isClosed() ? made : old);
-    if (kept != fresh) {
-      fresh.close();
+    super.close();
+    if (handle.isClosed()) {
+      model.close();
+      signatures.values().forEach(ModelFunction::close);
+      functions.values().forEach(ModelFunction::close);
     }
-    return kept;
   }
 
   private ModelFunction find(
       Map<String, ModelFunction> known, String name, BiFunction<Long, Long, Long> get) {
-    handle.requireOpen();
-    return known.computeIfAbsent(name, absent -> new ModelFunction(NativeCall.get(handle, get)));
+    model.requireOpen();
+    return known.computeIfAbsent(name, absent -> new ModelFunction(NativeCall.get(model, get)));
   }
 }

@@ -11,6 +11,7 @@ import static capstan.interop.NativeMethods.TFE_DeleteTensorHandle;
 import static capstan.interop.NativeMethods.TFE_TensorHandleCopySharingTensor;
 
 import capstan.interop.NativeMethods;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
 /**
@@ -19,8 +20,11 @@ import java.util.function.Supplier;
  *
  * <p>Two objects for the same variable are equal, and each is closed separately.
  */
-public final class Variable extends Operand {
-  private final long id;
+public final class Variable extends Operand implements LayerPart {
+  /** The layers that keep this object open. */
+  final AtomicInteger holders = new AtomicInteger();
+
+  final long id;
   private final DataType dataType;
   private final PreparedOp reader;
 
@@ -84,7 +88,7 @@ public final class Variable extends Operand {
     return query(NativeMethods::Capstan_VariableIsTrainable);
   }
 
-  /** Freezes or thaws it. */
+  /** Freezes or unfreezes it. State, such as moving statistics, stays untrainable. */
   public void setTrainable(boolean trainable) {
     NativeCall.run(
         this, (handle, status) -> Capstan_VariableSetTrainable(handle, trainable, status));

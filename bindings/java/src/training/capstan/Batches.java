@@ -1,5 +1,8 @@
 package capstan;
 
+import static capstan.interop.NativeMethods.Capstan_BatchCount;
+import static capstan.interop.NativeMethods.Capstan_DealBatches;
+
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
@@ -11,25 +14,19 @@ public final class Batches implements Iterable<Batches.Batch> {
   private final boolean shuffled;
   private final boolean sharded;
   private final List<Tensor> data;
-  private final int allRows;
-  private final int rows;
+  private final int count;
 
   private Batches(int batchSize, boolean shuffled, boolean sharded, List<Tensor> data) {
-    if (batchSize < 1) {
-      throw new IllegalArgumentException("the batch size must be positive, not " + batchSize);
-    }
-    List<Shape> shapes = data.stream().map(Tensor::shape).toList();
-    if (shapes.stream().anyMatch(shape -> shape.rawRank() < 1 || !shape.isKnown())
-        || shapes.stream().map(shape -> shape.get(0)).distinct().count() != 1) {
-      throw new IllegalArgumentException(
-          "batches need tensors with the same first dimension, but the shapes are " + shapes);
-    }
     this.batchSize = batchSize;
     this.shuffled = shuffled;
     this.sharded = sharded;
     this.data = data;
-    allRows = Math.toIntExact(shapes.get(0).get(0));
-    rows = sharded ? allRows / Distributed.size() : allRows;
+    try (NativeCall call = new NativeCall()) {
+      long[] tensors = call.pointers(data);
+      count =
+          Capstan_BatchCount(tensors, tensors.length, batchSize, shuffled, sharded, call.status());
+      call.checkUsage();
+    }
   }
 
   /** Batches in a new random order on each pass. {@link RandomTensors#setSeed} fixes the orders. */
@@ -44,7 +41,7 @@ public final class Batches implements Iterable<Batches.Batch> {
 
   /**
    * Batches of the same size from this rank's share of the rows, as {@link
-   * Distributed#shardIndices} deals them. Every rank must start each pass.
+   * Distributed#shardIndices} deals them. Every rank must start each pass, and has the same count.
    */
   public Batches sharded() {
     return new Batches(batchSize, shuffled, true, data);
@@ -52,29 +49,25 @@ public final class Batches implements Iterable<Batches.Batch> {
 
   /** The number of batches in a pass. */
   public int count() {
-    return rows == 0 ? 0 : (rows - 1) / batchSize + 1;
+    return count;
   }
 
   /** Starts a pass. */
   @Override
+  @SuppressWarnings("try")
   public Iterator<Batch> iterator() {
-    int[] order = order();
-    return IntStream.range(0, count())
-        .map(index -> index * batchSize)
-        .mapToObj(
-            start ->
-                new Batch(
-                    Arrays.copyOfRange(order, start, start + Math.min(batchSize, rows - start))))
-        .iterator();
-  }
-
-  private int[] order() {
-    if (!shuffled && !sharded) {
-      return IntStream.range(0, rows).toArray();
-    }
-    try (Tensor order =
-        sharded ? Distributed.shardIndices(allRows, shuffled) : RandomTensors.permutation(rows)) {
-      return order.toIntArray();
+    try (TensorScope scope = new TensorScope();
+        NativeCall call = new NativeCall()) {
+      long[] tensors = call.pointers(data);
+      List<Tensor> pass =
+          call.tensors(
+              Capstan_DealBatches(
+                  tensors, tensors.length, batchSize, shuffled, sharded, call.status()));
+      int[] order = pass.get(0).toIntArray();
+      int[] ends = pass.get(1).toIntArray();
+      return IntStream.range(0, ends.length)
+          .mapToObj(i -> new Batch(Arrays.copyOfRange(order, i > 0 ? ends[i - 1] : 0, ends[i])))
+          .iterator();
     }
   }
 

@@ -2,8 +2,6 @@ package capstan;
 
 /** What an optimizer limits before it applies gradients. */
 public enum Clipping {
-  // The ordinals are the values of Capstan_Clipping.
-
   /** Nothing. */
   NONE,
   /** The magnitude of each element. */

@@ -1,7 +1,8 @@
 package capstan;
 
-import static capstan.interop.NativeMethods.Capstan_DeleteOptimizer;
 import static capstan.interop.NativeMethods.Capstan_DeleteTensors;
+import static capstan.interop.NativeMethods.Capstan_NewHostOptimizer;
+import static capstan.interop.NativeMethods.Capstan_NewOptimizer;
 import static capstan.interop.NativeMethods.Capstan_OptimizerApply;
 import static capstan.interop.NativeMethods.Capstan_OptimizerDistribute;
 import static capstan.interop.NativeMethods.Capstan_OptimizerIterations;
@@ -9,24 +10,35 @@ import static capstan.interop.NativeMethods.Capstan_OptimizerLearningRate;
 import static capstan.interop.NativeMethods.Capstan_OptimizerScheduledRate;
 import static capstan.interop.NativeMethods.Capstan_OptimizerSetClipping;
 import static capstan.interop.NativeMethods.Capstan_OptimizerSetLearningRate;
-import static capstan.interop.NativeMethods.Capstan_OptimizerState;
-import static capstan.interop.NativeMethods.Capstan_OptimizerStateName;
+import static capstan.interop.NativeMethods.Capstan_OptimizerSetSchedule;
 
 import capstan.interop.NativeMethods;
-import java.util.LinkedHashMap;
+import java.lang.ref.Reference;
+import java.lang.ref.WeakReference;
 import java.util.List;
-import java.util.Map;
-import java.util.function.LongFunction;
 
 /**
  * An update rule with its state, after Keras's formulas. A step works eagerly and inside a trace,
- * and no tape records it. It skips a variable whose gradient is null, and fails if all are.
+ * and no tape records it. It skips a variable whose gradient is null, and fails if all are. It
+ * is whole or changes nothing, and a gradient that is NaN or infinite is an error.
  */
 public abstract class Optimizer implements AutoCloseable {
-  private final Handle handle;
+  final Handle handle;
 
-  Optimizer(LongFunction<Long> create) {
-    handle = Handle.of("Optimizer", NativeCall.get(create), NativeMethods::Capstan_DeleteOptimizer);
+  Optimizer(String kind, String arguments) {
+    handle = own(NativeCall.get(status -> Capstan_NewOptimizer(kind, arguments, status)));
+  }
+
+  Optimizer(double learningRate, List<String> slots) {
+    // If native code held this strongly, the collector could free neither.
+    WeakReference<CustomOptimizer> self = new WeakReference<>((CustomOptimizer) this);
+    try (NativeCall call = new NativeCall()) {
+      long update = call.temporary(Invocation.callback(inputs -> self.get().run(inputs)));
+      String name = getClass().getSimpleName();
+      long made =
+          Capstan_NewHostOptimizer(name, learningRate, call.names(slots), update, call.status());
+      handle = own(call.check(made));
+    }
   }
 
   /** Takes the gradients of a loss from the tape, sparse where they can be, and applies them. */
@@ -79,7 +91,7 @@ public abstract class Optimizer implements AutoCloseable {
     return NativeCall.get(handle, NativeMethods::Capstan_OptimizerLearningRate);
   }
 
-  /** Sets the learning rate, also for the functions that are already traced. */
+  /** Sets the learning rate. */
   public final void setLearningRate(double rate) {
     NativeCall.run(handle, (self, status) -> Capstan_OptimizerSetLearningRate(self, rate, status));
   }
@@ -94,16 +106,19 @@ public abstract class Optimizer implements AutoCloseable {
     return NativeCall.get(handle, NativeMethods::Capstan_OptimizerIterations);
   }
 
-  /** Sets the schedule. A function that is already traced keeps the one it was traced with. */
+  /** Sets how the rate changes with the step. */
   public final void setSchedule(LearningRateSchedule schedule) {
-    NativeCall.run(handle, schedule.setter);
+    NativeCall.run(
+        handle,
+        (self, status) ->
+            Capstan_OptimizerSetSchedule(self, schedule.kind, schedule.arguments, status));
   }
 
-  /** Sets how gradients are clipped before a step. A traced function keeps what it had. */
+  /** Sets how gradients are clipped before a step. */
   public final void setClipping(Clipping clipping, double limit) {
     NativeCall.run(
         handle,
-        (self, status) -> Capstan_OptimizerSetClipping(self, clipping.ordinal(), limit, status));
+        (self, status) -> Capstan_OptimizerSetClipping(self, clipping.name(), limit, status));
   }
 
   /** Frees its state. */
@@ -112,25 +127,8 @@ public abstract class Optimizer implements AutoCloseable {
     handle.close();
   }
 
-  /** Its state for these variables, keyed as "iterations" or "NAME/m", and closed with the call. */
-  final Map<String, Variable> state(Map<String, Variable> byName, NativeCall call) {
-    List<String> names = List.copyOf(byName.keySet());
-    long self = call.pointer(handle);
-    long[] variables = call.pointers(List.copyOf(byName.values()));
-    List<Variable> items =
-        Results.variables(
-            call.check(Capstan_OptimizerState(self, variables, variables.length, call.status())));
-    items.forEach(call::temporary);
-    Map<String, Variable> state = new LinkedHashMap<>();
-    for (int i = 0; i < items.size(); i++) {
-      String name = Results.text(call.check(Capstan_OptimizerStateName(self, i, call.status())));
-      int slash = name.indexOf('/');
-      if (slash >= 0) {
-        name = names.get(Integer.parseInt(name.substring(0, slash))) + name.substring(slash);
-      }
-      state.put(name, items.get(i));
-    }
-    return state;
+  private static Handle own(long optimizer) {
+    return Handle.of("Optimizer", optimizer, NativeMethods::Capstan_DeleteOptimizer);
   }
 
   private void step(NativeCall call, long[] gradients, long[] rows, List<Variable> variables) {
@@ -147,6 +145,7 @@ public abstract class Optimizer implements AutoCloseable {
         rows,
         handles.length,
         call.status());
+    Reference.reachabilityFence(this);
     call.check();
   }
 }

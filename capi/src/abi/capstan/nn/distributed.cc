@@ -1,9 +1,10 @@
 #include "capstan/distributed.h"
 
-#include "abi/capstan/nn/optimizer_handle.h"
+#include "abi/capstan/nn/handles.h"
 #include "abi/capstan/nn/training_arguments.h"
 #include "distributed/job.h"
 #include "distributed/timeout.h"
+#include "nn/batches.h"
 #include "nn/distributed.h"
 #include "runtime/call.h"
 
@@ -59,7 +60,7 @@ void Capstan_BroadcastVariables(TFE_TensorHandle** variables, int num_variables,
 void Capstan_OptimizerDistribute(Capstan_Optimizer* optimizer, TFE_TensorHandle** variables,
                                  int num_variables, TF_Status* status) {
   Guard(status, [&] {
-    nn::DistributedSteps::Wrap(Require(optimizer, "optimizer"),
+    nn::DistributedSteps::Wrap(*HeldOptimizer(optimizer),
                                RequireTensors(variables, num_variables, "variables"));
   });
 }

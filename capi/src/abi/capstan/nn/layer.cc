@@ -1,115 +1,95 @@
 #include "capstan/layer.h"
 
+#include "abi/capstan/callback_handle.h"
+#include "abi/capstan/nn/handles.h"
 #include "abi/capstan/nn/training_arguments.h"
-#include "nn/layer.h"
+#include "abi/capstan/type_lists.h"
+#include "abi/name_lists.h"
+#include "nn/activations.h"
+#include "nn/layers/built_in.h"
+#include "nn/tree/host_layer.h"
+#include "nn/tree/sequential.h"
 
 using namespace capstan;
 using namespace capstan::abi;
-using namespace capstan::nn;
-
-struct Capstan_Layer : Layer {
-  using Layer::Layer;
-};
 
 namespace {
 
-template <typename MakeKind>
-Capstan_Layer* NewLayer(TF_Status* status, const MakeKind& make_kind) {
-  return Guard(status, [&] { return new Capstan_Layer(make_kind()); });
+Ref<const Callback> CallbackOrNull(Capstan_Callback* callback) {
+  return callback != nullptr ? callback->callback : nullptr;
 }
 
-Activation ActivationOf(Capstan_Activation activation) {
-  return RequireEnum(activation, Activation::kLogSoftmax, "activation");
-}
-
-Initializer InitializerOf(Capstan_Initializer initializer) {
-  return RequireEnum(initializer, Initializer::kOnes, "initializer");
-}
-
-bool IsSame(Capstan_Padding padding) {
-  return RequireEnum(padding, CAPSTAN_PADDING_SAME, "padding") == CAPSTAN_PADDING_SAME;
+Tensors CallLayer(Capstan_Frame* frame, nn::Layer& layer, TensorSpan inputs, bool training) {
+  const Frame held = HeldFrame(frame);
+  const FrameScope scope(held);
+  return layer.Call(Held(inputs), training);
 }
 
 }  // namespace
 
-Capstan_Result Capstan_Activate(Capstan_Frame* frame, Capstan_Activation activation,
-                                TFE_TensorHandle* input) {
-  return TensorResult(
-      frame, [&] { return Activate(ActivationOf(activation), RequireTensor(input, "input")); });
-}
-
-Capstan_Layer* Capstan_NewDense(int units, Capstan_Activation activation, unsigned char use_bias,
-                                Capstan_Initializer initializer, TF_Status* status) {
-  return NewLayer(status, [&] {
-    return Dense({units, ActivationOf(activation), use_bias != 0, InitializerOf(initializer)});
+Capstan_Layer* Capstan_NewLayer(const char* kind, const char* arguments, TF_Status* status) {
+  return Guard(status, [&] {
+    return new Capstan_Layer{nn::NewLayer(RequireText(kind, "kind"), TextOrEmpty(arguments))};
   });
 }
 
-Capstan_Layer* Capstan_NewConv2D(int filters, int height, int width, int stride_height,
-                                 int stride_width, Capstan_Padding padding,
-                                 Capstan_Activation activation, unsigned char use_bias,
-                                 Capstan_Initializer initializer, TF_Status* status) {
-  return NewLayer(status, [&] {
-    return Conv2D({filters, ActivationOf(activation), use_bias != 0, InitializerOf(initializer)},
-                  {height, width, stride_height, stride_width, IsSame(padding)});
+Capstan_Layer* Capstan_NewSequential(Capstan_Layer** layers, int num_layers, TF_Status* status) {
+  return Guard(status, [&] {
+    std::vector<Ref<nn::Layer>> held;
+    for (Capstan_Layer* layer : RequireArray(layers, num_layers, "layers")) {
+      held.push_back(HeldLayer(layer, "one of the layers"));
+    }
+    return new Capstan_Layer{nn::NewSequential(std::move(held))};
   });
 }
 
-Capstan_Layer* Capstan_NewMaxPool2D(int height, int width, int stride_height, int stride_width,
-                                    Capstan_Padding padding, TF_Status* status) {
-  return NewLayer(status, [&] {
-    return MaxPool2D({height, width, stride_height, stride_width, IsSame(padding)});
+Capstan_Layer* Capstan_NewHostLayer(const char* name, Capstan_Callback* forward,
+                                    Capstan_Callback* is_built, Capstan_Callback* inspect,
+                                    TF_Status* status) {
+  return Guard(status, [&] {
+    return new Capstan_Layer{nn::NewHostLayer(&Require(name, "name"),
+                                              Require(forward, "forward").callback,
+                                              CallbackOrNull(is_built), CallbackOrNull(inspect))};
   });
-}
-
-Capstan_Layer* Capstan_NewAveragePool2D(int height, int width, int stride_height, int stride_width,
-                                        Capstan_Padding padding, TF_Status* status) {
-  return NewLayer(status, [&] {
-    return AveragePool2D({height, width, stride_height, stride_width, IsSame(padding)});
-  });
-}
-
-Capstan_Layer* Capstan_NewGlobalAveragePool(TF_Status* status) {
-  return NewLayer(status, GlobalAveragePool);
-}
-
-Capstan_Layer* Capstan_NewFlatten(TF_Status* status) { return NewLayer(status, Flatten); }
-
-Capstan_Layer* Capstan_NewBatchNormalization(double momentum, double epsilon, TF_Status* status) {
-  return NewLayer(status, [&] { return BatchNormalization(momentum, epsilon); });
-}
-
-Capstan_Layer* Capstan_NewLayerNormalization(double epsilon, TF_Status* status) {
-  return NewLayer(status, [&] { return LayerNormalization(epsilon); });
-}
-
-Capstan_Layer* Capstan_NewDropout(double rate, TF_Status* status) {
-  return NewLayer(status, [&] { return Dropout(rate); });
-}
-
-Capstan_Layer* Capstan_NewEmbedding(int vocabulary_size, int width, TF_DataType dtype,
-                                    Capstan_Initializer initializer, TF_Status* status) {
-  return NewLayer(status, [&] {
-    return Embedding(vocabulary_size, width, DTypeFromCode(dtype), InitializerOf(initializer));
-  });
-}
-
-Capstan_Layer* Capstan_NewLstm(int units, unsigned char return_sequences, TF_Status* status) {
-  return NewLayer(status, [&] { return Lstm(units, return_sequences != 0); });
-}
-
-Capstan_Layer* Capstan_NewMultiHeadAttention(int num_heads, int head_size, double dropout,
-                                             unsigned char causal, TF_Status* status) {
-  return NewLayer(status,
-                  [&] { return MultiHeadAttention(num_heads, head_size, dropout, causal != 0); });
 }
 
 void Capstan_DeleteLayer(Capstan_Layer* layer) { delete layer; }
 
+void Capstan_LayerAddLayer(Capstan_Layer* layer, const char* name, Capstan_Layer* part,
+                           TF_Status* status) {
+  Guard(status, [&] {
+    HeldLayer(layer)->Add({.name = &Require(name, "name"), .layer = HeldLayer(part, "part")});
+  });
+}
+
+void Capstan_LayerAddVariable(Capstan_Layer* layer, const char* name, TFE_TensorHandle* variable,
+                              unsigned char is_state, TF_Status* status) {
+  Guard(status, [&] {
+    HeldLayer(layer)->Add({&Require(name, "name"), RequireTensor(variable, "variable")});
+    if (is_state != 0) Variable::Of(Borrow(variable)).set_role(Variable::Role::kState);
+  });
+}
+
+void Capstan_LayerRequireAccountedFor(Capstan_Layer* layer, const char* field, Capstan_Layer* other,
+                                      TFE_TensorHandle* variable, TF_Status* status) {
+  Guard(status, [&] {
+    nn::Layer::Part part{&Require(field, "field")};
+    if (other != nullptr) {
+      part.layer = other->layer;
+    } else {
+      part.variable = RequireTensor(variable, "variable");
+    }
+    HeldLayer(layer)->RequireAccountedFor(part);
+  });
+}
+
 Capstan_Result Capstan_LayerCall(Capstan_Frame* frame, Capstan_Layer* layer,
                                  TFE_TensorHandle* input, unsigned char training) {
-  return TensorResult(frame, [&] {
-    return Require(layer, "layer")(BorrowAll(&input, 1, "input"), training != 0)[0];
+  return GuardResult([&] {
+    const Ref<nn::Layer> held = HeldLayer(layer);
+    Tensors outputs = CallLayer(frame, *held, {&RequireTensor(input, "input"), 1}, training != 0);
+    Check(!outputs.empty(), "{} gave no output", held->name());
+    return ToHandle(std::move(outputs[0]));
   });
 }
 
@@ -117,16 +97,58 @@ Capstan_TensorList* Capstan_LayerCallAll(Capstan_Frame* frame, Capstan_Layer* la
                                          TFE_TensorHandle** inputs, int num_inputs,
                                          unsigned char training, TF_Status* status) {
   return Guard(status, [&] {
-    const FrameScope scope(FrameOf(frame));
-    return new Capstan_TensorList{
-        Require(layer, "layer")(BorrowAll(inputs, num_inputs, "inputs"), training != 0)};
+    return new Capstan_TensorList{CallLayer(
+        frame, *HeldLayer(layer), BorrowAll(inputs, num_inputs, "inputs"), training != 0)};
   });
 }
 
-unsigned char Capstan_LayerIsBuilt(Capstan_Layer* layer) {
-  return layer != nullptr && layer->built() ? 1 : 0;
+void Capstan_LayerBuild(Capstan_Layer* layer, const int* dtypes, const int* ranks, int num_inputs,
+                        const int64_t* dims, int num_dims, TF_Status* status) {
+  Guard(status,
+        [&] { HeldLayer(layer)->Build(RequireTypes(dtypes, ranks, num_inputs, dims, num_dims)); });
 }
 
-Capstan_TensorList* Capstan_LayerVariables(Capstan_Layer* layer, TF_Status* status) {
-  return Guard(status, [&] { return new Capstan_TensorList{Require(layer, "layer").variables()}; });
+unsigned char Capstan_LayerIsBuilt(Capstan_Layer* layer, TF_Status* status) {
+  return Guard(status, [&] { return HeldLayer(layer)->IsBuilt(); }) ? 1 : 0;
+}
+
+unsigned char Capstan_LayerIsTrainable(Capstan_Layer* layer, TF_Status* status) {
+  return Guard(status, [&] { return HeldLayer(layer)->trainable(); }) ? 1 : 0;
+}
+
+void Capstan_LayerSetTrainable(Capstan_Layer* layer, const char* path, unsigned char trainable,
+                               TF_Status* status) {
+  Guard(status, [&] {
+    const Ref<nn::Layer> held = HeldLayer(layer);
+    path != nullptr ? held->SetTrainable(path, trainable != 0) : held->SetTrainable(trainable != 0);
+  });
+}
+
+Capstan_TensorList* Capstan_LayerVariables(Capstan_Layer* layer, unsigned char trainable_only,
+                                           TF_Status* status) {
+  return Guard(status, [&] {
+    const Ref<nn::Layer> held = HeldLayer(layer);
+    return new Capstan_TensorList{trainable_only != 0 ? held->TrainableVariables()
+                                                      : held->Variables()};
+  });
+}
+
+Capstan_TensorList* Capstan_LayerNamedVariables(Capstan_Layer* layer, TF_Status* status) {
+  return Guard(status, [&] {
+    std::vector<std::string> paths;
+    Tensors items(1);
+    for (auto& [path, variable] : HeldLayer(layer)->NamedVariables()) {
+      paths.push_back(std::move(path));
+      items.push_back(std::move(variable));
+    }
+    items[0] = NamesToTensor(paths);
+    return new Capstan_TensorList{std::move(items)};
+  });
+}
+
+Capstan_Result Capstan_Activate(Capstan_Frame* frame, const char* activation,
+                                TFE_TensorHandle* input) {
+  return TensorResult(frame, [&] {
+    return nn::Activate(RequireText(activation, "activation"), RequireTensor(input, "input"));
+  });
 }

@@ -5,54 +5,13 @@
 
 using namespace capstan;
 using namespace capstan::abi;
-using namespace capstan::nn;
 
-namespace {
-
-template <typename Loss>
-Capstan_Result Reduced(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                       TFE_TensorHandle* predictions, Capstan_Reduction reduction, Loss loss) {
+Capstan_Result Capstan_Loss(Capstan_Frame* frame, const char* kind, const char* arguments,
+                            TFE_TensorHandle* labels, TFE_TensorHandle* predictions,
+                            TFE_TensorHandle* weights) {
   return TensorResult(frame, [&] {
-    return Reduce(loss(RequireTensor(labels, "labels"), RequireTensor(predictions, "predictions")),
-                  RequireEnum(reduction, Reduction::kNone, "reduction"));
+    return nn::Loss(RequireText(kind, "kind"), TextOrEmpty(arguments),
+                    RequireTensor(labels, "labels"), RequireTensor(predictions, "predictions"),
+                    Borrow(weights));
   });
-}
-
-}  // namespace
-
-Capstan_Result Capstan_HuberLoss(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                                 TFE_TensorHandle* predictions, double delta,
-                                 Capstan_Reduction reduction) {
-  return Reduced(
-      frame, labels, predictions, reduction,
-      [&](const Tensor& wanted, const Tensor& got) { return HuberLoss(wanted, got, delta); });
-}
-
-Capstan_Result Capstan_MeanSquaredError(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                                        TFE_TensorHandle* predictions,
-                                        Capstan_Reduction reduction) {
-  return Reduced(frame, labels, predictions, reduction, MeanSquaredError);
-}
-
-Capstan_Result Capstan_MeanAbsoluteError(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                                         TFE_TensorHandle* predictions,
-                                         Capstan_Reduction reduction) {
-  return Reduced(frame, labels, predictions, reduction, MeanAbsoluteError);
-}
-
-Capstan_Result Capstan_BinaryCrossEntropy(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                                          TFE_TensorHandle* logits, Capstan_Reduction reduction) {
-  return Reduced(frame, labels, logits, reduction, BinaryCrossEntropy);
-}
-
-Capstan_Result Capstan_CategoricalCrossEntropy(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                                               TFE_TensorHandle* logits,
-                                               Capstan_Reduction reduction) {
-  return Reduced(frame, labels, logits, reduction, CategoricalCrossEntropy);
-}
-
-Capstan_Result Capstan_SparseCategoricalCrossEntropy(Capstan_Frame* frame, TFE_TensorHandle* labels,
-                                                     TFE_TensorHandle* logits,
-                                                     Capstan_Reduction reduction) {
-  return Reduced(frame, labels, logits, reduction, SparseCategoricalCrossEntropy);
 }

@@ -1,6 +1,7 @@
 #include "capstan/random.h"
 
 #include "abi/capstan/nn/training_arguments.h"
+#include "nn/initializers.h"
 #include "nn/random.h"
 #include "ops/random/streams.h"
 
@@ -47,10 +48,10 @@ Capstan_Result Capstan_RandomPermutation(Capstan_Frame* frame, int count) {
   return TensorResult(frame, [&] { return RandomPermutation(count); });
 }
 
-Capstan_Result Capstan_InitialValue(Capstan_Frame* frame, Capstan_Initializer initializer,
+Capstan_Result Capstan_InitialValue(Capstan_Frame* frame, const char* initializer,
                                     TF_DataType dtype, const int64_t* dims, int num_dims) {
   return TensorResult(frame, [&] {
-    return InitialValue(RequireEnum(initializer, Initializer::kOnes, "initializer"),
-                        DTypeFromCode(dtype), DimsOf(dims, num_dims));
+    return InitialValue(RequireText(initializer, "initializer"), DTypeFromCode(dtype),
+                        DimsOf(dims, num_dims));
   });
 }

@@ -14,6 +14,8 @@ Enum RequireEnum(int value, Enum last, const char* name) {
   return static_cast<Enum>(value);
 }
 
+inline std::string_view TextOrEmpty(const char* text) { return text != nullptr ? text : ""; }
+
 // Runs `body` under `frame`, and gives the tensor that it returns as a Capstan_Result.
 template <typename Body>
 uintptr_t TensorResult(const Capstan_Frame* frame, const Body& body) noexcept {

@@ -1,0 +1,72 @@
+"""The built-in layers, losses, optimizers and schedules, as a typed model."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: str  # int, long, float, bool, type, size, list(long), list(float), or a choice's name.
+    default: str | None = None  # As the C API takes it.
+    default_from: str | None = None  # Another parameter, whose value is the default.
+
+    @property
+    def is_optional(self) -> bool:
+        return self.default is not None or self.default_from is not None
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    doc: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    doc: str
+    parameters: tuple[Parameter, ...]
+    options: tuple[Option, ...] = ()  # Of a choice.
+    # Of a layer or a loss. A layer's inputs after the first are optional.
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    method: str | None = None  # Takes and gives all of those.
+    method_doc: str = ""
+
+    def marked_up(self, text: str, spell: Callable[[str], str], code: str) -> str:
+        """Puts what is in backticks in the format `code`, an argument in a binding's spelling."""
+        arguments = {parameter.name for parameter in self.parameters}
+        return re.sub(
+            r"`(.*?)`",
+            lambda match: code.format(spell(match[1]) if match[1] in arguments else match[1]), text)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    choices: list[Entry]
+    layers: list[Entry]
+    losses: list[Entry]
+    optimizers: list[Entry]
+    schedules: list[Entry]
+
+
+LOSSES_DOC = (
+    "The last axis of the predictions holds one example's outputs or classes; where there are no "
+    "classes, each element of a vector is an example. Labels take the predictions' data type, and "
+    "are never broadcast. Weights multiply the examples' losses before the reduction.")
+SCHEDULES_DOC = "A factor on an optimizer's learning rate that depends on the step, counted from 0."
+
+
+def _parse_entry(row: dict[str, Any]) -> Entry:
+    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in row.items()}
+    fields["parameters"] = tuple(Parameter(**each) for each in row["parameters"])
+    fields["options"] = tuple(Option(**each) for each in row.get("options", ()))
+    return Entry(**fields)
+
+
+def parse(tables: dict[str, Any]) -> Catalog:
+    kinds = ["choices", "layers", "losses", "optimizers", "schedules"]
+    return Catalog(**{kind: [_parse_entry(row) for row in tables[kind]] for kind in kinds})

@@ -1,0 +1,46 @@
+"""The reference to the built-in layers, losses, optimizers and schedules, docs/layers.md."""
+
+from .catalog import LOSSES_DOC, SCHEDULES_DOC, Catalog, Entry
+
+_INTRODUCTION = """\
+# Layers, losses and optimizers
+
+This page is generated from the library's tables by `./run docs`. [Training](training.md) shows how
+to use them.
+
+| Language | `Dense(units, activation = none)` is written |
+|---|---|
+| C# | `new Dense(8, activation: Activation.Relu)` |
+| Java | `new Dense(8, Activation.RELU)`. A `Window` gives a size with its strides and padding |
+| C | `Capstan_NewLayer("Dense", "units=8, activation=relu", status)` |
+"""
+
+
+def _row(entry: Entry) -> str:
+    arguments = ", ".join(
+        f"{p.name} = {p.default or p.default_from}" if p.is_optional else p.name
+        for p in entry.parameters)
+    doc = entry.doc
+    if entry.method:
+        doc += f" `{entry.method}({', '.join(entry.inputs)})`: {entry.method_doc}"
+    elif entry.inputs[1:] == ("logits",):
+        doc += " It takes logits."
+    return f"| `{entry.name}({arguments})` | {doc} |\n"
+
+
+def _section(title: str, text: str, rows: list[str]) -> str:
+    return f"\n## {title}\n\n{text}\n\n| Name | Meaning |\n|---|---|\n{''.join(rows)}"
+
+
+def generate(catalog: Catalog) -> dict[str, str]:
+    sections = [
+        ("Layers", "They have Keras's formulas and weight layouts.", catalog.layers),
+        ("Losses", LOSSES_DOC, catalog.losses),
+        ("Optimizers", "They have Keras's formulas.", catalog.optimizers),
+        ("Schedules", SCHEDULES_DOC, catalog.schedules),
+    ]
+    text = "".join(_section(title, doc, list(map(_row, rows))) for title, doc, rows in sections)
+    for choice in catalog.choices:
+        text += _section(choice.name, choice.doc,
+                         [f"| `{option.name}` | {option.doc} |\n" for option in choice.options])
+    return {"layers.md": _INTRODUCTION + text}

@@ -1,7 +1,0 @@
-#pragma once
-
-#include "nn/optimizers/optimizer.h"
-
-struct Capstan_Optimizer : capstan::nn::Optimizer {
-  using Optimizer::Optimizer;
-};

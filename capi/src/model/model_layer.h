@@ -1,0 +1,36 @@
+#pragma once
+
+#include "model/model.h"
+#include "nn/tree/layer.h"
+
+namespace capstan {
+
+// A model as a node of a layer tree. Its parts are its variables, under their keys.
+class ModelLayer final : public nn::Layer {
+ public:
+  explicit ModelLayer(Ref<Model> model);
+
+  Model& model() const { return *model_; }
+
+  // Names a layer's variables in a new model, with their paths under `key`.
+  void AddVariablesOf(const std::string& key, const nn::Layer& layer);
+  // Call it after adding to the model.
+  void Refresh();
+
+ private:
+  // What a call as a layer runs.
+  struct Entry : Object {
+    Ref<const ModelFunction> inference;
+    Ref<const ModelFunction> training;  // Null if Python traced none.
+    Tensors first_trainable;
+    Tensors statistics;
+  };
+
+  Tensors Forward(TensorSpan inputs, bool training) override;
+
+  const Ref<Model> model_;
+  std::mutex mutex_;
+  Ref<const Entry> entry_;
+};
+
+}  // namespace capstan
