@@ -63,7 +63,7 @@ Tensors Plan::Run(const Frame& frame, Context& context, Tensors arguments) const
   for (const Entry& entry : entries_) {
     const Program::Instruction& instruction = entry.instruction;
     Tensors inputs = Take(entry.inputs, values);
-    stop.Before(inputs);
+    if (MayStopBefore(inputs)) stop.Before(inputs);
     Tensors outputs = instruction.compound
                           ? instruction.compound->Run(frame, context, std::move(inputs))
                           : RunOp(frame, context, entry, inputs);

@@ -31,6 +31,12 @@ Ref<const Cancellation> WithTimeout(Ref<const Cancellation> outer, int64_t timeo
 using InterruptPoll = unsigned char (*)();
 void SetInterruptPoll(InterruptPoll poll);
 
+// No call stops before a constant or an op on a variable. An optimizer's writes follow each other
+// with nothing else between them, so its step stays whole.
+inline bool MayStopBefore(TensorSpan inputs) {
+  return !inputs.empty() && inputs[0] && inputs[0].dtype() != DType::kResource;
+}
+
 // For a loop that runs ops. The host is asked only once in many small ops, or before a large one.
 class StopCheck {
  public:

@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "runtime/cancellation.h"
 #include "runtime/strays.h"
 
 namespace capstan {
@@ -35,7 +36,7 @@ Tensors Execute(const Frame& frame, Context& context, const Op& op, TensorSpan i
   if (frame.trace) {
     outputs = frame.trace->AddOp(op, inputs);
   } else {
-    if (frame.cancellation) [[unlikely]] {
+    if (frame.cancellation && MayStopBefore(inputs)) [[unlikely]] {
       frame.cancellation->Check();
     }
     // A tape may save any input, so none is overwritten under one.

@@ -121,6 +121,40 @@ TEST_CASE("a traced step refuses a bad row or length before it updates anything"
   CHECK(optimizer->iterations() == 0);
 }
 
+TEST_CASE("a step that is stopped at any point is whole or has changed nothing") {
+  struct Countdown final : Cancellation {
+    void Check() const override {
+      if (--left < 0) Fail(Code::kCancelled, "stopped");
+    }
+    mutable int left = 0;
+  };
+  const auto optimizer = nn::NewOptimizer("AdamW");
+  const Tensors variables = {NewVariable(Make(1)), NewVariable(Make(1))};
+  Program step = [&](const Tensors& gradients) {
+    optimizer->Apply(variables, gradients);
+    return Tensors();
+  };
+  if (GENERATE(false, true)) step = Traced(step);
+  const Tensors gradients = {Make(1), Make(1)};
+  const auto countdown = New<Countdown>();
+  const Frame frame{.cancellation = countdown};
+  int stops = 0;
+  for (int checks = 0; checks < 50; ++checks) {
+    const auto before = std::pair(Value(Read(variables[0])), optimizer->iterations());
+    countdown->left = checks;
+    try {
+      const FrameScope scope(frame);
+      step(gradients);
+    } catch (const Error&) {
+      ++stops;
+      CHECK(std::pair(Value(Read(variables[0])), optimizer->iterations()) == before);
+    }
+    CHECK(Value(Read(variables[0])) == Value(Read(variables[1])));
+  }
+  CHECK(stops > 0);
+  CHECK(optimizer->iterations() == 50 - stops);
+}
+
 TEST_CASE("a gradient that is not finite is found in every dtype and place") {
   const DType dtype = GENERATE(DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64,
                                DType::kComplex64);
