@@ -19,7 +19,10 @@ Tensor Read(const Tensor& variable);
 // While it lives, ops still go to the current trace, but no tape records them.
 class Unrecorded {
  public:
-  Unrecorded() : frame_(CurrentFrame()), scope_(frame_) { frame_.tapes.clear(); }
+  Unrecorded() : frame_(CurrentFrame()), scope_(frame_) {
+    frame_.tapes.clear();
+    frame_.may_stray = false;
+  }
 
  private:
   Frame frame_;
