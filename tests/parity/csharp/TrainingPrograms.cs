@@ -88,7 +88,11 @@ internal static class TrainingPrograms
 
         var outdated = model.TrainableVariables;
         model.Trainable = true;
-        Refuse(() => optimizer.Apply([.. outdated.Select(variable => variable.Read())], outdated));
+        Refuse(() =>
+        {
+            optimizer.Apply([.. outdated.Select(variable => variable.Read())], outdated);
+            return optimizer;
+        });
     }
 
     public static void CustomOptimizerAndWeightedLosses()
