@@ -89,6 +89,7 @@ MAKERS: dict[str, Callable[[Library, Fixtures], Any]] = {
     "Capstan_Function": lambda c, f: c.Capstan_NewFunction(f["Capstan_Callback"], b"f", 0, None),
     "Capstan_TensorList": lambda c, f: c.Capstan_ModelVariables(f["Capstan_Model"], None),
     "Capstan_Layer": lambda c, f: c.Capstan_NewLayer(b"Dense", b"units=1", None),
+    "Capstan_Cancellation": lambda c, f: c.Capstan_NewCancellation(0),
     "Capstan_Checkpoint": lambda c, f: c.Capstan_NewCheckpoint(None),
     "Capstan_Optimizer": lambda c, f: c.Capstan_NewOptimizer(b"Sgd", b"momentum=0.9", None),
     "Capstan_SummaryWriter": lambda c, f: c.Capstan_NewSummaryWriter(b"logs", None),

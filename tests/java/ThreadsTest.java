@@ -18,18 +18,35 @@ import capstan.TensorScope;
 import capstan.TracedFunction;
 import capstan.Variable;
 import java.util.List;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 class ThreadsTest extends ScopedTest {
-  private static final Executor NEW_THREAD = task -> new Thread(task, "worker").start();
+  private static final Queue<Thread> WORKERS = new ConcurrentLinkedQueue<>();
+  private static final Executor NEW_THREAD =
+      task -> {
+        Thread worker = new Thread(task, "worker");
+        WORKERS.add(worker);
+        worker.start();
+      };
 
   private final Variable w = scalarVariable(8);
+
+  /** A future completes before its worker leaves the context, which holds tensors until then. */
+  @AfterEach
+  void awaitWorkers() throws InterruptedException {
+    while (!WORKERS.isEmpty()) {
+      WORKERS.remove().join();
+    }
+  }
 
   private Variable scalarVariable(float value) {
     try (var scope = new TensorScope()) {
