@@ -46,6 +46,18 @@ TEST_CASE("the shapes that gradients assumed are still guarded after an export a
     copy.Run({copy.Named("slope")}, three, Fails("when this run's gradients were added"));
     bytes = copy.Export();
   }
+
+  const TestGraph outer;
+  const auto import_with = [&](const HostTensor& value, TF_Status* status) {
+    const TF_Buffer buffer = {bytes.data(), bytes.size(), nullptr};
+    const ImportSettings options = TF_NewImportGraphDefOptions();
+    TF_ImportGraphDefOptionsSetPrefix(options, "copy");
+    TF_ImportGraphDefOptionsAddInputMapping(options, "x", 0, outer.Constant(value));
+    TF_GraphImportGraphDef(outer, &buffer, options, status);
+  };
+  import_with(HostTensorOf<float>(TF_FLOAT, {1, 2, 3}, {3}), Fails("cannot take its place"));
+  import_with(HostTensorOf<float>(TF_FLOAT, {1, 2}, {2}), Ok());
+  CHECK(outer.Run({outer.Named("copy/slope")}) == Floats{0.5, 0.5});
 }
 
 TEST_CASE("writing to a fetched tensor leaves the graph's constant as it was") {

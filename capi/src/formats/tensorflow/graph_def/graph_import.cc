@@ -79,6 +79,7 @@ class GraphImport {
     // A graph only grows, so any mistake must show up in a scratch one first.
     Graph scratch;
     for (const int i : order) Rehearse(i, scratch);
+    RequireAssumedShapes(scratch);
     Results();
     stand_ins_.clear();
     for (const int i : order) Add(i, graph_);
@@ -90,6 +91,24 @@ class GraphImport {
     Check(mapped.node != nullptr && mapped.node->graph == &graph_,
           "the options refer to a node that is not of this graph");
     if (source.second != kControl) graph_.TensorOf(mapped);
+  }
+
+  // As a feed must, what takes an output's place must have the shape that gradients were built for.
+  void RequireAssumedShapes(const Graph& scratch) const {
+    const auto is_gradient = [](const proto::NodeDef& node) {
+      return FindEntry(node.attr(), kIsGradientAttr) != nullptr;
+    };
+    if (options_.input_map.empty() || std::ranges::none_of(def_.node(), is_gradient)) return;
+    for (const auto& [source, mapped] : options_.input_map) {
+      const auto& [name, index] = source;
+      const auto found = numbers_.find(name);
+      if (found == numbers_.end() || index < 0 || index >= added_[found->second]->num_outputs)
+        continue;
+      const Tensor assumed = scratch.TensorOf({added_[found->second], index});
+      Check(assumed.shape().Covers(graph_.TensorOf(mapped).shape()),
+            "'{}:{}' was {} when the GraphDef's gradients were added, so {} cannot take its place",
+            name, index, assumed, graph_.TensorOf(mapped));
+    }
   }
 
   void NameNodes() {
