@@ -44,8 +44,9 @@ def _block(head: list[str], members: list[str]) -> str:
 
 
 def _enum(choice: Entry) -> str:
-    members = [line for number, option in enumerate(choice.options)
-               for line in (_summary(choice, option.doc), f"{pascal_case(option.name)} = {number},")]
+    members = []
+    for number, option in enumerate(choice.options):
+        members += [_summary(choice, option.doc), f"{pascal_case(option.name)} = {number},"]
     return _block([_summary(choice, choice.doc), f"public enum {choice.name}"], members)
 
 

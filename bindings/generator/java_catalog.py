@@ -117,7 +117,7 @@ def _losses(losses: list[Entry]) -> str:
     members = ["private Losses() {}"]
     for loss in losses:
         for given in _overloads(loss):
-            for weights in ([], ["weights"]):
+            for weights in ((), ("weights",)):
                 operands = [f"Operand {name}" for name in (*loss.inputs, *weights)]
                 members.append(_member(
                     _javadoc(loss, loss.doc + _defaults(loss, given)),

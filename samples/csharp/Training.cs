@@ -15,7 +15,7 @@ internal static class Training
             var other => throw new UsageException($"--model must be mlp or cnn, not '{other}'."),
         };
         var epochs = options.Number("epochs") ?? usualEpochs;
-        long seed = options.Number("seed") ?? 1;
+        var seed = options.Number("seed") ?? 1;
 
         if (Distributed.Rank > 0)
         {
@@ -50,8 +50,6 @@ internal static class Training
         using var log = options.Text("logdir") is { } logDirectory ? new SummaryWriter(logDirectory) : null;
         for (var epoch = epochsDone.ToScalar<int>() + 1; epoch <= epochs; epoch++)
         {
-            // A seed for each epoch makes a resumed run shuffle as an unbroken one does.
-            RandomTensors.SetSeed((seed << 32) + epoch);
             var title = $"epoch {epoch}/{epochs}";
             var clock = Stopwatch.StartNew();
             var loss = TrainEpoch(model, optimizer, train, batchSize, title, log);

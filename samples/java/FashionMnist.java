@@ -126,8 +126,6 @@ public final class FashionMnist {
         print("epoch %d is already done, test accuracy %.4f", finished, accuracy(model, test));
       }
       for (int epoch = finished + 1; epoch <= options.epochs; epoch++) {
-        // A seed for each epoch lets a resumed run see the batches that an unbroken one would.
-        RandomTensors.setSeed(options.seed + epoch);
         String label = "epoch " + epoch + "/" + options.epochs;
         long start = System.nanoTime();
         double loss = trainEpoch(label, model, optimizer, batches);

@@ -86,7 +86,8 @@ public sealed class StepTests : TestBase
         Near([0.8], Checkpoint.ReadTensor(TempPath("all"), "adam/1/kernel/m"));
 
         using var other = new Sgd(momentum: 0.5);
-        var error = Assert.Throws<NotFoundException>(() => new Checkpoint().Add("adam", other, model).Restore(TempPath("all")));
+        var mismatched = new Checkpoint().Add("adam", other, model);
+        var error = Assert.Throws<NotFoundException>(() => mismatched.Restore(TempPath("all")));
         Assert.Contains("another optimizer", error.Message);
     }
 

@@ -160,7 +160,8 @@ class SavingTest extends ScopedTest {
 
     Sequential shorter = own(new Sequential(new Dense(2)));
     Checkpoint checkpoint = new Checkpoint().add("net", shorter);
-    assertFails(IllegalStateException.class, () -> checkpoint.restore(prefix), "Sequential/0 does not");
+    assertFails(
+        IllegalStateException.class, () -> checkpoint.restore(prefix), "Sequential/0 does not");
     shorter.build(TensorSpec.of(DataType.FLOAT32, -1, 2));
     assertFails(InvalidArgumentException.class, () -> checkpoint.restore(prefix), "net/1/bias");
   }

@@ -122,6 +122,15 @@ class StepTest extends ScopedTest {
   }
 
   @Test
+  void minimizingWithNoListStepsWhatTheTapeWatches() {
+    Variable w = variable(3);
+    try (var tape = new GradientTape()) {
+      own(new Sgd(0.25)).minimize(tape, w.square());
+    }
+    assertValues(w, 1.5);
+  }
+
+  @Test
   void clippingByNormShortensHugeGradients() {
     Variable w = own(new Variable(Tensor.zeros(2)));
     Sgd optimizer = own(new Sgd(1));

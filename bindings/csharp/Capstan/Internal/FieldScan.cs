@@ -5,7 +5,7 @@ using System.Runtime.CompilerServices;
 
 namespace Capstan.Internal;
 
-/// <summary>Finds the layers and variables in a user's layer: in its fields, and in collections and tuples there.</summary>
+/// <summary>Finds the layers and variables in a layer's fields, and in collections and tuples there.</summary>
 internal static class FieldScan
 {
     public const DynamicallyAccessedMemberTypes Members =

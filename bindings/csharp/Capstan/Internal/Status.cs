@@ -39,7 +39,7 @@ internal readonly ref struct Status
         return result;
     }
 
-    /// <summary>For a call that can fail only by a slip in the program, which .NET has its own exceptions for.</summary>
+    /// <summary>For a call that fails only by a slip in the program, which .NET has its own types for.</summary>
     public void CheckUsage()
     {
         try

@@ -12,19 +12,13 @@ namespace Capstan;
 /// of several is freed with the last of them.
 /// </remarks>
 [DynamicallyAccessedMembers(FieldScan.Members)]
-public abstract unsafe class Layer : IDisposable
+public abstract unsafe partial class Layer : IDisposable
 {
     [ThreadStatic]
     private static Layer? s_forwarding;
 
-    private readonly Lock _lock = new();
-    private readonly HashSet<object> _held = new(ReferenceEqualityComparer.Instance);
-
     // The library holds these only weakly. There are none for its own layers.
     private readonly CallbackBody[] _bodies = [];
-
-    private int _holders;
-    private bool _isSettled;
 
     /// <summary>Makes a layer with no parts yet.</summary>
     protected Layer()
@@ -115,7 +109,9 @@ public abstract unsafe class Layer : IDisposable
         return outputs;
     }
 
-    /// <summary>Makes the variables now, by a call on zeros. It is traced if more than the batch size is unknown.</summary>
+    /// <summary>
+    /// Makes the variables now, by a call on zeros. It is traced if more than the batch size is unknown.
+    /// </summary>
     public void Build(params IReadOnlyList<TensorSpec> inputs)
     {
         var (dataTypes, ranks, dims) = TensorSpec.Flatten(inputs);
@@ -135,7 +131,7 @@ public abstract unsafe class Layer : IDisposable
         Tell((layer, status) => Capstan_LayerSetTrainable(layer, path, trainable, status));
     }
 
-    /// <summary>Frees the layer and its parts. While another layer has it as a part, that is left to the other.</summary>
+    /// <summary>Frees the layer and its parts, unless another layer has it as a part and so will.</summary>
     public void Dispose()
     {
         if (Volatile.Read(ref _holders) == 0)
@@ -149,30 +145,13 @@ public abstract unsafe class Layer : IDisposable
     /// <param name="disposing">False if a finalizer is calling.</param>
     protected virtual void Dispose(bool disposing)
     {
-        if (!disposing)
+        if (disposing)
         {
-            return;
-        }
-
-        object[] parts;
-        lock (_lock)
-        {
-            Handle.Dispose();
-            parts = [.. _held];
-            _held.Clear();
-        }
-
-        foreach (var part in parts)
-        {
-            (part as Variable)?.Release();
-            if (part is Layer layer && Interlocked.Decrement(ref layer._holders) == 0)
-            {
-                layer.Dispose();
-            }
+            ReleaseParts();
         }
     }
 
-    /// <summary>Computes any number of outputs from any number of inputs. By default it is <see cref="Call"/>.</summary>
+    /// <summary>Computes any outputs from any inputs. By default it is <see cref="Call"/>.</summary>
     /// <remarks>It runs in a scope of its own. An input is null where <see cref="CallAll"/> was given null.</remarks>
     protected virtual IReadOnlyList<Operand> Forward(Tensor[] inputs, bool training)
     {
@@ -213,60 +192,6 @@ public abstract unsafe class Layer : IDisposable
     /// <returns><paramref name="variable"/>.</returns>
     protected Variable AddState(string name, Variable variable) => Add(name, variable, isState: true);
 
-    private protected void Hold(object part)
-    {
-        lock (_lock)
-        {
-            if (_held.Add(part))
-            {
-                (part as Variable)?.Hold();
-                _ = part is Layer layer ? Interlocked.Increment(ref layer._holders) : 0;
-            }
-        }
-    }
-
-    /// <summary>Takes charge of the variables that the library made, so that the collector knows their size.</summary>
-    private protected void Settle()
-    {
-        if (_isSettled || _bodies.Length > 0 || !Handle.TryUse(out var layer))
-        {
-            GC.KeepAlive(this);
-            return;
-        }
-
-        using (layer)
-        {
-            using var status = new Status();
-            _isSettled = true;
-            if (this is Sequential sequence)
-            {
-                sequence.Layers.ToList().ForEach(inner => inner.Settle());
-            }
-            else
-            {
-                Adopt(Take.Handles(status.Check(Capstan_LayerVariables(layer, false, status))));
-            }
-        }
-    }
-
-    /// <summary>Takes over variables' handles. The objects for them then last as long as this layer.</summary>
-    private protected Variable[] Adopt(nint[] handles)
-    {
-        var variables = Array.ConvertAll(handles, Variable.Own);
-        lock (_lock)
-        {
-            foreach (var variable in variables)
-            {
-                if (!variable.IsUsersAlone && !Handle.IsDisposed)
-                {
-                    Hold(variable);
-                }
-            }
-        }
-
-        return variables;
-    }
-
     private Variable Add(string name, Variable variable, bool isState)
     {
         ArgumentNullException.ThrowIfNull(variable);
@@ -274,31 +199,6 @@ public abstract unsafe class Layer : IDisposable
         Tell((self, status) => Capstan_LayerAddVariable(self, name, part, isState, status));
         Hold(variable);
         return variable;
-    }
-
-    // An override of Call runs with no word to the library, so only the fields can show a part that was never added.
-    private Operand[] Inspect()
-    {
-        foreach (var (field, found) in FieldScan.PartsOf(this))
-        {
-            lock (_lock)
-            {
-                if (_held.Contains(found) && found is Layer)
-                {
-                    continue;
-                }
-            }
-
-            NativeHandle.InUse layer = default;
-            if (found is Layer other ? other.Handle.TryUse(out layer) : found is Variable { IsDisposed: false })
-            {
-                using var inUse = layer;
-                using var variable = (found as Variable)?.Handle.Use() ?? default;
-                Tell((self, status) => Capstan_LayerRequireAccountedFor(self, field, inUse, variable, status));
-            }
-        }
-
-        return [];
     }
 
     private NativeHandle Create(Func<nint, nint> create)

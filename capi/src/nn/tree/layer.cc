@@ -95,15 +95,10 @@ void Layer::ReplaceVariables(std::vector<Part> variables) {
   NoteTreeChange();
 }
 
-void Layer::NoteUses(std::vector<Use> uses) {
-  Tensors variables;
-  for (const Use& use : uses) variables.push_back(use.variable);
+void Layer::NoteUses(const std::vector<Use>& uses) {
   std::vector<Use> strays;
   const std::lock_guard lock(TreeMutex());
-  const std::vector<bool> is_stray = Survey::AreStray(*this, variables);
-  for (size_t i = 0; i < uses.size(); ++i) {
-    if (is_stray[i]) strays.push_back(std::move(uses[i]));
-  }
+  strays = Survey::StraysAmong(*this, uses);
   // A call that met none says nothing of a branch that it did not take.
   if (strays.empty()) return;
   strays_.swap(strays);
@@ -199,11 +194,11 @@ void Layer::RequireAccountedFor(const Part& other) const {
     FailOnStray(name_, fmt::format("the {} in its field '{}'",
                                    other.layer ? other.layer->name_ : "variable", other.name));
   };
-  Tensors variables;
+  std::vector<Use> uses;
   if (other.layer) {
     {
       const std::lock_guard lock(TreeMutex());
-      if (IsWithin(*this, *other.layer)) return;
+      if (IsWithin(*this, *other.layer) || IsWithin(*other.layer, *this)) return;
     }
     const Survey survey = Survey::Of(*other.layer);
     for (const Layer* layer : survey.layers) {
@@ -214,14 +209,12 @@ void Layer::RequireAccountedFor(const Part& other) const {
       const auto holds_it = [&](const Layer* holder) { return IsWithin(*layer, *holder); };
       if (std::ranges::none_of(Survey::SelfAndAncestors(*this), holds_it)) fail();
     }
-    variables = survey.variables;
+    for (const Tensor& variable : survey.variables) uses.push_back({variable});
   } else {
-    variables = {other.variable};
+    uses.push_back({other.variable});
   }
   const std::lock_guard lock(TreeMutex());
-  for (const bool is_stray : Survey::AreStray(*this, variables)) {
-    if (is_stray) fail();
-  }
+  if (!Survey::StraysAmong(*this, uses).empty()) fail();
 }
 
 }  // namespace capstan::nn

@@ -29,6 +29,12 @@ class Layer : public Object {
     Ref<Layer> layer = nullptr;
   };
 
+  // A weight that a call read, and a few words on where.
+  struct Use {
+    Tensor variable;
+    std::string place;
+  };
+
   ~Layer() override;
 
   // Its kind, or its class in the host.
@@ -64,12 +70,6 @@ class Layer : public Object {
   void RequireAccountedFor(const Part& other) const;
 
  protected:
-  // A weight that a call read, and a few words on where.
-  struct Use {
-    Tensor variable;
-    std::string place;
-  };
-
   explicit Layer(std::string name) : name_(std::move(name)) {}
 
   virtual Tensors Forward(TensorSpan inputs, bool training) = 0;
@@ -80,11 +80,10 @@ class Layer : public Object {
   // For a layer whose parts are all variables.
   void ReplaceVariables(std::vector<Part> variables);
   // Remembers those that are not in the tree, for the lists above to refuse.
-  void NoteUses(std::vector<Use> uses);
+  void NoteUses(const std::vector<Use>& uses);
 
  private:
   friend class Survey;
-  friend class VariableSpy;
 
   Survey CompleteSurvey(bool with_paths, bool frozen_may_be_unbuilt) const;
   std::vector<Ref<Layer>> LayersAt(std::string_view path) const;

@@ -47,23 +47,24 @@ std::vector<const Layer*> Survey::SelfAndAncestors(const Layer& layer) {
   return found;
 }
 
-std::vector<bool> Survey::AreStray(const Layer& layer, TensorSpan variables) {
-  std::vector<bool> stray(variables.size());
-  for (size_t i = 0; i < stray.size(); ++i) stray[i] = Variable::Of(variables[i]).trainable();
+std::vector<Layer::Use> Survey::StraysAmong(const Layer& layer, std::vector<Layer::Use> uses) {
+  std::erase_if(uses,
+                [](const Layer::Use& use) { return !Variable::Of(use.variable).trainable(); });
   Survey family;
   for (const Layer* member : SelfAndAncestors(layer)) {
-    if (std::find(stray.begin(), stray.end(), true) == stray.end()) break;
+    if (uses.empty()) break;
     family.Visit(*member);
-    for (size_t i = 0; i < stray.size(); ++i) stray[i] = stray[i] && !family.Met(variables[i]);
+    std::erase_if(uses,
+                  [&](const Layer::Use& use) { return family.ids_.contains(use.variable.id()); });
   }
-  return stray;
+  return uses;
 }
 
 void Survey::RequireNoStrays() const {
   for (const Layer* layer : layers) {
-    for (const Layer::Use& use : layer->strays_) {
-      if (AreStray(*layer, {&use.variable, 1})[0]) FailOnStray(layer->name(), use.place);
-    }
+    if (layer->strays_.empty()) continue;
+    const std::vector<Layer::Use> strays = StraysAmong(*layer, layer->strays_);
+    if (!strays.empty()) FailOnStray(layer->name(), strays[0].place);
   }
 }
 

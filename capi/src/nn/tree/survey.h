@@ -19,12 +19,11 @@ class Survey {
   static Survey Of(const Layer& root, bool with_paths = false);
 
   void Visit(const Layer& layer, const std::string& path = "");
-  bool Met(const Tensor& variable) const { return ids_.contains(variable.id()); }
 
   // The rest need the lock.
   static std::vector<const Layer*> SelfAndAncestors(const Layer& layer);
-  // Whether any of `variables` is trainable, and listed by no tree that `layer` is in.
-  static std::vector<bool> AreStray(const Layer& layer, TensorSpan variables);
+  // The variables that are trainable, and listed by no tree that `layer` is in.
+  static std::vector<Layer::Use> StraysAmong(const Layer& layer, std::vector<Layer::Use> uses);
   // Fails with kFailedPrecondition if a layer here has used a weight that is still stray.
   void RequireNoStrays() const;
 

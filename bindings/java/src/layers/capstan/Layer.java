@@ -41,7 +41,7 @@ import java.util.function.LongFunction;
  * <p>A built-in layer makes its variables in its first call. A layer owns its parts. One that is a
  * part of several is closed with the last of them.
  */
-public abstract non-sealed class Layer implements AutoCloseable, LayerPart {
+public abstract class Layer implements AutoCloseable, LayerPart {
   final Handle handle;
   final HeldParts held = new HeldParts();
   final AtomicInteger holders = new AtomicInteger();
@@ -190,7 +190,8 @@ public abstract non-sealed class Layer implements AutoCloseable, LayerPart {
   /** Each of {@link #variables} by a path such as {@code inner/kernel}. */
   public final Map<String, Variable> namedVariables() {
     long[] items = Results.items(ask(NativeMethods::Capstan_LayerNamedVariables));
-    Iterator<Variable> variables = held.adopt(Arrays.copyOfRange(items, 1, items.length)).iterator();
+    Iterator<Variable> variables =
+        held.adopt(Arrays.copyOfRange(items, 1, items.length)).iterator();
     Map<String, Variable> named = new LinkedHashMap<>();
     Results.names(items[0]).forEach(path -> named.put(path, variables.next()));
     return Collections.unmodifiableMap(named);
@@ -244,7 +245,8 @@ public abstract non-sealed class Layer implements AutoCloseable, LayerPart {
 
   private List<Variable> list(boolean trainableOnly) {
     return held.adopt(
-        Results.items(ask((layer, status) -> Capstan_LayerVariables(layer, trainableOnly, status))));
+        Results.items(
+            ask((layer, status) -> Capstan_LayerVariables(layer, trainableOnly, status))));
   }
 
   private void register(String name, LayerPart part, boolean isState) {

@@ -1,4 +1,4 @@
 package capstan;
 
-/** What a layer is made of: other layers, and variables. */
-public sealed interface LayerPart permits Layer, Variable {}
+/** What a layer is made of: a {@link Layer} or a {@link Variable}, and nothing else. */
+public interface LayerPart {}

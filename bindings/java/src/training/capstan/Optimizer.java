@@ -54,6 +54,16 @@ public abstract class Optimizer implements AutoCloseable {
     }
   }
 
+  /** The same for every variable that the tape watches. */
+  public final void minimize(GradientTape tape, Operand loss) {
+    List<Variable> watched = tape.watchedVariables();
+    try {
+      minimize(tape, loss, watched);
+    } finally {
+      watched.forEach(Variable::close);
+    }
+  }
+
   /** Takes one step with a gradient for each variable. */
   public final void apply(List<? extends Operand> gradients, List<Variable> variables) {
     try (NativeCall call = new NativeCall()) {
