@@ -28,20 +28,16 @@ class ThreadCacheOwner {
   std::unique_ptr<ThreadCache> cache_ = std::make_unique<ThreadCache>();
 };
 
-[[gnu::noinline]] ThreadCache* StartThreadCache() {
-  if (!thread_is_ending) {
+// Null once the thread is ending.
+ThreadCache* CacheOfThisThread() {
+  if (thread_cache == nullptr && !thread_is_ending) {
     thread_local ThreadCacheOwner owner;
   }
   return thread_cache;
 }
 
-ThreadCache* CacheOfThisThread() {
-  ThreadCache* cache = thread_cache;
-  return cache != nullptr ? cache : StartThreadCache();
-}
-
 void Count(ThreadCache* cache, int64_t handles, int64_t bytes) {
-  if (cache != nullptr) [[likely]] {
+  if (cache != nullptr) {
     cache->Count(handles, bytes);
   } else {
     MemoryPool::Get().Count(handles, bytes);
@@ -52,22 +48,36 @@ bool IsCached(const ThreadCache* cache, size_t bytes) {
   return MemoryPool::kEnabled && cache != nullptr && bytes <= ThreadCache::kLargestBlock;
 }
 
-void* Allocate(size_t bytes, int64_t handles) {
+[[gnu::noinline]] void* AllocateShared(size_t bytes, int64_t handles) {
   ThreadCache* cache = CacheOfThisThread();
-  void* block = IsCached(cache, bytes) ? cache->Pop(ClassOf(bytes)) : nullptr;
-  if (block == nullptr) block = MemoryPool::Get().Allocate(bytes);
+  void* block = MemoryPool::Get().Allocate(bytes);
   Count(cache, handles, static_cast<int64_t>(bytes));
   return block;
 }
 
-void Free(void* block, size_t bytes, int64_t handles) {
+[[gnu::noinline]] void FreeShared(void* block, size_t bytes, int64_t handles) noexcept {
   ThreadCache* cache = CacheOfThisThread();
   Count(cache, -handles, -static_cast<int64_t>(bytes));
-  if (!IsCached(cache, bytes)) {
-    MemoryPool::Get().Free(block, bytes, nullptr);
-  } else if (!cache->Push(block, ClassOf(bytes))) {
-    MemoryPool::Get().Free(block, bytes, cache);
+  MemoryPool::Get().Free(block, bytes, IsCached(cache, bytes) ? cache : nullptr);
+}
+
+// Every op runs these two, which make no call while the thread's cache serves.
+[[gnu::always_inline]] inline void* Allocate(size_t bytes, int64_t handles) {
+  ThreadCache* cache = thread_cache;
+  void* block = IsCached(cache, bytes) ? cache->Pop(ClassOf(bytes)) : nullptr;
+  if (block == nullptr) [[unlikely]] {
+    return AllocateShared(bytes, handles);
   }
+  cache->Count(handles, static_cast<int64_t>(bytes));
+  return block;
+}
+
+[[gnu::always_inline]] inline void Free(void* block, size_t bytes, int64_t handles) noexcept {
+  ThreadCache* cache = thread_cache;
+  if (!IsCached(cache, bytes) || !cache->Push(block, ClassOf(bytes))) [[unlikely]] {
+    return FreeShared(block, bytes, handles);
+  }
+  cache->Count(-handles, -static_cast<int64_t>(bytes));
 }
 
 }  // namespace

@@ -10,7 +10,9 @@ namespace capstan {
 // Size classes: multiples of 64 up to 512 bytes, then eight steps to each doubling.
 constexpr size_t ClassOf(size_t bytes) {
   const size_t last = std::max<size_t>(bytes, 1) - 1;
-  if (last < 512) return last / 64;
+  if (last < 512) [[likely]] {
+    return last / 64;
+  }
   const size_t shift = std::bit_width(last) - 4;
   return (shift - 6) * 8 + (last >> shift);
 }

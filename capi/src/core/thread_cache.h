@@ -55,7 +55,8 @@ class alignas(64) ThreadCache {
   std::atomic<int64_t> bytes = 0;
 
  private:
-  enum State : uint8_t { kQuiet, kBusy, kUsed };
+  // A whole word: reading a byte beside one that was just written can stall the processor.
+  enum State : uint64_t { kQuiet, kBusy, kUsed };
 
   bool Enter() {
     state_.store(kBusy, std::memory_order_relaxed);
