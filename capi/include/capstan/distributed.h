@@ -63,8 +63,9 @@ TF_CAPI_EXPORT void Capstan_OptimizerDistribute(Capstan_Optimizer* optimizer,
                                                 TF_Status* status);
 
 /* This rank's int32 share of the numbers from 0 to count - 1, which are dealt out in turn, in order
- * or as rank 0 shuffles them. All shares are equally long, so the last count % size are left out.
- */
+ * or as rank 0 shuffles them. In order, each number is dealt once, so shares may differ in length
+ * by one, and may be empty. Shuffled shares are equally long, so that the ranks take the same
+ * number of steps, and count % size numbers sit out. */
 TF_CAPI_EXPORT TFE_TensorHandle* Capstan_ShardIndices(int count, unsigned char shuffle,
                                                       TF_Status* status);
 

@@ -100,8 +100,8 @@ public static class Distributed
 
     /// <summary>This rank's int32 share of the numbers below <paramref name="count"/>.</summary>
     /// <remarks>
-    /// They are dealt in order, or as rank 0 shuffles them. All shares are equally long, so the last
-    /// <c>count % Size</c> are left out.
+    /// In order, each is dealt once, so shares may differ in length by one, and may be empty. Shuffled, as rank 0
+    /// draws them, shares are equally long, and <c>count % Size</c> numbers sit out.
     /// </remarks>
     public static Tensor ShardIndices(int count, bool shuffle = false)
     {

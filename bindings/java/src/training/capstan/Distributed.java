@@ -102,8 +102,9 @@ public final class Distributed {
   }
 
   /**
-   * This rank's int32 share of the numbers below {@code count}, in order or as rank 0 shuffles
-   * them. All shares are equally long, so the last {@code count % size()} are left out.
+   * This rank's int32 share of the numbers below {@code count}. In order, each is dealt once, so
+   * shares may differ in length by one, and may be empty. Shuffled, as rank 0 draws them, shares
+   * are equally long, and {@code count % size()} numbers sit out.
    */
   public static Tensor shardIndices(int count, boolean shuffle) {
     return Tensor.adopt(NativeCall.get(status -> Capstan_ShardIndices(count, shuffle, status)));
