@@ -113,11 +113,8 @@ void MemoryPool::GiveBack(Blocks& blocks, bool trims_heap) {
   size_t small = 0;
   blocks.Drain([&](void* block, size_t size_class) {
     const size_t bytes = BytesOf(size_class);
-    if (bytes > ThreadCache::kLargestBlock) {
-      DiscardPages(block, bytes);
-    } else {
-      small += bytes;
-    }
+    DiscardPages(block, bytes);
+    if (bytes <= ThreadCache::kLargestBlock) small += bytes;
     FreeAligned(block);
   });
   if (trims_heap) return TrimHeap();

@@ -117,10 +117,10 @@ TEST_CASE("many threads' caches keep to a share of a small container") {
 TEST_CASE("idle memory goes back unasked, that of quiet threads too, and what is in use stays") {
   TrimPool();
   const int64_t before = ResidentBytes();
-  const QuietThreads threads(20);
+  const QuietThreads threads(40);
   Use(20, kMebibyte);
   Use(20'000, 1000);
-  REQUIRE(ResidentBytes() - before > 60 * kMebibyte);
+  REQUIRE(ResidentBytes() - before > 80 * kMebibyte);
 
   constexpr int64_t kInUse = 4 * kMebibyte;
   const auto limit = std::chrono::steady_clock::now() + std::chrono::minutes(1);
