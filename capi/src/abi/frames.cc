@@ -10,13 +10,22 @@
 namespace capstan::abi {
 namespace {
 
-// Trivial, so it can still be read while the thread's other variables are being destroyed.
+using CountedFrame = BorrowedThreadFrame::Counted;
+
+// Trivial, so they can still be read while the thread's other variables are being destroyed.
 thread_local bool thread_is_ending = false;
+thread_local CountedFrame* thread_frame = nullptr;  // Null for the bare one.
+
+void Release(CountedFrame* frame) {
+  if (frame != nullptr && --frame->references == 0) delete frame;
+}
 
 struct ThreadState {
-  ~ThreadState() { thread_is_ending = true; }
+  ~ThreadState() {
+    thread_is_ending = true;
+    Release(std::exchange(thread_frame, nullptr));
+  }
 
-  Frame frame = BareFrame();
   std::vector<ScopeHold> scopes;
 };
 
@@ -39,18 +48,28 @@ const Frame& BareFrame() {
   return *frame;
 }
 
-Frame ThreadFrame() {
-  const ThreadState* state = ThisThread();
-  return state != nullptr ? state->frame : BareFrame();
+Frame ThreadFrame() { return BorrowedThreadFrame().get(); }
+
+BorrowedThreadFrame::BorrowedThreadFrame() : frame_(thread_frame) {
+  if (frame_ != nullptr) ++frame_->references;
 }
 
+BorrowedThreadFrame::~BorrowedThreadFrame() { Release(frame_); }
+
 void SetThreadFrame(Frame frame) {
-  if (ThreadState* state = ThisThread()) std::swap(state->frame, frame);
+  if (ThisThread() == nullptr) return;
+  if (thread_frame != nullptr && thread_frame->references == 1) {
+    std::swap(thread_frame->frame, frame);
+  } else {
+    Release(std::exchange(thread_frame, new CountedFrame{std::move(frame)}));
+  }
 }
 
 void StartThreadStep() {
   if (ThreadState* state = ThisThread()) {
-    state->frame.resources = state->scopes.emplace_back(state->frame.resources).scope();
+    Frame frame = ThreadFrame();
+    frame.resources = state->scopes.emplace_back(frame.resources).scope();
+    SetThreadFrame(std::move(frame));
   }
 }
 

@@ -23,6 +23,26 @@ inline Frame HeldFrame(const Capstan_Frame* frame) { return FrameOf(frame); }
 Frame ThreadFrame();
 void SetThreadFrame(Frame frame);
 
+// The same without a copy, for the length of one op.
+class BorrowedThreadFrame {
+ public:
+  BorrowedThreadFrame();
+  BorrowedThreadFrame(const BorrowedThreadFrame&) = delete;
+  BorrowedThreadFrame& operator=(const BorrowedThreadFrame&) = delete;
+  ~BorrowedThreadFrame();
+
+  const Frame& get() const { return frame_ != nullptr ? frame_->frame : BareFrame(); }
+
+  // Only its own thread counts the references, so that takes no atomic operation.
+  struct Counted {
+    Frame frame;
+    int references = 1;
+  };
+
+ private:
+  Counted* const frame_;
+};
+
 // TFE_ContextStartStep and TFE_ContextEndStep. An end without a start does nothing.
 void StartThreadStep();
 void EndThreadStep();

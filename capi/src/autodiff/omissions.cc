@@ -47,7 +47,7 @@ std::vector<Ways> WaysBySlot(Recording& recording, TensorSpan targets) {
 
 void RequireWholeGradients(Recording& recording, const GradientRequest& request,
                            std::span<const Gradient> gradients) {
-  if (std::ranges::none_of(recording.entries, ConstantInputsOf)) return;
+  if (!recording.has_constant_inputs) return;
   const std::vector<Ways> ways = WaysBySlot(recording, request.targets);
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i] || !recording.Tracks(request.sources[i])) continue;

@@ -12,6 +12,8 @@ bool IsNewValue(const Tensor& output) {
   return output.dtype() != DType::kResource || !output.has_data();
 }
 
+constexpr size_t kUsualEntries = 32;
+
 // The values of Recording::tracked.
 constexpr uint8_t kTracked = 1;
 constexpr uint8_t kLooseEnd = 2;
@@ -23,7 +25,7 @@ bool CanHaveGradient(const Tensor& tensor) {
   return kDifferentiable.Contains(is_resource ? GradientTypeOf(tensor).dtype : tensor.dtype());
 }
 
-void Recording::Keep(Operand& operand, const Tensor& tensor, bool declared) {
+inline void Recording::Keep(Operand& operand, const Tensor& tensor, bool declared) {
   operand.saved = declared || !kInexact.Contains(tensor.dtype());
   if (!operand.saved) {
     operand.tensor = tensor.ShapeOnly();
@@ -71,9 +73,16 @@ void Recording::Add(const Op& op, TensorSpan inputs, TensorSpan outputs) {
   const auto carries = [](const Tensor& output) {
     return IsNewValue(output) && kDifferentiable.Contains(output.dtype());
   };
+  if (entries.empty()) {
+    // Growing from nothing would move everything several times, in even the smallest step.
+    entries.reserve(kUsualEntries);
+    operands.reserve(3 * kUsualEntries);
+    tracked.reserve(2 * kUsualEntries);
+  }
   Entry entry{&op, static_cast<uint32_t>(operands.size()), static_cast<uint32_t>(inputs.size()),
               static_cast<uint32_t>(outputs.size()),
               any_tracked && PassesGradient(op) && std::ranges::any_of(outputs, carries)};
+  has_constant_inputs |= op.def().constant_inputs > 0;
   const Saves saves = op.gradient_override() ? op.gradient_override()->saves() : op.def().saves;
   const auto is_tracked = [&](size_t i) {
     return i < input_slots.size() && input_slots[i] >= 0 && tracked[input_slots[i]] != 0;
@@ -91,7 +100,7 @@ void Recording::Add(const Op& op, TensorSpan inputs, TensorSpan outputs) {
   for (int i = 0; i < std::ssize(outputs); ++i) {
     Operand& operand = operands.emplace_back();
     if (IsNewValue(outputs[i])) operand.slot = SlotFor(outputs[i].id());
-    if (Lifetime* lifetime = LifetimeOf(outputs[i])) Follow(operand.slot, lifetime);
+    if (is_long && LifetimeOf(outputs[i]) != nullptr) Follow(operand.slot, LifetimeOf(outputs[i]));
     ++loose_ends;
     if (!entry.passes_gradient) continue;
     operand.tracked = carries(outputs[i]);

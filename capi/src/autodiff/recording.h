@@ -55,6 +55,7 @@ struct Recording {
   // Results that no later gradient could pass. Each finished step leaves at least one.
   int64_t loose_ends = 0;
   bool was_pruned = false;
+  bool has_constant_inputs = false;  // Whether the op of any entry has.
 
  private:
   int32_t SlotFor(uint64_t id);

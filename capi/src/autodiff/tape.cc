@@ -140,7 +140,7 @@ void Tape::Record(const Op& op, TensorSpan inputs, TensorSpan outputs) {
     }
   }
   recording_->Add(op, inputs, outputs);
-  LinkStacks(*recording_, op, inputs, outputs);
+  if (outputs.empty() || !outputs[0].has_data()) LinkStacks(*recording_, op, inputs, outputs);
   if (recording_->entries.size() > entry_limit_ || recording_->saved_elements > element_limit_) {
     dropped = Shrink();
   }

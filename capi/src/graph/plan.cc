@@ -29,7 +29,7 @@ Plan::Plan(Program program)
   }
 }
 
-Tensors Plan::Take(std::span<const Use> uses, std::vector<Tensor>& values) {
+Tensors Plan::Take(std::span<const Use> uses, std::span<Tensor> values) {
   Tensors taken;
   for (const Use& use : uses) {
     if (use.is_last) {
@@ -54,8 +54,8 @@ Tensors Plan::RunOp(const Frame& frame, Context& context, const Entry& entry,
 Tensors Plan::Run(const Frame& frame, Context& context, Tensors arguments) const {
   RequireStackRoom();
   const StopCheck stop(frame);
-  stop.Before();  // A loop's body may have no ops.
-  std::vector<Tensor> values(is_used_.size());
+  stop.Before();                                    // A loop's body may have no ops.
+  SmallVector<Tensor, 16> values(is_used_.size());  // A loop's body often fits.
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (is_used_[i]) values[i] = std::move(arguments[i]);
   }

@@ -26,7 +26,7 @@ class Plan {
     uint32_t donated = 0;
   };
 
-  static Tensors Take(std::span<const Use> uses, std::vector<Tensor>& values);
+  static Tensors Take(std::span<const Use> uses, std::span<Tensor> values);
   static Tensors RunOp(const Frame& frame, Context& context, const Entry& entry,
                        const Tensors& inputs);
 

@@ -3,9 +3,6 @@
 namespace capstan {
 namespace {
 
-std::atomic<InterruptPoll> interrupt_poll = nullptr;
-thread_local int64_t work_until_poll = 0;
-
 class Both final : public Cancellation {
  public:
   Both(Ref<const Cancellation> first, Ref<const Cancellation> second)
@@ -45,10 +42,9 @@ Ref<const Cancellation> WithTimeout(Ref<const Cancellation> outer, int64_t timeo
   return Either(std::move(outer), New<StopSource>(timeout_ms));
 }
 
-void SetInterruptPoll(InterruptPoll poll) { interrupt_poll = poll; }
-
-StopCheck::StopCheck(const Frame& frame) : cancellation_(frame.cancellation.get()) {
-  if (interrupt_poll.load(std::memory_order_relaxed) != nullptr) work_left_ = &work_until_poll;
+int64_t& StopCheck::WorkUntilPoll() {
+  thread_local int64_t work = 0;
+  return work;
 }
 
 void StopCheck::AskHost() const {

@@ -29,7 +29,7 @@ Ref<const Cancellation> WithTimeout(Ref<const Cancellation> outer, int64_t timeo
 
 // Says whether the host wants the calling thread to stop. There is one for the process, or none.
 using InterruptPoll = unsigned char (*)();
-void SetInterruptPoll(InterruptPoll poll);
+inline std::atomic<InterruptPoll> interrupt_poll = nullptr;
 
 // No call stops before a constant or an op on a variable. An optimizer's writes follow each other
 // with nothing else between them, so its step stays whole.
@@ -40,7 +40,9 @@ inline bool MayStopBefore(TensorSpan inputs) {
 // For a loop that runs ops. The host is asked only once in many small ops, or before a large one.
 class StopCheck {
  public:
-  explicit StopCheck(const Frame& frame);
+  explicit StopCheck(const Frame& frame) : cancellation_(frame.cancellation.get()) {
+    if (interrupt_poll.load(std::memory_order_relaxed) != nullptr) work_left_ = &WorkUntilPoll();
+  }
 
   // Fails if the call is to stop before it works on these tensors.
   void Before(TensorSpan inputs = {}) const {
@@ -60,6 +62,7 @@ class StopCheck {
   static constexpr int64_t kWorkOfAnyOp = 1 << 13;
   static constexpr int64_t kWorkBetweenPolls = 1 << 22;
 
+  static int64_t& WorkUntilPoll();
   void AskHost() const;
 
   const Cancellation* cancellation_;

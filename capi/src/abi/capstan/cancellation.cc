@@ -33,5 +33,5 @@ Capstan_Frame* Capstan_FrameWithCancellation(Capstan_Frame* frame,
 }
 
 void Capstan_SetInterruptCheck(Capstan_InterruptFn is_interrupted) {
-  SetInterruptPoll(is_interrupted);
+  interrupt_poll = is_interrupted;
 }

@@ -42,12 +42,12 @@ int HandOut(Tensors outputs, TFE_TensorHandle** handles) {
   return static_cast<int>(outputs.size());
 }
 
-Frame ThreadFrameFor(const Context& context) {
-  Frame frame = ThreadFrame();
-  if (context.timeout_ms > 0) [[unlikely]] {
-    frame.cancellation = WithTimeout(std::move(frame.cancellation), context.timeout_ms);
-  }
-  return frame;
+Tensors RunOnThread(Context& context, const Op& op, TensorSpan inputs, uint32_t donated = 0) {
+  const BorrowedThreadFrame frame;
+  if (context.timeout_ms <= 0) return Execute(frame.get(), context, op, inputs, donated);
+  Frame limited = frame.get();
+  limited.cancellation = WithTimeout(std::move(limited.cancellation), context.timeout_ms);
+  return Execute(limited, context, op, inputs, donated);
 }
 
 int ExecuteInto(TFE_Op& call, TensorSpan inputs, uint32_t donated, TFE_TensorHandle** outputs,
@@ -56,8 +56,7 @@ int ExecuteInto(TFE_Op& call, TensorSpan inputs, uint32_t donated, TFE_TensorHan
   const int count = CountOutputs(op, inputs.size());
   Check(count <= room, "{} has {} outputs, but there is room for {}", call.name(), count, room);
   RequireArray(outputs, count, "outputs");
-  return HandOut(Execute(ThreadFrameFor(call.context()), call.context(), op, inputs, donated),
-                 outputs);
+  return HandOut(RunOnThread(call.context(), op, inputs, donated), outputs);
 }
 
 Tensors Run(const Capstan_Frame* frame, const Capstan_Op* op, TensorSpan inputs) {
@@ -95,8 +94,8 @@ TFE_TensorHandle* TFE_FastPathExecute(TFE_Context* context, const char* device_n
                                       TF_Status* status) {
   return Guard(status, [&] {
     const ScopedOp op = Describe(context, device_name, op_name, set_attrs);
-    return First(Execute(ThreadFrameFor(op->context()), op->context(), op->Prepared(),
-                         BorrowAll(inputs, num_inputs, "inputs")));
+    return First(
+        RunOnThread(op->context(), op->Prepared(), BorrowAll(inputs, num_inputs, "inputs")));
   });
 }
 
