@@ -10,6 +10,9 @@ internal static class ChildProcess
     {
         switch (args[0])
         {
+            case "--save":
+                LostSaveTests.RunInChild(args[1], args[2]);
+                break;
             case "--careless":
                 ExitTests.BeCareless();
                 break;

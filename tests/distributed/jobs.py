@@ -1,6 +1,5 @@
 """How jobs start and end. The arguments are the native test program and libcapstan_mpi."""
 
-import os
 import sys
 import tempfile
 import unittest
@@ -48,8 +47,8 @@ class JobTest(unittest.TestCase):
             status, output = two_ranks("[resuming]", CAPSTAN_TEST_DIRECTORY=directory)
             self.assertEqual(status, 128 + 9, output)
             self.assert_passes(two_ranks("[resuming]", CAPSTAN_TEST_DIRECTORY=directory))
-            self.assertEqual(os.listdir(directory), ["0"])
-            self.assertEqual(len(list(Path(directory).glob("0/*tfevents*"))), 2)
+            for rank in ("0", "1"):
+                self.assertEqual(len(list(Path(directory).glob(f"{rank}/*tfevents*"))), 2)
 
     def test_without_mpi_one_rank_runs_and_two_say_what_to_install(self) -> None:
         with tempfile.TemporaryDirectory() as directory:

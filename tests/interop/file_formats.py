@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import sample_files
-from capstan_library import NUMPY_DTYPES, Capstan, Handle, StatusError
+from capstan_library import NUMPY_DTYPES, Capstan, Handle, StatusError, bytes_of
 
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
 lib = Capstan(sys.argv.pop(1))
@@ -23,6 +23,7 @@ tensorboard: Any = importlib.import_module(
     "tensorboard.backend.event_processing.plugin_event_accumulator")
 
 CORPUS = Path(__file__).parent.parent / "models" / "saved"
+FIXTURES = Path(__file__).parent.parent / "saving"
 SERVING = "serving_default"
 
 
@@ -257,6 +258,61 @@ class ModelsThatTensorFlowSaved(FormatTest):
             inputs = lib.tensor(5, dtype), lib.tensor(2, dtype)
             results = [lib.numpy(lib.run(g, *inputs)[0]) for g in (usual, flagged)]
             self.assertEqual(results, [3, -195])
+
+
+class ModelsThatAreSavedAgain(FormatTest):
+    def test_tensorflow_trains_what_capstan_left_trainable(self) -> None:
+        for name in ["keras3_frozen", "tf_keras_frozen", "tf1_two_graphs"]:
+            with self.subTest(name):
+                model = lib.checked("Capstan_LoadModel", FIXTURES / name, None)
+                variables = lib.items(lib.checked("Capstan_ModelVariables", model))
+                for variable in variables:
+                    if b"kernel" not in bytes_of(lib.checked("Capstan_VariableName", variable)):
+                        continue
+                    frozen = not lib.Capstan_VariableIsTrainable(variable)
+                    lib.checked("Capstan_VariableSetTrainable", variable, frozen)
+                lib.checked("Capstan_SaveModel", model, self.folder / name)
+                loaded = tf.saved_model.load(str(self.folder / name), ["serve"])
+                trainable = getattr(loaded, "trainable_variables", None) or (
+                    loaded.signatures[SERVING].trainable_variables)
+                self.assertEqual(
+                    sorted(variable.numpy().tobytes() for variable in trainable),
+                    sorted(lib.numpy(lib.read(variable)).tobytes() for variable in variables
+                           if lib.Capstan_VariableIsTrainable(variable)))
+
+    def test_a_keras_model_that_python_wrapped_again_has_its_own_trainable_weights(self) -> None:
+        module = tf.Module()
+        module.inner = tf.saved_model.load(str(FIXTURES / "keras3_frozen"))
+        variables = lib.items(lib.checked("Capstan_ModelVariables", self.load(module)))
+        self.assertEqual(sum(lib.Capstan_VariableIsTrainable(v) for v in variables), 2)
+
+    def test_a_text_model_keeps_every_field_and_every_graph(self) -> None:
+        original = FIXTURES / "tf1_two_graphs"
+        model = lib.checked("Capstan_LoadModel", original, None)
+        lib.checked("Capstan_SaveModel", model, self.folder)
+        loader: Any = importlib.import_module("tensorflow.python.saved_model.loader_impl")
+        self.assertEqual(loader.parse_saved_model(str(self.folder)),
+                         loader.parse_saved_model(str(original)))
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            tf.compat.v1.saved_model.load(session, ["train"], str(self.folder))
+
+    def test_a_wrapper_has_the_assets_and_tables_of_its_model(self) -> None:
+        words = (FIXTURES / "reads_asset" / "assets" / "words.txt").read_bytes()
+        for name, inputs, expected in [("reads_asset", [], words),
+                                       ("tf1_two_graphs", ["green"], 15),
+                                       ("tf1_in_module", ["green"], 15)]:
+            with self.subTest(name):
+                original = shutil.copytree(FIXTURES / name, self.folder / "original")
+                inner = lib.checked("Capstan_LoadModel", original, None)
+                serve = lib.checked("Capstan_ModelGetSignature", inner, SERVING)
+                function = lib.function(lambda *_: lib.run(serve, *map(lib.tensor, inputs)))
+                model = lib.checked("Capstan_NewModel")
+                lib.checked("Capstan_ModelAddFunction", model, "f", function, None, None)
+                lib.checked("Capstan_SaveModel", model, self.folder / name)
+                shutil.rmtree(original)
+                loaded = tf.saved_model.load(str(self.folder / name))
+                self.assertEqual(loaded.f().numpy(), expected)
+                self.assertEqual(run_in_session(self.folder / name, {}), {"output_0": expected})
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 /* Checkpoints and SavedModels, in TensorFlow's formats.
  *
- * A save creates any missing directories, and is atomic: if it fails or is killed, the earlier save
- * stays readable. A list of names, in either direction, is a string tensor of rank 1. */
+ * A path may be a file:// URL; any other scheme is refused. A save creates any missing directories,
+ * writes on every rank, and is atomic: if it fails or is killed, the earlier save stays whole. A
+ * list of names, in either direction, is a string tensor of rank 1. */
 #ifndef CAPSTAN_SAVING_H_
 #define CAPSTAN_SAVING_H_
 
@@ -18,7 +19,8 @@ TF_CAPI_EXPORT void Capstan_SaveCheckpoint(const char* prefix, TFE_TensorHandle*
                                            TFE_TensorHandle** values, int num_values,
                                            TF_Status* status);
 /* Assigns every variable, or none if a key is missing, a dtype or shape differs, or the data is
- * corrupt. For an object-based checkpoint, a key may leave out /.ATTRIBUTES/VARIABLE_VALUE. */
+ * corrupt or cannot be read. For an object-based checkpoint, a key may leave out
+ * /.ATTRIBUTES/VARIABLE_VALUE. */
 TF_CAPI_EXPORT void Capstan_RestoreCheckpoint(const char* prefix, TFE_TensorHandle* keys,
                                               TFE_TensorHandle** variables, int num_variables,
                                               TF_Status* status);
@@ -53,8 +55,8 @@ TF_CAPI_EXPORT void Capstan_ModelAddFunction(Capstan_Model* model, const char* n
                                              Capstan_Function* function,
                                              TFE_TensorHandle* input_names,
                                              TFE_TensorHandle* output_names, TF_Status* status);
-/* Writes a SavedModel with the variables' present values. A loaded model keeps all of its
- * functions and assets. Other files in `directory` are left alone. */
+/* Writes a SavedModel with the variables' present values and roles. A loaded model keeps all of its
+ * meta graphs, functions and assets. Other files in `directory` are left alone. */
 TF_CAPI_EXPORT void Capstan_SaveModel(Capstan_Model* model, const char* directory,
                                       TF_Status* status);
 TF_CAPI_EXPORT void Capstan_DeleteModel(Capstan_Model* model);

@@ -11,7 +11,8 @@ extern "C" {
 /* One event file. Any number of threads may write to it. */
 typedef struct Capstan_SummaryWriter Capstan_SummaryWriter;
 
-/* Starts a new file in `directory`, which is created if need be. */
+/* Starts a new file in `directory`, which is created if need be. Of ranks that share one, all but
+ * the lowest have their files moved to rank_N under it. */
 TF_CAPI_EXPORT Capstan_SummaryWriter* Capstan_NewSummaryWriter(const char* directory,
                                                                TF_Status* status);
 TF_CAPI_EXPORT TF_Buffer* Capstan_SummaryWriterPath(Capstan_SummaryWriter* writer,

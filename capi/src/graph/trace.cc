@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cctype>
 
+#include "runtime/asset.h"
 #include "runtime/call.h"
 #include "runtime/execute.h"
 
@@ -59,6 +60,7 @@ bool Trace::BecomesConstant(const Tensor& tensor) const {
   if (tensor.Known() == nullptr) return false;
   if (!is_function_ || literals_.contains(tensor.id())) return true;
   if (copies_constants_ && tensor.symbol() != nullptr) return true;
+  if (Asset::Of(tensor) != nullptr) return false;
   // Anything that a tape might watch has to stay an input.
   return !kDifferentiable.Contains(tensor.dtype()) && tensor.size() <= kLargestCopiedIn;
 }

@@ -22,7 +22,4 @@ Launch ReadLaunch();
 // As it was first read.
 const Launch& ThisLaunch();
 
-// Checkpoints, models and summaries are left to one rank.
-inline bool WritesFiles() { return ThisLaunch().rank == 0; }
-
 }  // namespace capstan

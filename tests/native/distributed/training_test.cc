@@ -257,7 +257,7 @@ TEST_CASE("training resumes from the checkpoint that only rank 0 has", "[.resumi
   for (int64_t step = start; step < 6; ++step) {
     learner.Step(BatchFor(step, true));
     WriteScalar(EmptyFrame(), {writer->NewHandle(), "step", Int(step), Int(step)});
-    if (step == 2) SaveCheckpoint(prefix, keys, state);
+    if (step == 2 && Rank() == 0) SaveCheckpoint(prefix, keys, state);
     if (step == 4 && start == 0 && Rank() == 1) std::raise(SIGKILL);
   }
   writer->Flush();

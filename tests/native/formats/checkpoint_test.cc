@@ -80,8 +80,7 @@ TEST_CASE("tensors of every dtype survive a checkpoint") {
   for (const Tensor& tensor : tensors) keys.push_back("größe/" + ToString(tensor));
   SaveCheckpoint(directory / "new/模型", keys, tensors);
 
-  CHECK(SortedFilesUnder(directory.path()) ==
-        Keys{"new/模型.data-00000-of-00001", "new/模型.index"});
+  CHECK(FilesUnder(directory.path()) == Keys{"new/模型.data-00000-of-00001", "new/模型.index"});
   for (size_t i = 0; i < keys.size(); ++i) {
     CHECK(SameBits(ReadCheckpoint(directory / "new/模型", keys[i]), tensors[i]));
   }
@@ -171,7 +170,7 @@ TEST_CASE("slices from several shards are merged, and read in any other slicing"
   }
 
   SaveSlice(prefix, "", Make(1));
-  CHECK(SortedFilesUnder(directory.path()) == Keys{"model.data-00000-of-00001", "model.index"});
+  CHECK(FilesUnder(directory.path()) == Keys{"model.data-00000-of-00001", "model.index"});
 }
 
 TEST_CASE("a reader sees whole checkpoints while other threads save over them") {

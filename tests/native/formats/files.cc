@@ -2,7 +2,6 @@
 
 #include <google/protobuf/util/json_util.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "core/tstring.h"
@@ -20,12 +19,6 @@ std::string Contents(const std::string& path) { return File::Open(path).ReadAll(
 void SetContents(const std::string& path, std::string_view contents) {
   MakeDirectories(DirectoryOf(path));
   File::Create(path).Append(contents);
-}
-
-std::vector<std::string> SortedFilesUnder(const std::string& directory) {
-  std::vector<std::string> files = FilesUnder(directory);
-  std::ranges::sort(files);
-  return files;
 }
 
 Tensor Texts(const std::vector<std::string>& texts) {

@@ -19,7 +19,9 @@ class TemporaryDirectory {
   TemporaryDirectory();
   TemporaryDirectory(const TemporaryDirectory&) = delete;
   TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
-  ~TemporaryDirectory() { RemoveTree(path_); }
+  ~TemporaryDirectory() {
+    Attempt([&] { RemoveTree(path_); });
+  }
 
   const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return JoinPath(path_, name); }
@@ -31,7 +33,6 @@ class TemporaryDirectory {
 inline std::string TestFile(const std::string& name) { return JoinPath(CAPSTAN_TESTS_DIR, name); }
 std::string Contents(const std::string& path);
 void SetContents(const std::string& path, std::string_view contents);
-std::vector<std::string> SortedFilesUnder(const std::string& directory);
 
 Tensor Texts(const std::vector<std::string>& texts);
 std::vector<std::string> TextsOf(const Tensor& tensor);

@@ -4,7 +4,7 @@
 
 #include "autodiff/custom_gradient.h"
 #include "core/allocator.h"
-#include "formats/files.h"
+#include "formats/models.h"
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/summary/summary.h"
@@ -21,35 +21,9 @@ std::string WithoutSuffix(const std::string& key) {
   return key.substr(0, key.find("/.ATTRIBUTES"));
 }
 
-// A session's answer, which comes from the graph and not from the object graph.
-Tensor RunInSession(const std::string& path, const Tensors& inputs) {
-  const ModelFiles files(path, Names{"serve"});
-  const auto graph = New<DefGraph>();
-  const auto session = New<Session>(graph);
-  LoadSession(files, *graph, *session);
-  const auto* found = FindEntry(files.meta().signature_def(), "serving_default");
-  Check(found != nullptr && !found->outputs().empty(), "there is no default signature");
-  const proto::SignatureDef& signature = *found;
-  RunSpec spec{.fetches = {graph->OutputNamed(signature.outputs(0).value().name())}};
-  for (const auto& input : signature.inputs()) {
-    spec.feeds.push_back(graph->OutputNamed(input.value().name()));
-  }
-  return session->Run(spec, inputs)[0];
-}
-
-Tensor Serve(const Model& model, const Tensors& inputs) {
-  const Tensors results = model.GetSignature("serving_default")->Call(CurrentFrame(), {}, inputs);
-  Check(!results.empty(), "the default signature has no result");
-  return results[0];
-}
-
 Ref<Model> ModelOf(const Unary& f) {
-  const auto function = New<TracedFunction>(
-      CallbackOf([f](const Tensors& x) { return Tensors{f(x[0])}; }), "f", false);
-  function->SetSignature({{DType::kFloat32, Shape()}});
-  Ref<Model> model = Model::Empty();
-  model->AddFunction("f", *function, Names{"x"}, {});
-  return model;
+  return testing::ModelOf([f](const Tensors& x) { return Tensors{f(x[0])}; },
+                          {{DType::kFloat32, Shape()}}, Names{"x"});
 }
 
 // A TensorFlow 1 model that reads an asset, or runs `init`, whose nodes are given as text.
@@ -266,17 +240,6 @@ TEST_CASE("a text model runs its init op, keeps its assets, and fails only calls
   CHECK_THROWS_WITH(
       model->GetSignature("size")->Call(EmptyFrame(), {}, {}),
       ContainsSubstring("MutableHashTableV2") && ContainsSubstring("LookupTableRemoveV2"));
-}
-
-TEST_CASE("a model is not saved with assets that have changed since it was loaded") {
-  const TemporaryDirectory directory;
-  WriteTextModel(directory / "a", "words.txt");
-  const Ref<Model> model = Model::Load(directory / "a");
-  model->Save(directory / "a");
-  model->Save(directory / "b");
-  SetContents(directory / "a/assets/words.txt", "other");
-  CHECK_THROWS_WITH(model->Save(directory / "b"), ContainsSubstring("words.txt' has changed"));
-  CHECK(Contents(directory / "b/assets/words.txt") == "hello");
 }
 
 TEST_CASE("a call has the result names of the trace that it fits, and sets no flag by itself") {

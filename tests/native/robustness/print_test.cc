@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "formats/files/file.h"
+#include "formats/files/confinement.h"
 #include "runtime/call.h"
 #include "support/catch.h"
 
@@ -17,7 +17,7 @@ TEST_CASE("PrintV2 appends to a file, but not while a model is being loaded") {
   print("file://" + path);
   print("file://" + path);
   {
-    const Confinement confinement({CAPSTAN_TESTS_DIR}, Confinement::Access::kRead);
+    const Confinement confinement(CAPSTAN_TESTS_DIR, Confinement::Access::kRead);
     CHECK_THROWS_WITH(print("file://" + path), ContainsSubstring(path));
   }
   CHECK(File::Open(path).ReadAll(100) == "ahoy\nahoy\n");

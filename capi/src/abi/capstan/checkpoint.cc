@@ -10,8 +10,7 @@ using namespace capstan;
 using namespace capstan::abi;
 
 struct TF_CheckpointReader {
-  explicit TF_CheckpointReader(std::string prefix)
-      : bundle(std::move(prefix)), keys(bundle.Keys()) {}
+  explicit TF_CheckpointReader(const std::string& prefix) : bundle(prefix), keys(bundle.Keys()) {}
 
   BundleReader bundle;
   std::vector<std::string> keys;

@@ -1,264 +1,191 @@
 #include "formats/files/file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
+#include <utility>
+
+#include "formats/files/confinement.h"
 
 namespace capstan {
 namespace {
 
-namespace fs = std::filesystem;
 using Access = Confinement::Access;
 
-constexpr size_t kCopyBytes = 1 << 20;
-constexpr int kLockPatienceMilliseconds = 30'000;
-
-thread_local const Confinement* confinement = nullptr;
-
-Code CodeOfErrno(int error) {
-  switch (error) {
-    case ENOENT:
-      return Code::kNotFound;
-    case EEXIST:
-      return Code::kAlreadyExists;
-    case EACCES:
-    case EPERM:
-    case EROFS:
-      return Code::kPermissionDenied;
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG:
-    case EMFILE:
-    case ENFILE:
-    case ENOMEM:
-      return Code::kResourceExhausted;
-    case EISDIR:
-    case ENOTDIR:
-    case ENOTEMPTY:
-      return Code::kFailedPrecondition;
-    case EINVAL:
-    case ENAMETOOLONG:
-      return Code::kInvalidArgument;
-    default:
-      return Code::kUnknown;
-  }
-}
-
-struct stat StatusOf(int fd, const std::string& path) {
-  struct stat status = {};
-  if (fstat(fd, &status) != 0) FailOnPath("examine", path, errno);
-  return status;
-}
-
-size_t ReadSome(int fd, const std::string& path, int64_t offset, char* out, size_t size) {
-  const ssize_t count = TEMP_FAILURE_RETRY(pread(fd, out, size, offset));
-  if (count < 0) FailOnPath("read", path, errno);
-  return count;
-}
+constexpr int64_t kCopyBytes = 1 << 20;
 
 }  // namespace
 
-void FailOnPath(std::string_view verb, const std::string& path, int error) {
-  Fail(CodeOfErrno(error), "cannot {} '{}': {}", verb, path,
-       std::generic_category().message(error));
-}
+struct File::State {
+  ~State() {
+    if (descriptor != os::kNoDescriptor) std::ignore = os::Close(descriptor);
+  }
 
-File::~File() {
-  if (fd_ >= 0) close(fd_);
-}
+  std::string path;
+  os::Descriptor descriptor = os::kNoDescriptor;
+  std::optional<std::string> bytes;
+  os::FileStatus first_status;
+};
+
+File::File(std::string path) : state_(std::make_shared<State>()) { state_->path = std::move(path); }
 
 File File::Open(const std::string& path) {
+  if (const FileSource* held = Confinement::Held(path)) return (*held)();
   Confinement::Require(path, Access::kRead);
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (fd < 0) FailOnPath("open", path, errno);
-  File file(fd, path);
-  if (!S_ISREG(StatusOf(fd, path).st_mode)) {
+  return OpenAnywhere(path);
+}
+
+File File::OpenAnywhere(const std::string& path) {
+  File file(path);
+  CheckPath(os::Open(path, os::OpenMode::kRead, file.state_->descriptor), "open", path);
+  file.state_->first_status = file.Status();
+  if (file.first_status().kind != os::FileStatus::Kind::kRegular) {
     Fail(Code::kFailedPrecondition, "'{}' is not a regular file", path);
   }
   return file;
 }
 
-File File::Create(const std::string& path) {
+File File::Create(const std::string& path, os::OpenMode mode) {
   Confinement::Require(path, Access::kReadAndWrite);
-  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (fd < 0) FailOnPath("create", path, errno);
-  return {fd, path};
+  File file(path);
+  CheckPath(os::Open(path, mode, file.state_->descriptor), "create", path);
+  return file;
 }
 
-File File::TryOpenDirectory(const std::string& path) {
-  return {open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), path};
+File File::Temporary() {
+  File file("a temporary file");
+  CheckPath(os::OpenTemporary(file.state_->descriptor), "create", file.path());
+  return file;
 }
 
-int64_t File::Size() const { return StatusOf(fd_, path_).st_size; }
+File File::InMemory(std::string path, std::string bytes) {
+  File file(std::move(path));
+  file.state_->first_status = {.kind = os::FileStatus::Kind::kRegular, .size = std::ssize(bytes)};
+  file.state_->bytes = std::move(bytes);
+  return file;
+}
 
-void File::ReadAt(int64_t offset, char* out, size_t size) const {
-  for (size_t done = 0; done < size;) {
-    const size_t count =
-        ReadSome(fd_, path_, offset + static_cast<int64_t>(done), out + done, size - done);
-    if (count == 0) Fail(Code::kDataLoss, "'{}' is truncated at byte {}", path_, offset + done);
+const std::string& File::path() const { return state_->path; }
+
+const os::FileStatus& File::first_status() const { return state_->first_status; }
+
+os::FileStatus File::Status() const {
+  os::FileStatus status = state_->first_status;
+  if (!state_->bytes) CheckPath(os::Examine(state_->descriptor, status), "read", path());
+  return status;
+}
+
+int64_t File::Size() const { return Status().size; }
+
+void File::RequireUnchangedSince(const os::FileStatus& earlier) const {
+  const os::FileStatus status = Status();
+  if (status.size != earlier.size || status.written != earlier.written) {
+    Fail(Code::kFailedPrecondition, "'{}' has changed since it was loaded", path());
+  }
+}
+
+size_t File::ReadSome(int64_t offset, char* out, size_t size) const {
+  if (const std::optional<std::string>& bytes = state_->bytes) {
+    return offset < std::ssize(*bytes) ? bytes->copy(out, size, offset) : 0;
+  }
+  size_t done = 0;
+  while (done < size) {
+    size_t count = size - done;
+    CheckPath(os::Read(state_->descriptor, offset + static_cast<int64_t>(done), out + done, count),
+              "read", path());
+    if (count == 0) break;
     done += count;
   }
+  return done;
+}
+
+void File::ReadAt(int64_t offset, char* out, size_t size) const {
+  const size_t count = ReadSome(offset, out, size);
+  if (count < size) Fail(Code::kDataLoss, "'{}' is truncated at byte {}", path(), offset + count);
+}
+
+std::string File::ReadUpTo(int64_t offset, size_t size) const {
+  std::string bytes(size, '\0');
+  bytes.resize(ReadSome(offset, bytes.data(), size));
+  return bytes;
 }
 
 std::string File::ReadAll(size_t limit) const {
+  constexpr size_t kSpareBytes = 4096;
   std::string contents;
-  size_t done = 0;
   // The size is only a hint: files under /proc report none.
-  for (size_t known = Size(); known <= limit; known = std::max(known, done)) {
-    contents.resize(known + BUFSIZ);
-    const size_t count =
-        ReadSome(fd_, path_, static_cast<int64_t>(done), &contents[done], contents.size() - done);
-    done += count;
-    if (count > 0) continue;
-    contents.resize(done);
-    return contents;
+  for (size_t known = Size(); known <= limit; known = contents.size()) {
+    const size_t done = contents.size();
+    const size_t wanted = known + kSpareBytes;
+    contents.resize(wanted);
+    contents.resize(done + ReadSome(static_cast<int64_t>(done), &contents[done], wanted - done));
+    if (contents.size() < wanted && contents.size() <= limit) return contents;
   }
-  Fail(Code::kResourceExhausted, "'{}' is larger than the limit of {} bytes", path_, limit);
+  Fail(Code::kResourceExhausted, "'{}' is larger than the limit of {} bytes", path(), limit);
 }
 
 void File::Append(std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(write(fd_, bytes.data(), bytes.size()));
-    if (count < 0) FailOnPath("write", path_, errno);
+    size_t count = bytes.size();
+    CheckPath(os::Write(state_->descriptor, bytes.data(), count), "write", path());
     bytes.remove_prefix(count);
   }
 }
 
-void File::Rewind(int64_t size) const noexcept {
-  if (ftruncate(fd_, size) == 0) lseek(fd_, size, SEEK_SET);
-}
-
-void File::Sync() const {
-  // Some file systems cannot sync a directory.
-  if (fd_ >= 0 && fsync(fd_) != 0 && errno != EINVAL && errno != ENOTSUP) {
-    FailOnPath("write", path_, errno);
-  }
-}
-
-bool File::TryLock(bool exclusive) const {
-  return flock(fd_, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
-
-void File::Lock(bool exclusive) const {
-  for (int waited = 0; waited < kLockPatienceMilliseconds && !TryLock(exclusive); ++waited) {
-    usleep(1000);
-  }
-}
-
-std::string JoinPath(std::string_view directory, std::string_view name) {
-  return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
-}
-
-std::string DirectoryOf(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return std::string(slash == path.npos ? "." : path.substr(0, std::max<size_t>(slash, 1)));
-}
-
-std::string BaseNameOf(std::string_view path) {
-  return std::string(path.substr(path.rfind('/') + 1));
-}
-
-std::string RealPath(const std::string& path) {
-  std::error_code error;
-  fs::path real = fs::absolute(path, error);
-  if (!error) real = fs::weakly_canonical(real, error);
-  if (error) FailOnPath("resolve", path, error.value());
-  return real.string();
-}
-
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-bool IsDirectory(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
-void MakeDirectories(const std::string& path) {
-  Confinement::Require(path, Access::kReadAndWrite);
-  std::error_code error;
-  fs::create_directories(path, error);
-  if (error) FailOnPath("create the directory", path, error.value());
-}
-
-std::vector<std::string> NamesIn(const std::string& directory) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(directory, error); !error && entry != end(entry);
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
-  return names;
-}
-
-std::vector<std::string> FilesUnder(const std::string& directory) {
-  const auto is_real_directory = [](const std::string& path) {
-    struct stat status = {};
-    return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-  };
-  std::vector<std::string> files;
-  if (!is_real_directory(directory)) return files;
-  for (const std::string& name : NamesIn(directory)) {
-    const std::string path = JoinPath(directory, name);
-    if (!is_real_directory(path)) files.push_back(name);
-    for (const std::string& inner : FilesUnder(path)) files.push_back(JoinPath(name, inner));
-  }
-  return files;
-}
-
-void RemoveFile(const std::string& path) noexcept { unlink(path.c_str()); }
-
-void RemoveEmptyDirectory(const std::string& path) noexcept { rmdir(path.c_str()); }
-
-void RemoveTree(const std::string& path) noexcept {
-  try {
-    fs::remove_all(path);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a later save tries again.
-  }
-}
-
-void CopyFile(const std::string& from, const std::string& to) {
-  const File source = File::Open(from);
-  const File copy = File::Create(to);
+void File::AppendFrom(const File& source, int64_t offset, int64_t size) const {
   std::string buffer;
-  for (int64_t done = 0, size = source.Size(); done < size; done += std::ssize(buffer)) {
-    buffer.resize(std::min<size_t>(kCopyBytes, size - done));
-    source.ReadAt(done, buffer.data(), buffer.size());
-    copy.Append(buffer);
+  for (int64_t done = 0; done < size; done += std::ssize(buffer)) {
+    buffer.resize(std::min(kCopyBytes, size - done));
+    source.ReadAt(offset + done, buffer.data(), buffer.size());
+    Append(buffer);
   }
+}
+
+void File::Rewind(int64_t size) const {
+  CheckPath(os::Truncate(state_->descriptor, size), "write", path());
+}
+
+void File::Sync() const { CheckPath(os::Sync(state_->descriptor), "write", path()); }
+
+void File::Close() {
+  const std::shared_ptr<State> state = std::move(state_);
+  CheckPath(os::Close(std::exchange(state->descriptor, os::kNoDescriptor)), "write", state->path);
+}
+
+FileSource FileKeeper::Keep(const File& file) {
+  constexpr int64_t kLargestCopied = 1 << 20;
+  constexpr int64_t kMostCopiedBytes = 64 << 20;
+  constexpr int kMostOpen = 64;
+  const os::FileStatus& status = file.first_status();
+  if (status.size <= kLargestCopied && copied_bytes_ + status.size <= kMostCopiedBytes) {
+    copied_bytes_ += status.size;
+    return [copy = File::InMemory(file.path(), file.ReadUpTo(0, status.size))] { return copy; };
+  }
+  return [open = ++num_open_ <= kMostOpen ? file : File(), path = file.path(), status] {
+    File found = open ? open : File::OpenAnywhere(path);
+    found.RequireUnchangedSince(status);
+    return found;
+  };
+}
+
+void WriteFile(const std::string& path, std::string_view bytes) {
+  File file = File::Create(path);
+  file.Append(bytes);
+  file.Sync();
+  file.Close();
+}
+
+void CopyFile(const File& source, const std::string& path) {
+  File copy = File::Create(path);
+  copy.AppendFrom(source, 0, source.Size());
   copy.Sync();
+  copy.Close();
 }
 
 void LinkOrCopyFile(const std::string& from, const std::string& to) {
   // A link gives the power to change the file.
   Confinement::Require(from, Access::kReadAndWrite);
-  if (linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    CopyFile(from, to);
-  }
-}
-
-Confinement::Confinement(const std::vector<std::string>& roots, Access access) : access_(access) {
-  for (const std::string& root : roots) roots_.push_back(JoinPath(RealPath(root), ""));
-  outer_ = std::exchange(confinement, this);
-}
-
-Confinement::~Confinement() { confinement = outer_; }
-
-void Confinement::Require(const std::string& path, Access access) {
-  Check(path.find('\0') == path.npos, "the path '{}' goes on after a NUL byte", path.c_str());
-  if (confinement == nullptr) return;
-  if (access > confinement->access_) {
-    Fail(Code::kPermissionDenied, "a model may not write '{}' while it is loaded", path);
-  }
-  const std::string real = JoinPath(RealPath(path), "");
-  for (const std::string& root : confinement->roots_) {
-    if (real.starts_with(root)) return;
-  }
-  Fail(Code::kPermissionDenied, "'{}' is outside the model's directory", path);
+  const std::error_code error = os::MakeHardLink(from, to);
+  if (error == std::errc::operation_not_supported) return CopyFile(File::Open(from), to);
+  CheckPath(error, "link", from);
 }
 
 }  // namespace capstan

@@ -1,102 +1,81 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
-#include "core/error.h"
-
-// Files and paths. Every error names the path, and has the code that TensorFlow gives its errno.
+#include "formats/files/path.h"
 
 namespace capstan {
 
-// An open file or directory.
+// An open file, or a copy of one in memory. Copies of a File share it.
 class File {
  public:
   File() = default;
-  File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
-  File& operator=(File other) noexcept {
-    std::swap(fd_, other.fd_);
-    std::swap(path_, other.path_);
-    return *this;
-  }
-  ~File();
 
   // Only a regular file: a pipe or a device might never end.
   static File Open(const std::string& path);
-  static File Create(const std::string& path);
-  // Not open if the directory cannot be read.
-  static File TryOpenDirectory(const std::string& path);
+  static File Create(const std::string& path, os::OpenMode mode = os::OpenMode::kReplace);
+  static File Temporary();
+  // Only to read. `path` is for errors.
+  static File InMemory(std::string path, std::string bytes);
 
-  explicit operator bool() const { return fd_ >= 0; }
-  const std::string& path() const { return path_; }
+  explicit operator bool() const { return state_ != nullptr; }
+  const std::string& path() const;
   int64_t Size() const;
+  // As it was when it was opened to read.
+  const os::FileStatus& first_status() const;
+  // Fails with kFailedPrecondition if it has been written since it had that status.
+  void RequireUnchangedSince(const os::FileStatus& earlier) const;
 
   // Fails with kDataLoss if the file ends too soon.
   void ReadAt(int64_t offset, char* out, size_t size) const;
+  // Fewer bytes where the file has fewer.
+  std::string ReadUpTo(int64_t offset, size_t size) const;
   // Fails with kResourceExhausted beyond `limit` bytes.
   std::string ReadAll(size_t limit) const;
+
   void Append(std::string_view bytes) const;
-  // Drops everything from `size` on, as far as it can. Append continues there.
-  void Rewind(int64_t size) const noexcept;
+  void AppendFrom(const File& source, int64_t offset, int64_t size) const;
+  // Drops everything from `size` on. Append continues there.
+  void Rewind(int64_t size) const;
   void Sync() const;
-
-  // Advisory locks, which end with the file. Where the file system has none, locking succeeds.
-  bool TryLock(bool exclusive) const;
-  // Gives up after a while, since some other program may hold a directory's lock for good.
-  void Lock(bool exclusive) const;
+  // A file that was written must be closed by this, since closing can fail.
+  void Close();
 
  private:
-  File(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}
+  friend class FileKeeper;
+  struct State;
 
-  int fd_ = -1;
-  std::string path_;
+  static File OpenAnywhere(const std::string& path);
+  explicit File(std::string path);
+  size_t ReadSome(int64_t offset, char* out, size_t size) const;
+  os::FileStatus Status() const;
+
+  std::shared_ptr<State> state_;
 };
 
-// As in: cannot open 'a/b': No such file or directory.
-[[noreturn]] void FailOnPath(std::string_view verb, const std::string& path, int error);
+// Gives a file when it is needed, or fails with the reason that it cannot.
+using FileSource = std::function<File()>;
+using FileSources = std::map<std::string, FileSource>;
 
-std::string JoinPath(std::string_view directory, std::string_view name);
-// "." if the path has no directory.
-std::string DirectoryOf(std::string_view path);
-std::string BaseNameOf(std::string_view path);
-// Absolute and with no links, as far as the path exists.
-std::string RealPath(const std::string& path);
-bool Exists(const std::string& path);
-bool IsDirectory(const std::string& path);
-void MakeDirectories(const std::string& path);
-// Empty if the directory cannot be read.
-std::vector<std::string> NamesIn(const std::string& directory);
-// The relative paths of everything but directories, at any depth. Links are listed, not followed.
-std::vector<std::string> FilesUnder(const std::string& directory);
-// These three do what they can, and report nothing.
-void RemoveFile(const std::string& path) noexcept;
-void RemoveEmptyDirectory(const std::string& path) noexcept;
-void RemoveTree(const std::string& path) noexcept;
-// The copy is on the disk when these return.
-void CopyFile(const std::string& from, const std::string& to);
-void LinkOrCopyFile(const std::string& from, const std::string& to);
-
-// While one lives, this thread can reach no file outside `roots`, by name or through a link. It
-// guards the code that a model file asks us to run when it is loaded or saved.
-class Confinement {
+// Holds on to files, so that they can be read as they are now after they are deleted or replaced.
+// Small ones are copied into memory and others kept open, both within bounds. The rest must stay.
+class FileKeeper {
  public:
-  enum class Access : uint8_t { kRead, kReadAndWrite };
-
-  Confinement(const std::vector<std::string>& roots, Access access);
-  Confinement(const Confinement&) = delete;
-  Confinement& operator=(const Confinement&) = delete;
-  ~Confinement();
-
-  // Fails with kPermissionDenied if this thread may not use the path so, or if it holds a NUL.
-  static void Require(const std::string& path, Access access);
+  FileSource Keep(const File& file);
 
  private:
-  std::vector<std::string> roots_;
-  Access access_;
-  const Confinement* outer_ = nullptr;
+  int64_t copied_bytes_ = 0;
+  int num_open_ = 0;
 };
+
+// The new file is on the disk when these return.
+void WriteFile(const std::string& path, std::string_view bytes);
+void CopyFile(const File& source, const std::string& path);
+void LinkOrCopyFile(const std::string& from, const std::string& to);
 
 }  // namespace capstan

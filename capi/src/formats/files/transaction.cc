@@ -1,175 +1,225 @@
 #include "formats/files/transaction.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <set>
+#include <atomic>
+#include <map>
+#include <thread>
+
+#include "formats/files/confinement.h"
 
 namespace capstan {
 namespace {
 
-constexpr std::string_view kStagingPrefix = ".capstan-save-";
+using Clock = std::chrono::steady_clock;
+using Kind = os::FileStatus::Kind;
 
-File Locked(const std::string& directory, bool exclusive) {
-  File file = File::TryOpenDirectory(directory);
-  file.Lock(exclusive);
-  return file;
-}
+constexpr char kNewFiles[] = "work/new";
 
-// Empty unless the path is a symbolic link.
-std::string ReadLink(const std::string& path) {
-  std::string target(PATH_MAX, '\0');
-  target.resize(std::max<ssize_t>(0, readlink(path.c_str(), target.data(), target.size())));
-  return target;
-}
+std::atomic<std::chrono::milliseconds> turn_patience{std::chrono::seconds(30)};
 
-// Relative, so that the directory may be moved or copied in any state.
-std::string LinkTarget(const std::string& staging, const std::string& name) {
-  std::string up;
-  for (auto depth = std::ranges::count(name, '/'); depth > 0; --depth) up += "../";
-  return fmt::format("{}{}/current/{}", up, BaseNameOf(staging), name);
-}
-
-void Rename(const std::string& from, const std::string& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) FailOnPath("replace", to, errno);
-}
-
-void ReplaceWithLink(const std::string& staging, const std::string& path,
-                     const std::string& target) {
-  const std::string link = JoinPath(staging, "link");
-  if (symlink(target.c_str(), link.c_str()) != 0) FailOnPath("replace", path, errno);
-  Rename(link, path);
-}
-
-// The folders that the names are in, at every level.
-std::set<std::string> FoldersOf(const std::vector<std::string>& names) {
-  std::set<std::string> folders = {"."};
+// The folders that the names are in, at every level, outermost first.
+template <typename Names>
+std::set<std::string> FoldersOf(const Names& names) {
+  std::set<std::string> folders = {""};
   for (std::string name : names) {
     while (name = DirectoryOf(name), name != ".") folders.insert(name);
   }
   return folders;
 }
 
-void SyncFolders(const std::string& root, const std::vector<std::string>& names) {
-  for (const std::string& folder : FoldersOf(names)) {
-    File::TryOpenDirectory(JoinPath(root, folder)).Sync();
-  }
+void SyncFolders(const std::string& root, const std::set<std::string>& folders) {
+  for (const std::string& folder : folders) SyncDirectory(JoinPath(root, folder));
 }
 
-// Replaces the links into `staging` with the files that they lead to, and deletes it.
-void Settle(const std::string& directory, const std::string& staging) {
-  const bool committed = ReadLink(JoinPath(staging, "current")) == "new";
-  std::vector<std::string> settled;
-  for (const bool keep : {true, false}) {
-    const std::string side = JoinPath(staging, keep == committed ? "new" : "old");
-    for (const std::string& name : FilesUnder(side)) {
-      const std::string path = JoinPath(directory, name);
-      if (ReadLink(path) != LinkTarget(staging, name)) continue;
-      if (keep) Rename(JoinPath(side, name), path);
-      if (!keep && unlink(path.c_str()) != 0) FailOnPath("delete", path, errno);
-      settled.push_back(name);
-    }
-  }
-  if (!settled.empty()) SyncFolders(directory, settled);
-  RemoveTree(staging);
+void Rename(const std::string& from, const std::string& to) {
+  CheckPath(os::Rename(from, to), "replace", to);
 }
 
-// The links are as good as the files, so nothing is lost when this fails.
-void TrySettle(const std::string& directory, const std::string& staging) noexcept {
-  try {
-    Settle(directory, staging);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  }
+// False where the file system has no such links.
+bool CheckLink(std::error_code error, const std::string& path) {
+  if (error == std::errc::operation_not_supported) return false;
+  CheckPath(error, "create", path);
+  return true;
 }
 
-void SettleAbandoned(const std::string& directory) {
-  for (const std::string& name : NamesIn(directory)) {
-    const std::string staging = JoinPath(directory, name);
-    if (!name.starts_with(kStagingPrefix) || !ReadLink(staging).empty()) continue;
-    const File liveness = File::TryOpenDirectory(staging);
-    if (liveness && liveness.TryLock(true)) TrySettle(directory, staging);
-  }
+Staging BeginIn(const std::string& directory) {
+  Confinement::Require(directory, Confinement::Access::kReadAndWrite);
+  return Staging::Begin(directory);
 }
 
 }  // namespace
 
-Transaction::Transaction(std::string directory)
-    : directory_(std::move(directory)),
-      staging_(JoinPath(directory_, fmt::format("{}XXXXXX", kStagingPrefix))) {
-  MakeDirectories(directory_);
-  const File lock = Locked(directory_, true);
-  SettleAbandoned(directory_);
-  if (mkdtemp(staging_.data()) == nullptr) FailOnPath("write in", directory_, errno);
-  // Other users may have to read through it.
-  chmod(staging_.c_str(), 0755);
-  liveness_ = Locked(staging_, true);
+void Transaction::SetPatience(std::chrono::milliseconds patience) { turn_patience = patience; }
+
+Transaction::Transaction(const std::string& directory) : staging_(BeginIn(directory)) {
+  try {
+    MakeDirectories(directory, &made_);
+    for (const Staging& other : Staging::Among(directory, NamesIn(directory))) {
+      // It may be another user's. If it holds the turn, taking that will report why it stays.
+      Attempt([&] {
+        if (other.IsAbandoned()) other.Settle();
+      });
+    }
+    CheckPath(os::MakeDirectory(staging_.Path()), "write in", directory);
+    File::Create(staging_.Path("pending")).Close();
+  } catch (...) {
+    End();
+    throw;
+  }
 }
 
-Transaction::~Transaction() {
-  if (liveness_) TrySettle(directory_, staging_);
+Transaction::~Transaction() { End(); }
+
+void Transaction::End() noexcept {
+  // What stays after a few tries is harmless, and goes with the next save.
+  const auto persist = [](const auto& body) { Attempt(body) || Attempt(body) || Attempt(body); };
+  persist([&] { staging_.Settle(); });
+  for (; !made_.empty(); made_.pop_back()) persist([&] { RemoveEmptyDirectory(made_.back()); });
+  staging_.Leave();
 }
 
 std::string Transaction::Stage(const std::string& name) const {
-  std::string path = JoinPath(NewFiles(), name);
+  std::string path = JoinPath(staging_.Path(kNewFiles), name);
   MakeDirectories(DirectoryOf(path));
   return path;
 }
 
-void Transaction::Redirect(const std::string& name) const {
-  ReplaceWithLink(staging_, JoinPath(directory_, name), LinkTarget(staging_, name));
+std::string Transaction::Scratch() const {
+  std::string path = staging_.Path("work/scratch");
+  MakeDirectories(path);
+  return path;
 }
 
-void Transaction::RenameEach(const std::vector<std::string>& added) const {
-  for (const std::string& name : added) {
-    Rename(JoinPath(NewFiles(), name), JoinPath(directory_, name));
+bool Transaction::TryToTakeTurn() const {
+  const std::string turn = JoinPath(directory(), kTurnFolder);
+  const std::error_code error = os::MakeDirectory(turn);
+  if (error == std::errc::file_exists) return false;
+  CheckPath(error, "write in", directory());
+  // While it was empty, another saver may have deleted it, and a third made it again.
+  if (CheckPathIfPresent(os::MakeDirectory(JoinPath(turn, staging_.name())), "write in", turn) &&
+      NamesIn(turn) == std::vector{staging_.name()}) {
+    return true;
   }
-  for (const std::string& name : removed_) unlink(JoinPath(directory_, name).c_str());
-  SyncFolders(directory_, added);
+  staging_.GiveUpTurn();
+  return false;
+}
+
+void Transaction::TakeTurn() const {
+  const std::string turn = JoinPath(directory(), kTurnFolder);
+  std::map<std::string, Clock::time_point> first_seen;
+  while (!TryToTakeTurn()) {
+    // Uneven, so that two savers do not keep getting in each other's way.
+    const auto jitter = Clock::now().time_since_epoch().count() % 1000;
+    std::this_thread::sleep_for(std::chrono::microseconds(500 + jitter));
+    if (const auto status = StatusOf(turn); status && status->kind != Kind::kDirectory) {
+      FailOnPath("write in", turn, std::make_error_code(std::errc::not_a_directory));
+    }
+    for (const std::string& name : NamesIn(turn)) {
+      const std::vector<Staging> holder = Staging::Among(directory(), {name});
+      const Clock::time_point since = first_seen.try_emplace(name, Clock::now()).first->second;
+      if (holder.empty()) {
+        RemoveTree(JoinPath(turn, name));
+      } else if (Clock::now() - since >= turn_patience.load() || holder[0].IsAbandoned()) {
+        holder[0].Settle();
+      }
+    }
+    RemoveEmptyDirectory(turn);
+  }
+}
+
+void Transaction::PutLink(const std::string& target, const std::string& path) const {
+  const std::string link = staging_.Path("work/link");
+  CheckPath(os::MakeSymbolicLink(target, link), "replace", path);
+  Rename(link, path);
+}
+
+void Transaction::SetAside(const std::string& name, bool has_links) const {
+  const std::string path = JoinPath(directory(), name);
+  const std::string earlier = staging_.Path("old/" + name);
+  const std::optional<os::FileStatus> status = StatusOf(path);
+  if (!status) return File::Create(staging_.Path("absent/" + name)).Close();
+  if (status->kind == Kind::kDirectory) {
+    FailOnPath("replace", path, std::make_error_code(std::errc::is_a_directory));
+  }
+  // A hard link leaves the name in place, for other programs' readers.
+  if (has_links && status->kind == Kind::kRegular &&
+      CheckLink(os::MakeHardLink(path, earlier), earlier)) {
+    return;
+  }
+  CheckPath(os::Rename(path, earlier), "replace", path);
+}
+
+void Transaction::Replace(const std::vector<std::string>& added) {
+  for (const std::string& name : added) removed_.erase(name);
+  std::erase_if(removed_, [&](const auto& name) { return !StatusOf(JoinPath(directory(), name)); });
+  std::vector<std::string> names = added;
+  names.insert(names.end(), removed_.begin(), removed_.end());
+  const std::set<std::string> folders = FoldersOf(names);
+  for (const std::string& name : names) staging_.RequireOwnFolders(name);
+  for (const std::string& folder : folders) MakeDirectories(JoinPath(directory(), folder), &made_);
+  for (const std::string& made : made_) SyncDirectory(DirectoryOf(made));
+
+  const std::string current = staging_.Path("current");
+  const bool has_links = CheckLink(os::MakeSymbolicLink("old", current), current);
+  // After a power cut, whoever finds a name changed must also find the way back.
+  for (const std::string& folder :
+       {staging_.Path(), JoinPath(directory(), kTurnFolder), directory()}) {
+    SyncDirectory(folder);
+  }
+  for (const std::string& name : names) SetAside(name, has_links);
+  SyncFolders(staging_.Path("old"), folders);
+  SyncFolders(staging_.Path("absent"), folders);
+
+  if (has_links) {
+    for (const std::string& name : names) {
+      // Relative, so that the directory may be moved or copied in any state.
+      std::string up;
+      for (auto depth = std::ranges::count(name, '/'); depth > 0; --depth) up += "../";
+      PutLink(fmt::format("{}{}/current/{}", up, staging_.name(), name),
+              JoinPath(directory(), name));
+    }
+    PutLink(kNewFiles, current);
+    for (const std::string& name : removed_) {
+      Rename(JoinPath(directory(), name), staging_.Path("work/link"));
+    }
+  }
+  for (const std::string& name : added) {
+    Rename(JoinPath(staging_.Path(kNewFiles), name), JoinPath(directory(), name));
+  }
+  SyncFolders(directory(), folders);
 }
 
 void Transaction::Commit() {
-  const File lock = Locked(directory_, true);
-  SettleAbandoned(directory_);
-  std::vector<std::string> names = FilesUnder(NewFiles());
-  const std::set<std::string> added(names.begin(), names.end());
-  std::erase_if(removed_, [&](const std::string& name) {
-    return added.contains(name) || !Exists(JoinPath(directory_, name));
-  });
-  names.insert(names.end(), removed_.begin(), removed_.end());
-  for (const std::string& folder : FoldersOf(names)) {
-    const std::string path = JoinPath(directory_, folder);
-    if (!ReadLink(path).empty()) {
-      Fail(Code::kFailedPrecondition, "cannot save into '{}', which is a symbolic link", path);
+  const std::string pending = staging_.Path("pending");
+  const std::string placed = staging_.Path("placed");
+  const auto require_pending = [&] {
+    if (Exists(pending)) return;
+    Fail(Code::kAborted, "the save in '{}' stalled, and another saver there ended it", directory());
+  };
+  try {
+    const std::vector<std::string> added = FilesUnder(staging_.Path(kNewFiles));
+    std::set<std::string> folders = FoldersOf(added);
+    folders.merge(FoldersOf(removed_));
+    // Never later: that could bring back a folder which another saver has deleted to stop this one.
+    for (const std::string& folder : folders) {
+      MakeDirectories(JoinPath(staging_.Path("old"), folder));
+      MakeDirectories(JoinPath(staging_.Path("absent"), folder));
     }
-    MakeDirectories(path);
+    TakeTurn();
+    require_pending();
+    Replace(added);
+    Rename(pending, placed);
+  } catch (const Error& error) {
+    if (error.code() == Code::kNotFound) require_pending();
+    throw;
   }
-
-  const std::string current = JoinPath(staging_, "current");
-  if (symlink("old", current.c_str()) != 0) {
-    if (errno != EPERM && errno != ENOTSUP && errno != ENOSYS) FailOnPath("create", current, errno);
-    // A file system with no symbolic links allows nothing better.
-    return RenameEach({added.begin(), added.end()});
+  // If the folder is gone, another saver has kept this save and tidied up after it.
+  const std::error_code error = os::SyncDirectory(staging_.Path());
+  if (error && error != std::errc::no_such_file_or_directory) {
+    Attempt([&] { RemoveFile(placed); });
+    FailOnPath("write", directory(), error);
   }
-  const std::string old = JoinPath(staging_, "old");
-  for (const std::string& name : names) {
-    if (!Exists(JoinPath(directory_, name))) continue;
-    MakeDirectories(DirectoryOf(JoinPath(old, name)));
-    LinkOrCopyFile(JoinPath(directory_, name), JoinPath(old, name));
-  }
-  SyncFolders(staging_, FilesUnder(staging_));
-  for (const std::string& name : names) Redirect(name);
-  SyncFolders(directory_, names);
-  ReplaceWithLink(staging_, current, "new");
-  liveness_.Sync();
-  TrySettle(directory_, staging_);
-  liveness_ = File();
+  made_.clear();
 }
-
-File LockForReading(const std::string& directory) { return Locked(directory, false); }
 
 }  // namespace capstan

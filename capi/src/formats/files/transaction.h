@@ -1,47 +1,53 @@
 #pragma once
 
+#include <chrono>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "formats/files/file.h"
+#include "formats/files/staging.h"
 
 namespace capstan {
 
-// Changes several files of a directory at once: whenever the process dies, any reader, TensorFlow
-// too, finds all of the old files or all of the new ones.
+// Changes several files of a directory at once. Whenever a call fails or the process dies, and
+// however many save at once, a Snapshot finds all the files of one save. It needs neither locks nor
+// links; staging.h tells how.
 //
-// The new files are written to a hidden folder's `new`, and the old ones are hard-linked into its
-// `old`. Each name then becomes a symbolic link that goes through `current`, which points at `old`.
-// One rename points `current` at `new`, and then the new files are renamed over their links. The
-// next transaction in the directory tidies up after one that died.
+// Where there are symbolic links, readers that know nothing of this, such as TensorFlow, find one
+// whole save too: for a moment each name is a link through `current`, which one rename switches.
 class Transaction {
  public:
   // Creates the directory if need be.
-  explicit Transaction(std::string directory);
+  explicit Transaction(const std::string& directory);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
+  // Unless it was committed, everything is left as it was found.
   ~Transaction();
 
-  const std::string& directory() const { return directory_; }
-  // Whatever is written under here, and synced, goes to the same place under the directory.
-  std::string NewFiles() const { return JoinPath(staging_, "new"); }
-  // The path under NewFiles(), with its parents made.
+  const std::string& directory() const { return staging_.directory(); }
+  // Where to write and sync the file that is to be `name` in the directory. Its parents are made.
   std::string Stage(const std::string& name) const;
+  // A folder for files that are not part of the save.
+  std::string Scratch() const;
   // Deletes a file with the commit, unless a new one has its name.
-  void Remove(std::string name) { removed_.push_back(std::move(name)); }
+  void Remove(std::string name) { removed_.insert(std::move(name)); }
   void Commit();
 
+  // How long another saver may keep its turn before its save is ended. For tests.
+  static void SetPatience(std::chrono::milliseconds patience);
+
  private:
-  void Redirect(const std::string& name) const;
-  void RenameEach(const std::vector<std::string>& added) const;
+  bool TryToTakeTurn() const;
+  void TakeTurn() const;
+  void SetAside(const std::string& name, bool has_links) const;
+  void PutLink(const std::string& target, const std::string& path) const;
+  void Replace(const std::vector<std::string>& added);
+  void End() noexcept;
 
-  std::string directory_;
-  std::string staging_;
-  File liveness_;  // Locked, which tells others that the hidden folder is in use.
-  std::vector<std::string> removed_;
+  Staging staging_;
+  std::set<std::string> removed_;
+  std::vector<std::string> made_;  // Directories.
 };
-
-// Holds off commits in a directory while its files are opened.
-File LockForReading(const std::string& directory);
 
 }  // namespace capstan

@@ -1,5 +1,6 @@
 #include "formats/tensorflow/message.h"
 
+#include <google/protobuf/any.pb.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/dynamic_message.h>
@@ -43,6 +44,44 @@ class FirstError : public pb::io::ErrorCollector {
   std::string text;
 };
 
+// The text parser expands only protobuf's own Any.
+void UseStandardAny(pb::DescriptorProto& message) {
+  for (pb::FieldDescriptorProto& field : *message.mutable_field()) {
+    if (field.type_name() == ".capstan.proto.Any") field.set_type_name(".google.protobuf.Any");
+  }
+  for (pb::DescriptorProto& nested : *message.mutable_nested_type()) UseStandardAny(nested);
+}
+
+void BuildSchema(pb::DescriptorPool& pool) {
+  pb::FileDescriptorProto any;
+  pb::Any::descriptor()->file()->CopyTo(&any);
+  // Otherwise protobuf would log each type_url that is not UTF-8.
+  any.set_syntax("proto2");
+  pool.BuildFile(any);
+  pb::FileDescriptorSet files;
+  ParseMessage({reinterpret_cast<const char*>(kSchema), sizeof(kSchema)}, files);
+  for (pb::FileDescriptorProto& file : *files.mutable_file()) {
+    file.add_dependency(any.name());
+    for (pb::DescriptorProto& message : *file.mutable_message_type()) UseStandardAny(message);
+    pool.BuildFile(file);
+  }
+}
+
+// Takes our message for TensorFlow's of the same name, and one with no fields for any other.
+class OwnTypes : public pb::TextFormat::Finder {
+ public:
+  const pb::Descriptor* FindAnyType(const pb::Message& message, const std::string& /*prefix*/,
+                                    const std::string& name) const override {
+    constexpr std::string_view kPackage = "tensorflow.";
+    const pb::DescriptorPool& pool = *message.GetDescriptor()->file()->pool();
+    const pb::Descriptor* own =
+        name.starts_with(kPackage)
+            ? pool.FindMessageTypeByName("capstan.proto." + name.substr(kPackage.size()))
+            : nullptr;
+    return own != nullptr ? own : pool.FindMessageTypeByName("capstan.proto.StructuredValue.None");
+  }
+};
+
 }  // namespace
 
 bool TryParseMessage(std::string_view bytes, pb::MessageLite& message) {
@@ -57,28 +96,31 @@ void ParseMessage(std::string_view bytes, pb::MessageLite& message) {
        ShortTypeName(message));
 }
 
-void ParseTextMessage(std::string_view text, pb::MessageLite& message) {
+bool ParseTextMessage(std::string_view text, pb::MessageLite& message) {
   Check(text.size() <= kMaxMessageBytes, "{} bytes of text are above the limit of 2 GiB",
         text.size());
-  pb::FileDescriptorSet files;
-  ParseMessage({reinterpret_cast<const char*>(kSchema), sizeof(kSchema)}, files);
   pb::DescriptorPool pool;
-  for (const pb::FileDescriptorProto& file : files.file()) pool.BuildFile(file);
+  BuildSchema(pool);
   pb::DynamicMessageFactory factory(&pool);
   const std::unique_ptr<pb::Message> parsed(
       factory.GetPrototype(pool.FindMessageTypeByName(message.GetTypeName()))->New());
 
+  const OwnTypes types;
   FirstError error;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(kMaxNesting);
-  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  if (!parser.Parse(&stream, parsed.get())) {
-    Fail(Code::kInvalidArgument, "the text is not a valid {}: {}", ShortTypeName(message),
-         error.text);
+  for (const bool is_whole : {true, false}) {
+    error.text.clear();
+    pb::TextFormat::Parser parser;
+    parser.RecordErrorsTo(&error);
+    parser.SetFinder(&types);
+    parser.AllowUnknownField(!is_whole);
+    parser.SetRecursionLimit(kMaxNesting);
+    pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+    if (!parser.Parse(&stream, parsed.get())) continue;
+    ParseMessage(Serialize(*parsed), message);
+    return is_whole;
   }
-  ParseMessage(Serialize(*parsed), message);
+  Fail(Code::kInvalidArgument, "the text is not a valid {}: {}", ShortTypeName(message),
+       error.text);
 }
 
 std::string Serialize(const pb::MessageLite& message) {

@@ -15,8 +15,8 @@ inline constexpr size_t kMaxMessageBytes = 0x7fffffff;
 bool TryParseMessage(std::string_view bytes, google::protobuf::MessageLite& message);
 // Fails with kInvalidArgument, naming the message's type.
 void ParseMessage(std::string_view bytes, google::protobuf::MessageLite& message);
-// The same for the text format. Fields that our messages lack are dropped.
-void ParseTextMessage(std::string_view text, google::protobuf::MessageLite& message);
+// The same for the text format. Returns false if it dropped fields that our messages lack.
+bool ParseTextMessage(std::string_view text, google::protobuf::MessageLite& message);
 std::string Serialize(const google::protobuf::MessageLite& message);
 
 // The value under `key` in a map field, or null. As in a real map, the last duplicate wins.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/files/crc32c.h"
+#include "formats/files/asset_files.h"
+#include "formats/files/link_store.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
+#include "formats/tensorflow/foreign_files.h"
 #include "formats/tensorflow/message.h"
 
 namespace capstan {
@@ -31,46 +33,127 @@ bool StaysInside(const std::string& name) {
          ("/" + name + "/").find("/../") == name.npos;
 }
 
-uint32_t ChecksumOf(const std::string& path) {
-  const File file = File::Open(path);
-  std::string piece(1 << 16, '\0');
-  uint32_t checksum = 0;
-  for (int64_t done = 0, size = file.Size(); done < size; done += std::ssize(piece)) {
-    piece.resize(std::min(std::ssize(piece), size - done));
-    file.ReadAt(done, piece.data(), piece.size());
-    checksum = Crc32c(piece, checksum);
+std::string LocalModelPath(const std::string& path) {
+  std::string local = LocalPath(path);
+  Check(!local.empty(), "the path of a SavedModel cannot be empty");
+  return local;
+}
+
+void RequireLinkTarget(const std::string& path) {
+  std::string target;
+  if (Exists(path) || os::ReadLink(path, target)) return;
+  Fail(Code::kNotFound,
+       "'{}' is a link to '{}', which is not there. Fetch the contents, as with 'git annex get' or "
+       "'dvc pull'",
+       path, target);
+}
+
+[[noreturn]] void FailOnLink(const std::string& path, const std::string& real) {
+  Fail(Code::kPermissionDenied,
+       "'{}' leads to '{}', outside the model's directory and its store. If that is meant, replace "
+       "the link with a copy",
+       path, real);
+}
+
+// A file that cannot be had is an error only for whoever needs it.
+FileSource SourceOrFailure(const std::function<FileSource()>& find) {
+  try {
+    return find();
+  } catch (const Error& error) {
+    if (error.code() != Code::kNotFound && error.code() != Code::kPermissionDenied &&
+        error.code() != Code::kFailedPrecondition) {
+      throw;
+    }
+    return [error]() -> File { throw Error(error); };
   }
-  return checksum;
+}
+
+void Finish(Transaction& transaction, const char* main_name, std::string_view contents) {
+  WriteFile(transaction.Stage(main_name), contents);
+  for (const char* stale : {kBinaryFile, kTextFile, kKerasFile, "fingerprint.pb"}) {
+    transaction.Remove(stale);
+  }
+  RemoveBundle(transaction, kVariablesPrefix);
+  transaction.Commit();
 }
 
 }  // namespace
 
 ModelFiles::ModelFiles(const std::string& path,
                        const std::optional<std::vector<std::string>>& tags) {
-  Check(!path.empty(), "the path of a SavedModel cannot be empty");
-  const bool names_file = Exists(path) && !IsDirectory(path);
-  directory_ = RealPath(names_file ? DirectoryOf(path) : path);
-  lock_ = LockForReading(directory_);
-  std::string file = names_file ? path : JoinPath(path, kBinaryFile);
-  if (!Exists(file)) file = JoinPath(path, kTextFile);
-  if (!Exists(file)) {
-    Fail(Code::kNotFound, "there is no SavedModel at '{}': found neither {} nor {}", path,
-         kBinaryFile, kTextFile);
-  }
-  // Caches and build systems make every file of a model a link to one other place.
-  roots_ = {directory_, DirectoryOf(RealPath(file))};
-  Read(file);
+  const std::string local = LocalModelPath(path);
+  const std::string name = BaseNameOf(local);
+  // A save that is under way may have taken the file from its place.
+  const bool names_file =
+      !IsDirectory(local) && (name == kBinaryFile || name == kTextFile || StatusOf(local));
+  directory_ = RealPath(names_file ? DirectoryOf(local) : local);
+  const std::vector<std::string> main_names =
+      names_file ? std::vector{name} : std::vector<std::string>{kBinaryFile, kTextFile};
+  std::vector<std::string> anchors = main_names;
+  anchors.push_back(IndexFileOf(kVariablesPrefix));
+
+  File main_file;
+  bool is_text = false;
+  Snapshot::Read(directory_, anchors, [&](const Snapshot& snapshot) {
+    const auto main_name = std::ranges::find_if(main_names, [&](const std::string& candidate) {
+      return StatusOf(snapshot.Locate(candidate)).has_value();
+    });
+    if (main_name == main_names.end()) {
+      RefuseForeignDirectory(directory_);
+      Fail(Code::kNotFound, "there is no SavedModel at '{}': found neither {} nor {}", path,
+           kBinaryFile, kTextFile);
+    }
+    is_text = main_name->ends_with(".pbtxt");
+    const std::string location = snapshot.Locate(*main_name);
+    RequireLinkTarget(location);
+    main_file = File::Open(location);
+    RefuseForeignFile(main_file);
+    Gather(snapshot, LinkStore(directory_, RealPath(location)));
+  });
+  Parse(main_file, is_text);
   ChooseMetaGraph(tags);
   ListAssets();
 }
 
-void ModelFiles::Read(const std::string& file) {
-  const std::string bytes = File::Open(file).ReadAll(kMaxMessageBytes);
+void ModelFiles::Gather(const Snapshot& snapshot, const LinkStore& store) {
+  files_.clear();
+  std::set<std::string> names;
+  if (StatusOf(snapshot.Locate(kKerasFile))) names.insert(kKerasFile);
+  // Whole folders, since an asset may be a directory, or belong to another meta graph.
+  for (const std::string folder : {"assets", "assets.extra", "variables"}) {
+    if (store.Admits(folder, RealPath(JoinPath(directory_, folder)))) {
+      names.merge(snapshot.FilesIn(folder));
+    }
+  }
+  FileKeeper keeper;
+  for (const std::string& name : names) {
+    if (IsWithin(name, "variables") && !name.starts_with(kVariablesPrefix + std::string("."))) {
+      continue;
+    }
+    const std::string path = JoinPath(directory_, name);
+    files_[path] = SourceOrFailure([&] {
+      const std::string location = snapshot.Locate(name);
+      RequireLinkTarget(location);
+      const std::string real = RealPath(location);
+      if (!store.Admits(name, real)) FailOnLink(path, real);
+      const File file = File::Open(location);
+      RefusePointerFile(file);
+      return keeper.Keep(file);
+    });
+  }
+}
+
+void ModelFiles::Parse(const File& file, bool is_text) {
+  std::string bytes = file.ReadAll(kMaxMessageBytes);
   try {
-    file.ends_with(".pbtxt") ? ParseTextMessage(bytes, message_) : ParseMessage(bytes, message_);
+    if (!is_text) {
+      ParseMessage(bytes, message_);
+    } else if (!ParseTextMessage(bytes, message_)) {
+      unparsed_text_ = std::move(bytes);
+    }
     Check(!message_.meta_graphs().empty(), "it has no meta graph");
   } catch (const Error& error) {
-    Fail(Code::kDataLoss, "'{}' is truncated or corrupt: {}", file, error.what());
+    Fail(Code::kDataLoss, "'{}' is truncated or corrupt: {}", file.path(), error.what());
   }
 }
 
@@ -95,67 +178,70 @@ void ModelFiles::ListAssets() {
     }
   }
   const Confinement confinement = Confine();
+  std::map<std::string, Tensor> made;
   for (const proto::AssetFileDef& asset : assets_) {
     Check(StaysInside(asset.filename()), "the asset '{}' is outside the SavedModel at '{}'",
           asset.filename(), directory_);
-    Confinement::Require(AssetPath(asset), Confinement::Access::kRead);
+    const std::string path = JoinPath(directory_, "assets/" + asset.filename());
+    if (!made.contains(path)) {
+      FileSources own;
+      for (auto file = files_.lower_bound(path);
+           file != files_.end() && file->first.starts_with(path); ++file) {
+        if (IsWithin(file->first, path)) own[file->first.substr(path.size())] = file->second;
+      }
+      // One that is a link to elsewhere, or was never fetched, fails the load.
+      if (files_.contains(path)) files_.at(path)();
+      if (own.empty() && !IsDirectory(path)) {
+        // It is missing, which fails whatever reads it, and a save.
+        Confinement::Require(path, Confinement::Access::kRead);
+        files_[path] = own[""] = [path]() -> File {
+          FailOnPath("open", path, std::make_error_code(std::errc::no_such_file_or_directory));
+        };
+      }
+      made[path] = New<AssetFiles>(path, std::move(own))->NewPath();
+    }
+    asset_paths_.push_back(made.at(path));
   }
 }
 
-std::string ModelFiles::AssetPath(const proto::AssetFileDef& asset) const {
-  return JoinPath(directory_, "assets/" + asset.filename());
+bool ModelFiles::HasCheckpoint() const { return files_.contains(IndexFileOf(VariablesPrefix())); }
+
+proto::KerasMetadata ModelFiles::ReadKerasMetadata() const {
+  proto::KerasMetadata metadata;
+  const auto found = files_.find(JoinPath(directory_, kKerasFile));
+  if (found != files_.end() &&
+      !TryParseMessage(found->second().ReadAll(kMaxMessageBytes), metadata)) {
+    Fail(Code::kDataLoss, "'{}' is truncated or corrupt", found->first);
+  }
+  return metadata;
 }
 
-void ModelFiles::RememberAssets() {
-  for (const proto::AssetFileDef& asset : assets_) {
-    const std::string name = "assets/" + asset.filename();
-    const std::string path = AssetPath(asset);
-    if (checksums_.contains(name) || !Exists(path) || IsDirectory(path)) continue;
-    checksums_[name] = ChecksumOf(path);
-  }
+void ModelFiles::ReleaseCheckpoint() {
+  const std::string folder = JoinPath(directory_, "variables");
+  std::erase_if(files_, [&](const auto& file) { return IsWithin(file.first, folder); });
 }
 
-void ModelFiles::StageAssets(Transaction& transaction) const {
-  const File lock = LockForReading(directory_);
-  std::set<std::string> names;
-  // Whole folders, since an asset may be a directory, or belong to another meta graph.
-  for (const char* folder : {"assets", "assets.extra"}) {
-    for (const std::string& name : FilesUnder(JoinPath(directory_, folder))) {
-      names.insert(JoinPath(folder, name));
-    }
+void ModelFiles::Commit(Transaction& transaction,
+                        const std::optional<proto::SavedModel>& edited) const {
+  if (edited && !unparsed_text_.empty()) {
+    Fail(Code::kUnimplemented,
+         "the model's {} has fields that Capstan does not know, so it can be saved only as it is, "
+         "and not with other variables frozen. Have TensorFlow write it as {}",
+         kTextFile, kBinaryFile);
   }
-  // One that has gone missing since the load is an error.
-  for (const proto::AssetFileDef& asset : assets_) {
-    if (!IsDirectory(AssetPath(asset))) names.insert("assets/" + asset.filename());
+  for (const auto& [path, source] : files_) {
+    CopyFile(source(), transaction.Stage(path.substr(JoinPath(directory_, "").size())));
   }
-  if (Exists(JoinPath(directory_, kKerasFile))) names.insert(kKerasFile);
-  for (const std::string& name : names) {
-    const std::string source = JoinPath(directory_, name);
-    {
-      const Confinement confinement = Confine();
-      Confinement::Require(source, Confinement::Access::kRead);
-    }
-    const std::string copy = transaction.Stage(name);
-    CopyFile(source, copy);
-    if (checksums_.contains(name) && ChecksumOf(copy) != checksums_.at(name)) {
-      Fail(Code::kFailedPrecondition, "the asset '{}' has changed since the model was loaded",
-           source);
-    }
-  }
+  if (!unparsed_text_.empty()) return Finish(transaction, kTextFile, unparsed_text_);
+  CommitModelSave(transaction, edited ? *edited : message_);
 }
 
 Transaction BeginModelSave(const std::string& directory) {
-  Check(!directory.empty(), "the path of a SavedModel cannot be empty");
-  return Transaction(directory);
+  return Transaction(LocalModelPath(directory));
 }
 
 void CommitModelSave(Transaction& transaction, const proto::SavedModel& message) {
-  const File file = File::Create(transaction.Stage(kBinaryFile));
-  file.Append(Serialize(message));
-  file.Sync();
-  for (const char* stale : {kTextFile, kKerasFile, "fingerprint.pb"}) transaction.Remove(stale);
-  RemoveBundle(transaction, kVariablesPrefix);
-  transaction.Commit();
+  Finish(transaction, kBinaryFile, Serialize(message));
 }
 
 }  // namespace capstan

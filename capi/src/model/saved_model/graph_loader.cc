@@ -4,11 +4,15 @@
 #include <set>
 
 #include "core/log.h"
+#include "core/tstring.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
+#include "formats/tensorflow/checkpoint/stored_tensors.h"
 #include "formats/tensorflow/graph_def/import.h"
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/message.h"
+#include "model/saved_model/call_order.h"
 #include "model/saved_model/structure.h"
+#include "model/saved_model/variable_roles.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -38,14 +42,17 @@ std::string InitOpOf(const proto::MetaGraphDef& meta) {
 class Setup {
  public:
   Setup(const ModelFiles& files, Session& session) : session_(session) {
-    for (const proto::AssetFileDef& asset : files.assets()) {
-      Feed(asset.tensor_info().name(), files.AssetPath(asset));
+    for (size_t i = 0; i < files.assets().size(); ++i) {
+      Feed(files.assets()[i].tensor_info().name(), files.asset_paths()[i]);
     }
   }
 
-  void Feed(const std::string& tensor, const std::string& path) {
-    spec_.feeds.push_back(session_.graph().OutputNamed(tensor));
-    values_.push_back(Tensor::OfString(path));
+  void Feed(const std::string& tensor, const Tensor& path) {
+    const Endpoint fed = session_.graph().OutputNamed(tensor);
+    // TensorFlow 1 lists an asset once for each part of the model that uses it.
+    if (std::ranges::find(spec_.feeds, fed) != spec_.feeds.end()) return;
+    spec_.feeds.push_back(fed);
+    values_.push_back(path);
   }
 
   void Run(const Node& target) {
@@ -101,6 +108,11 @@ class GraphModel final : public Model {
     session_ = New<Session>(graph);
     LoadSession(*files_, *graph, *session_);
     ListVariables();
+    if (files_->HasCheckpoint()) {
+      const std::set<std::string> own = KeysOfSaver();
+      others_ = {BundleReader(files_->VariablesPrefix()),
+                 [&](const auto& key) { return !own.contains(key); }};
+    }
     for (const auto& entry : files_->meta().signature_def()) {
       if (entry.key().starts_with("__saved_model_")) continue;
       contents_.signatures[entry.key()] =
@@ -108,30 +120,74 @@ class GraphModel final : public Model {
     }
   }
 
-  // The graph's own saver knows the keys and slices that its restore op will ask for.
   void Save(const std::string& directory) const override {
     Transaction transaction = BeginModelSave(directory);
-    const proto::SaverDef& saver = files_->meta().saver_def();
-    if (!saver.save_tensor_name().empty()) {
-      Setup setup(*files_, *session_);
-      setup.Feed(saver.filename_tensor_name(), transaction.Stage(kVariablesPrefix));
-      const Confinement confinement({transaction.NewFiles()}, Confinement::Access::kReadAndWrite);
-      setup.Run(NodeNamed(session_->graph(), saver.save_tensor_name()));
+    StageVariables(transaction);
+    std::optional<proto::SavedModel> edited;
+    if (const GraphRoles roles = PresentRoles(); roles != first_roles_) {
+      edited = files_->message();
+      WriteGraphRoles(roles, *edited->mutable_meta_graphs(files_->meta_index()));
     }
-    files_->StageAssets(transaction);
-    CommitModelSave(transaction, files_->message());
+    files_->Commit(transaction, edited);
   }
 
  private:
-  void ListVariables() {
-    std::set<std::string> trainable;
-    if (const auto* list = FindEntry(files_->meta().collection_def(), "trainable_variables")) {
-      for (const std::string& bytes : list->bytes_list().value()) {
-        proto::VariableDef variable;
-        ParseMessage(bytes, variable);
-        trainable.insert(NodeNameOf(variable.variable_name()));
-      }
+  // The graph's own saver knows the keys and slices that its restore op will ask for.
+  void StageVariables(Transaction& transaction) const {
+    const std::string scratch = transaction.Scratch();
+    Names parts;
+    std::optional<BundleReader> written;
+    const proto::SaverDef& saver = files_->meta().saver_def();
+    if (!saver.save_tensor_name().empty()) {
+      parts.push_back(JoinPath(scratch, "own"));
+      Setup setup(*files_, *session_);
+      setup.Feed(saver.filename_tensor_name(), Tensor::OfString(parts[0]));
+      const Confinement confinement(scratch, Confinement::Access::kReadAndWrite);
+      setup.Run(NodeNamed(session_->graph(), saver.save_tensor_name()));
+      if (!others_.empty()) written.emplace(parts[0]);
     }
+    if (!others_.empty()) {
+      Transaction rest(scratch);
+      BundleWriter writer(rest, "others");
+      others_.AddTo(writer, [&](const std::string& key) { return !written || !written->Has(key); });
+      writer.Finish();
+      rest.Commit();
+      parts.push_back(JoinPath(scratch, "others"));
+    }
+    if (!parts.empty()) StageMerged(transaction, kVariablesPrefix, parts);
+  }
+
+  // Those that the saver is seen to write.
+  std::set<std::string> KeysOfSaver() const {
+    const DefGraph& graph = session_->graph();
+    std::set<std::string> keys;
+    std::set<const Node*> seen = {nullptr};
+    std::vector<const Node*> pending = {
+        graph.Find(NodeNameOf(files_->meta().saver_def().save_tensor_name()))};
+    while (!pending.empty()) {
+      const Node* node = pending.back();
+      pending.pop_back();
+      if (!seen.insert(node).second) continue;
+      for (const Endpoint input : node->inputs) pending.push_back(input.node);
+      pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
+      if (node->op->name() != "SaveV2") continue;
+      const Tensor names = graph.TensorOf(node->inputs[1]);
+      if (names.Known() == nullptr) continue;
+      for (const TString& key : names.Known()->elements<TString>()) keys.emplace(key.view());
+    }
+    return keys;
+  }
+
+  GraphRoles PresentRoles() const {
+    GraphRoles roles;
+    for (size_t i = 0; i < contents_.keys.size(); ++i) {
+      roles[contents_.keys[i]] = RoleOf(Variable::Of(contents_.variables[i]));
+    }
+    return roles;
+  }
+
+  void ListVariables() {
+    const GraphRoles roles = ReadGraphRoles(files_->meta());
     const DefGraph& graph = session_->graph();
     std::set<uint64_t> listed;
     for (int i = 0; i < graph.num_nodes(); ++i) {
@@ -141,19 +197,24 @@ class GraphModel final : public Model {
       const Tensor handle = session_->ResourceOf(node);
       if (!listed.insert(handle.id()).second) continue;
       Variable& variable = Variable::Of(handle);
-      variable.set_trainable(trainable.contains(node.name) && kInexact.Contains(variable.dtype()));
+      if (roles.contains(node.name)) SetRole(variable, roles.at(node.name));
       // Local variables, such as a metric's, have no value until the caller initialises them.
       if (!variable.IsInitialized()) continue;
       contents_.keys.push_back(node.name);
       contents_.variables.push_back(handle);
     }
+    first_roles_ = PresentRoles();
   }
 
   ModelFunction::Overload OverloadOf(const proto::SignatureDef& signature) const {
     const auto by_name = [](const auto& entries) {
       std::map<std::string, const proto::TensorInfo*> sorted;
       for (const auto& entry : entries) sorted[entry.key()] = &entry.value();
-      return sorted;
+      Names names;
+      for (const auto& [name, info] : sorted) names.push_back(name);
+      return InOrder(std::vector<std::pair<std::string, const proto::TensorInfo*>>(sorted.begin(),
+                                                                                   sorted.end()),
+                     NumberedOrder(names));
     };
     ModelFunction::Overload overload;
     Names feeds;
@@ -167,7 +228,15 @@ class GraphModel final : public Model {
       overload.output_names.push_back(name);
       fetches.push_back(info->name());
     }
-    overload.bind = [session = session_, feeds, fetches] {
+    // The graph's own value for an asset is its path on the machine that saved it.
+    Tensors assets;
+    for (size_t i = 0; i < files_->assets().size(); ++i) {
+      const std::string& tensor = files_->assets()[i].tensor_info().name();
+      if (std::ranges::find(feeds, tensor) != feeds.end()) continue;
+      feeds.push_back(tensor);
+      assets.push_back(files_->asset_paths()[i]);
+    }
+    overload.bind = [session = session_, feeds, fetches, assets] {
       const auto endpoint = [&](const std::string& name) {
         if (name.empty()) Fail(Code::kUnimplemented, "sparse and ragged tensors are not supported");
         return session->graph().OutputNamed(name);
@@ -175,13 +244,18 @@ class GraphModel final : public Model {
       RunSpec spec;
       for (const std::string& name : feeds) spec.feeds.push_back(endpoint(name));
       for (const std::string& name : fetches) spec.fetches.push_back(endpoint(name));
-      return session->ClosureFor(spec);
+      const Trace::Closure closure = session->ClosureFor(spec);
+      Tensors captures = assets;
+      captures.append(closure.captures);
+      return Trace::Closure{closure.function, captures};
     };
     return overload;
   }
 
   std::unique_ptr<const ModelFiles> files_;
   Ref<Session> session_;
+  GraphRoles first_roles_;
+  StoredTensors others_;  // What the saver does not write, such as other meta graphs' variables.
 };
 
 // `tensor` is a value in the function, as in "node:output:2". Empty unless RestoreV2 gives it.
@@ -214,10 +288,9 @@ void LoadSession(const ModelFiles& files, DefGraph& graph, Session& session) {
     return node.op() == "VarHandleOp" || node.op() == "VariableV2" || node.op() == "Variable";
   });
   const proto::SaverDef& saver = meta.saver_def();
-  if (!saver.restore_op_name().empty() &&
-      (has_variables || Exists(IndexFileOf(files.VariablesPrefix())))) {
+  if (!saver.restore_op_name().empty() && (has_variables || files.HasCheckpoint())) {
     Setup restore(files, session);
-    restore.Feed(saver.filename_tensor_name(), files.VariablesPrefix());
+    restore.Feed(saver.filename_tensor_name(), Tensor::OfString(files.VariablesPrefix()));
     if (!restore.RunSupported(NodeNamed(graph, saver.restore_op_name()))) {
       // One function restores everything, so a mutable table would hold back the variables.
       const BundleReader reader(files.VariablesPrefix());

@@ -2,18 +2,20 @@
 
 #include <algorithm>
 
+#include "formats/files/asset_files.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 #include "formats/tensorflow/graph_def/export.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/model_files.h"
 #include "formats/tensorflow/tensor_proto.h"
-#include "graph/calls.h"
+#include "model/saved_model/call_order.h"
+#include "model/saved_model/named_tables.h"
 #include "model/saved_model/serving_graph.h"
 #include "model/saved_model/structure.h"
+#include "model/saved_model/variable_roles.h"
 #include "ops/lookup/table.h"
 #include "runtime/call.h"
-#include "runtime/context.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -23,27 +25,19 @@ constexpr int kRoot = 0;
 constexpr char kPlainObject[] = "_generic_user_object";
 
 // A function that calls this one. A saved trace has one set of names, so each entry point needs
-// its own. Python takes the tensors of a dict to be in the order of their keys.
+// its own. Python takes the tensors of a dict to be in the order of their keys, and a loader of
+// ours finds the function's own order in the call.
 ExportedFunction Wrapped(const std::string& name, const ExportedFunction& function,
                          bool returns_dict) {
   ExportedFunction wrapper = function;
   wrapper.returns_dict = returns_dict;
-  if (returns_dict) std::ranges::sort(wrapper.output_names);
-  const Function& body = *function.closure.function;
-  const auto trace = New<Trace>(EmptyFrame());
-  Tensors arguments;
-  for (size_t i = 0; i < function.input_names.size(); ++i) {
-    arguments.push_back(trace->AddArgument(body.value(static_cast<int>(i)).type()));
-  }
-  arguments.append(function.closure.captures);
-  const Tensors results =
-      CallFunction(trace->FrameInside(EmptyFrame()), Context::Default(), &body, arguments);
-  Tensors sorted;
-  for (const std::string& output : wrapper.output_names) {
-    const auto found = std::ranges::find(function.output_names, output);
-    sorted.push_back(results[found - function.output_names.begin()]);
-  }
-  wrapper.closure = trace->Close(name, sorted);
+  Order outputs = SameOrder(function.output_names.size());
+  if (returns_dict)
+    std::ranges::sort(outputs, {},
+                      [&](int i) -> const std::string& { return function.output_names[i]; });
+  wrapper.output_names = InOrder(function.output_names, outputs);
+  wrapper.closure =
+      Rearranged(name, function.closure, SameOrder(function.input_names.size()), outputs);
   return wrapper;
 }
 
@@ -97,6 +91,11 @@ class ModelWriter {
       writer.Add(keys_[i], Variable::Of(variables_[i]).Read());
     writer.Add(kObjectGraphKey, object_graph);
     writer.Finish();
+    for (const auto& [name, asset] : assets_) {
+      for (const auto& [rest, source] : AssetFiles::Of(asset)->files()) {
+        CopyFile(source(), transaction.Stage("assets/" + name + rest));
+      }
+    }
     CommitModelSave(transaction, message_);
   }
 
@@ -134,7 +133,8 @@ class ModelWriter {
     auto& saved = *objects_.add_nodes()->mutable_variable();
     saved.set_dtype(ToProto(variable.dtype()));
     ToProto(variable.Describe()->types[0].shape, saved.mutable_shape());
-    saved.set_trainable(variable.trainable());
+    saved.set_capstan_role(RoleOf(variable));
+    saved.set_trainable(saved.capstan_role() == proto::ROLE_TRAINABLE);
     saved.set_name(variable.name());
     const int node = node_of_[handle.id()] = LastNode();
     LinkAtPath(key, node);
@@ -160,8 +160,23 @@ class ModelWriter {
     return key;
   }
 
+  int AddAsset(const Tensor& path) {
+    // Two models may have different files of one name.
+    const std::string base = BaseNameOf(path.ToStringView());
+    std::string name = base;
+    for (size_t n = 1; name.empty() || name == "." || assets_.contains(name); ++n)
+      name = fmt::format("{}_{}", n, base);
+    assets_[name] = path;
+    objects_.add_nodes()->mutable_asset()->set_asset_file_def_index(meta_.asset_file_def_size());
+    serving_.AddAsset(path, name);
+    const int node = node_of_[path.id()] = LastNode();
+    Link(kRoot, FreeKey("asset", node), node);
+    return node;
+  }
+
   int NodeFor(const Tensor& captured) {
     if (node_of_.contains(captured.id())) return node_of_.at(captured.id());
+    if (AssetFiles::Of(captured) != nullptr) return AddAsset(captured);
     if (captured.dtype() != DType::kResource) {
       objects_.add_nodes()->mutable_constant()->set_operation(serving_.NodeFor(captured));
     } else if (captured.As<Table>() != nullptr) {
@@ -254,7 +269,9 @@ class ModelWriter {
     const Table& table = Table::Of(handle);
     const Tensors operands = {handle, table.keys(), table.values()};
     add_method("_create_resource", [&] {
-      return Call<"HashTableV2">({}, {{"shared_name", serving_.NodeFor(handle)},
+      // Without that flag, Python gives the table a name of its own when it loads it.
+      return Call<"HashTableV2">({}, {{"shared_name", serving_.SharedNameFor(handle)},
+                                      {"use_node_name_sharing", !SharedNameOf(handle).empty()},
                                       {"key_dtype", table.key_dtype()},
                                       {"value_dtype", table.value_dtype()}});
     });
@@ -319,6 +336,7 @@ class ModelWriter {
   Names keys_;
   Tensors variables_;
   Tensors tables_;
+  std::map<std::string, Tensor> assets_;  // By the name in the new model.
 };
 
 }  // namespace

@@ -6,7 +6,9 @@
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/tensor_proto.h"
 #include "graph/calls.h"
+#include "model/saved_model/call_order.h"
 #include "model/saved_model/graph_loader.h"
+#include "model/saved_model/named_tables.h"
 #include "model/saved_model/object_variables.h"
 #include "model/saved_model/structure.h"
 #include "runtime/context.h"
@@ -35,12 +37,24 @@ struct Bindings {
       }
       closure.captures.push_back(values.at(node));
     }
-    return closure;
+    if (named_tables.empty()) return closure;
+    const Function& body = *closure.function;
+    Check(std::ssize(closure.captures) <= body.num_arguments(),
+          "function '{}' has too few arguments for its captures", name);
+    return Rearranged("with_tables", closure,
+                      SameOrder(body.num_arguments() - closure.captures.size()),
+                      SameOrder(body.num_results()), named_tables);
   }
 
   std::shared_ptr<FunctionLibrary> library = std::make_shared<FunctionLibrary>();
   std::map<int, Tensor> values;  // By node.
   std::map<int, std::string> problems;
+  Tensors named_tables;
+};
+
+// What a resource is bound to if its maker gives a placeholder, as that of TFX's initializers does.
+struct UnusedResource final : HandleTarget {
+  Ref<const HandleData> Describe() const override { return nullptr; }
 };
 
 class ObjectLoader {
@@ -48,7 +62,20 @@ class ObjectLoader {
   ObjectLoader(const ModelFiles& files, const ObjectVariables& variables)
       : files_(files), objects_(files.meta().object_graph_def()) {
     for (const auto& entry : objects_.concrete_functions()) traces_[entry.key()] = &entry.value();
-    bindings_->library->Add(files.meta().graph_def().library());
+    if (FindsTablesByName(files.meta())) {
+      proto::FunctionDefLibrary library = files.meta().graph_def().library();
+      bindings_->named_tables = ShareTables(library);
+      bindings_->library->Add(library);
+    } else {
+      bindings_->library->Add(files.meta().graph_def().library());
+    }
+    for (const proto::SavedObject& object : objects_.nodes()) {
+      if (object.user_object().identifier() != "signature_map") continue;
+      for (const proto::ObjectReference& child : object.children()) {
+        signature_traces_.insert(
+            NodeAt(child.node_id()).bare_concrete_function().concrete_function_name());
+      }
+    }
     for (const auto& [node, entry] : variables.entries()) bindings_->values[node] = entry.handle;
     LoadConstants();
     LoadGradients();
@@ -104,7 +131,7 @@ class ObjectLoader {
       if (object.has_asset()) {
         const int index = object.asset().asset_file_def_index();
         Check(index >= 0 && index < std::ssize(files_.assets()), "there is no asset {}", index);
-        bindings_->values[node] = Tensor::OfString(files_.AssetPath(files_.assets()[index]));
+        bindings_->values[node] = files_.asset_paths()[index];
       } else if (object.has_constant()) {
         const proto::AttrValue* value = constants[object.constant().operation()];
         Check(value != nullptr, "the graph has no constant '{}'", object.constant().operation());
@@ -139,10 +166,29 @@ class ObjectLoader {
     }
   }
 
+  // Whether the function has a resource placeholder. One that Python saved again only calls
+  // another.
+  bool GivesPlaceholder(int node) const {
+    const auto& traces = NodeAt(node).function().concrete_functions();
+    std::set<std::string> seen;
+    for (std::string name = traces.empty() ? "" : traces[0]; seen.insert(name).second;) {
+      const auto def = bindings_->library->Find(name);
+      if (def == nullptr) break;
+      for (const proto::NodeDef& inner : def->node_def()) {
+        const proto::AttrValue* dtype = FindEntry(inner.attr(), "dtype");
+        if (inner.op() == "Placeholder" && dtype != nullptr && dtype->type() == proto::DT_RESOURCE)
+          return true;
+        if (const auto* callee = FindEntry(inner.attr(), "f")) name = callee->func().name();
+      }
+    }
+    return false;
+  }
+
   // Tables and the like, which the model's own functions make and fill.
   void LoadResources() {
     // A context of their own, since another model may give a different table the same shared name.
-    const auto context = New<Context>();
+    const Ref<Context> context =
+        bindings_->named_tables.empty() ? New<Context>() : Ref(&Context::Default());
     for (const std::string_view method : {"_create_resource", "_initialize"}) {
       for (int node = 0; node < objects_.nodes_size(); ++node) {
         if (!NodeAt(node).has_resource() || bindings_->problems.contains(node)) continue;
@@ -151,6 +197,10 @@ class ObjectLoader {
         if (child == children.end()) continue;
         const Ref<const ModelFunction> function = FunctionAt(child->node_id(), child->local_name());
         if (!function) continue;
+        if (method == "_create_resource" && GivesPlaceholder(child->node_id())) {
+          bindings_->values[node] = Tensor::OfHandle(DType::kResource, New<UnusedResource>());
+          continue;
+        }
         UnlessUnsupported(node, [&] {
           const Trace::Closure closure = function->first().bind();
           const Tensors results = closure.function->Run(EmptyFrame(), *context, closure.captures);
@@ -186,6 +236,10 @@ class ObjectLoader {
     ModelFunction::Overload overload = DescribeTrace(trace, spec, def->signature(), keywords);
     const std::vector<int> bound(trace.bound_inputs().begin(), trace.bound_inputs().end());
     overload.bind = [bindings = bindings_, name, bound] { return bindings->Bind(name, bound); };
+    if (signature_traces_.contains(name)) {
+      described_bytes_ += def->node_def_size();
+      RestoreOrder(*def, IsOurs(files_.meta()), overload);
+    }
     return overload;
   }
 
@@ -209,6 +263,7 @@ class ObjectLoader {
   const ModelFiles& files_;
   const proto::SavedObjectGraph& objects_;
   std::map<std::string_view, const proto::SavedConcreteFunction*> traces_;
+  std::set<std::string_view> signature_traces_;
   std::shared_ptr<Bindings> bindings_ = std::make_shared<Bindings>();
   mutable size_t described_bytes_ = 0;
 };
@@ -228,17 +283,8 @@ class ObjectModel final : public Model {
   }
 
   void Save(const std::string& directory) const override {
-    proto::SavedModel message = files_->message();
-    auto& objects = *message.mutable_meta_graphs(files_->meta_index())->mutable_object_graph_def();
-    for (const auto& [node, entry] : variables_.entries()) {
-      const Variable& variable = Variable::Of(entry.handle);
-      if (!kInexact.Contains(variable.dtype())) continue;
-      objects.mutable_nodes(node)->mutable_variable()->set_trainable(variable.trainable());
-    }
     Transaction transaction = BeginModelSave(directory);
-    variables_.Save(transaction);
-    files_->StageAssets(transaction);
-    CommitModelSave(transaction, message);
+    files_->Commit(transaction, variables_.Save(*files_, transaction));
   }
 
  private:
@@ -253,11 +299,10 @@ Ref<Model> Model::Load(const std::string& path, const std::optional<Names>& tags
   ModelFiles& files = *owned;
   try {
     const Confinement confinement = files.Confine();
-    files.RememberAssets();
     const Ref<Model> model = files.meta().object_graph_def().nodes().empty()
                                  ? LoadGraphModel(std::move(owned))
                                  : New<ObjectModel>(std::move(owned));
-    files.Release();
+    files.ReleaseCheckpoint();
     return model;
   } catch (Error& error) {
     error.Prefix(fmt::format("loading '{}'", path));

@@ -51,9 +51,10 @@ std::map<int, int> MatchNodes(const proto::SavedObjectGraph& model,
 }
 
 std::map<int, std::string> KeysByNode(const proto::SavedObjectGraph& model,
+                                      const std::string& checkpoint_graph,
                                       const BundleReader& reader) {
   proto::TrackableObjectGraph saved;
-  if (!TryParseMessage(reader.Read(kObjectGraphKey).ToStringView(), saved)) {
+  if (!TryParseMessage(checkpoint_graph, saved)) {
     Fail(Code::kDataLoss, "the checkpoint '{}' has a corrupt object graph", reader.prefix());
   }
   const std::map<int, int> matches = MatchNodes(model, saved);
@@ -100,15 +101,15 @@ std::map<std::string, std::string> FindCopies(const proto::MetaGraphDef& meta,
   return originals;
 }
 
-Tensor RestoreVariable(const proto::SavedObject::Variable& saved, const BundleReader& reader,
-                       const std::string& key) {
+Tensor RestoreVariable(const proto::SavedObject::Variable& saved, proto::VariableRole role,
+                       const BundleReader& reader, const std::string& key) {
   const TensorType type = TypeOrInvalid(saved.dtype(), saved.shape());
   const TensorType stored = reader.TypeOf(key);
   Check(stored.dtype == type.dtype && type.shape.Covers(stored.shape),
         "'{}' is {} in the checkpoint '{}', but the variable is {}", key, stored, reader.prefix(),
         type);
   const auto variable = New<Variable>(type.dtype, type.shape, saved.name());
-  variable->set_trainable(saved.trainable() && kInexact.Contains(type.dtype));
+  SetRole(*variable, role);
   variable->Assign(reader.Read(key));
   return variable->NewHandle();
 }
@@ -118,14 +119,15 @@ Tensor RestoreVariable(const proto::SavedObject::Variable& saved, const BundleRe
 ObjectVariables::ObjectVariables(const ModelFiles& files) {
   const proto::SavedObjectGraph& objects = files.meta().object_graph_def();
   const BundleReader reader(files.VariablesPrefix());
-  const std::map<int, std::string> keys = KeysByNode(objects, reader);
+  checkpoint_graph_ = reader.Read(kObjectGraphKey).ToStringView();
+  const std::map<int, std::string> keys = KeysByNode(objects, checkpoint_graph_, reader);
+  const ObjectRoles roles = ReadObjectRoles(files.meta(), files.ReadKerasMetadata());
   const std::map<std::string, std::string> originals = FindCopies(files.meta(), keys);
   const auto unless_unsupported = [&](const auto& read) {
     try {
       read();
     } catch (const Error& error) {
       if (error.code() != Code::kUnimplemented) throw;
-      unreadable_ = error;
     }
   };
 
@@ -135,7 +137,10 @@ ObjectVariables::ObjectVariables(const ModelFiles& files) {
     const auto original = originals.find(key);
     const std::string& source = original != originals.end() ? original->second : key;
     const bool is_copy = by_key.contains(source);
-    if (!is_copy) by_key[source] = RestoreVariable(objects.nodes(node).variable(), reader, source);
+    if (!is_copy) {
+      by_key.emplace(
+          source, RestoreVariable(objects.nodes(node).variable(), roles.at(node), reader, source));
+    }
     entries_[node] = {key, by_key[key] = by_key[source], is_copy};
   };
   for (const bool copies : {false, true}) {
@@ -144,13 +149,19 @@ ObjectVariables::ObjectVariables(const ModelFiles& files) {
       unless_unsupported([&] { restore(entry.first, entry.second); });
     }
   }
-  for (const std::string& key : reader.Keys()) {
-    if (!by_key.contains(key)) unless_unsupported([&] { others_.emplace(key, reader.Read(key)); });
-  }
+  first_roles_ = PresentRoles();
+  others_ = {reader,
+             [&](const auto& key) { return !by_key.contains(key) && key != kObjectGraphKey; }};
 }
 
-void ObjectVariables::Save(Transaction& transaction) const {
-  if (unreadable_) Fail(unreadable_->code(), "cannot save the model: {}", unreadable_->what());
+ObjectRoles ObjectVariables::PresentRoles() const {
+  ObjectRoles roles;
+  for (const auto& [node, entry] : entries_) roles[node] = RoleOf(Variable::Of(entry.handle));
+  return roles;
+}
+
+std::optional<proto::SavedModel> ObjectVariables::Save(const ModelFiles& files,
+                                                       Transaction& transaction) const {
   // One read serves both copies of a weight, even while another thread trains it.
   std::map<uint64_t, std::set<std::string>> keys_by_variable;
   for (const auto& [node, entry] : entries_) keys_by_variable[entry.handle.id()].insert(entry.key);
@@ -160,8 +171,21 @@ void ObjectVariables::Save(Transaction& transaction) const {
     const Tensor value = Variable::Of(entry.handle).Read();
     for (const std::string& key : keys_by_variable[entry.handle.id()]) writer.Add(key, value);
   }
-  for (const auto& [key, value] : others_) writer.Add(key, value);
+  others_.AddTo(writer, [](const std::string&) { return true; });
+
+  std::optional<proto::SavedModel> edited;
+  std::string checkpoint_graph = checkpoint_graph_;
+  if (const ObjectRoles roles = PresentRoles(); roles != first_roles_) {
+    edited = files.message();
+    auto& objects = *edited->mutable_meta_graphs(files.meta_index())->mutable_object_graph_def();
+    proto::TrackableObjectGraph saved;
+    ParseMessage(checkpoint_graph_, saved);
+    WriteObjectRoles(roles, MatchNodes(objects, saved), objects, saved);
+    checkpoint_graph = Serialize(saved);
+  }
+  writer.Add(kObjectGraphKey, Tensor::OfString(checkpoint_graph));
   writer.Finish();
+  return edited;
 }
 
 }  // namespace capstan

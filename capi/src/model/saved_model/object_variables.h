@@ -5,7 +5,9 @@
 #include <string>
 
 #include "core/tensor.h"
+#include "formats/tensorflow/checkpoint/stored_tensors.h"
 #include "formats/tensorflow/model_files.h"
+#include "model/saved_model/variable_roles.h"
 
 namespace capstan {
 
@@ -23,13 +25,17 @@ class ObjectVariables {
   // By node. A variable of a dtype that we lack is left out.
   const std::map<int, Entry>& entries() const { return entries_; }
 
-  // Writes every key of the original checkpoint, the variables with their present values.
-  void Save(Transaction& transaction) const;
+  // Writes every key of the original checkpoint, the variables with their present values. Returns
+  // the message to save with it, if a variable's role has changed since the load.
+  std::optional<proto::SavedModel> Save(const ModelFiles& files, Transaction& transaction) const;
 
  private:
+  ObjectRoles PresentRoles() const;
+
   std::map<int, Entry> entries_;
-  std::map<std::string, Tensor> others_;
-  std::optional<Error> unreadable_;
+  ObjectRoles first_roles_;
+  std::string checkpoint_graph_;  // A TrackableObjectGraph.
+  StoredTensors others_;
 };
 
 }  // namespace capstan

@@ -7,6 +7,7 @@
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/model_files.h"
+#include "model/saved_model/named_tables.h"
 #include "ops/lookup/table.h"
 #include "runtime/variable.h"
 
@@ -60,19 +61,41 @@ const std::string& ServingGraph::NodeFor(const Tensor& captured) {
     name = Add(variable.name().empty() ? "Variable" : variable.name(), "VarHandleOp", {},
                {{"dtype", type.dtype}, {"shape", type.shape}});
   }
-  AddEntry(LastNode().mutable_attr(), "shared_name").set_s(name);
+  AddEntry(LastNode().mutable_attr(), "shared_name").set_s(SharedNameFor(captured));
   return name;
 }
 
-void ServingGraph::FillOnLoad(const Tensor& table, const Tensor& keys, const Tensor& values) {
+std::string ServingGraph::SharedNameFor(const Tensor& captured) {
+  const std::string own = captured.As<Table>() != nullptr ? SharedNameOf(captured) : "";
+  return own.empty() ? NodeFor(captured) : own;
+}
+
+// A loader feeds the path only to the init op, so a variable keeps it for the signatures.
+void ServingGraph::AddAsset(const Tensor& path, const std::string& name) {
+  const Attrs type = {{"dtype", DType::kString}, {"shape", Shape()}};
+  const std::string fed = Add("asset_path", "Placeholder", {}, type);
+  proto::AssetFileDef& asset = *meta_.add_asset_file_def();
+  asset.set_filename(name);
+  asset.mutable_tensor_info()->set_name(fed + ":0");
+  const std::string kept = Add(fed + "/variable", "VarHandleOp", {}, type);
+  AddEntry(LastNode().mutable_attr(), "shared_name").set_s(kept);
+  AddToInit(Add(fed + "/assign", "AssignVariableOp", {kept, fed}, {type[0]}));
+  captured_[path.id()] = Add(fed + "/read", "ReadVariableOp", {kept}, {type[0]});
+}
+
+void ServingGraph::AddToInit(const std::string& node) {
   if (init_op_ == nullptr) {
     auto& signature = AddEntry(meta_.mutable_signature_def(), kInitSignature);
     AddEntry(signature.mutable_outputs(), kInitSignature).set_name(Add("init", "NoOp", {}, {}));
     init_op_ = &LastNode();
   }
-  init_op_->add_input("^" + Add("init/LookupTableImportV2", "LookupTableImportV2",
-                                {NodeFor(table), NodeFor(keys), NodeFor(values)},
-                                {{"Tin", keys.dtype()}, {"Tout", values.dtype()}}));
+  init_op_->add_input("^" + node);
+}
+
+void ServingGraph::FillOnLoad(const Tensor& table, const Tensor& keys, const Tensor& values) {
+  AddToInit(Add("init/LookupTableImportV2", "LookupTableImportV2",
+                {NodeFor(table), NodeFor(keys), NodeFor(values)},
+                {{"Tin", keys.dtype()}, {"Tout", values.dtype()}}));
 }
 
 void ServingGraph::AddSignature(const std::string& name, const ExportedFunction& function,

@@ -16,6 +16,10 @@ class ServingGraph {
 
   // The name of the node for a variable, a table or a constant, which is added the first time.
   const std::string& NodeFor(const Tensor& captured);
+  // What functions and sessions find a captured variable or table by.
+  std::string SharedNameFor(const Tensor& captured);
+  // Before NodeFor is asked for the path. `name` is the file's, in the assets folder.
+  void AddAsset(const Tensor& path, const std::string& name);
   // `library_name` is that of the function's FunctionDef.
   void AddSignature(const std::string& name, const ExportedFunction& function,
                     const std::string& library_name);
@@ -28,6 +32,7 @@ class ServingGraph {
   // Returns the node's name: `stem`, made legal and unique.
   std::string Add(const std::string& stem, const char* op, const Names& inputs, const Attrs& attrs);
   proto::NodeDef& LastNode() { return *meta_.mutable_graph_def()->mutable_node()->rbegin(); }
+  void AddToInit(const std::string& node);
   std::string AddConstant(const std::string& stem, const Tensor& value);
 
   proto::MetaGraphDef& meta_;

@@ -1,7 +1,7 @@
 #include "core/tstring.h"
+#include "formats/files/asset_files.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "ops/op_family.h"
-#include "platform/launch.h"
 #include "platform/memory.h"
 
 namespace capstan {
@@ -38,10 +38,9 @@ void RestoreShapes(ShapeContext& c) {
 }
 
 void Save(KernelContext& c) {
-  if (!WritesFiles()) return;
-  const std::string prefix = TextAt(c.input(kPrefix));
-  Transaction transaction(DirectoryOf(prefix));
-  BundleWriter writer(transaction, BaseNameOf(prefix));
+  const BundlePlace place(TextAt(c.input(kPrefix)));
+  Transaction transaction(place.directory);
+  BundleWriter writer(transaction, place.name);
   for (int i = 0; kFirstTensor + i < c.num_inputs(); ++i) {
     const std::string key = TextAt(c.input(kNames), i);
     const std::string slice = TextAt(c.input(kSlices), i);
@@ -66,10 +65,9 @@ void Restore(KernelContext& c) {
 }
 
 void MergeCheckpoints(KernelContext& c) {
-  if (!WritesFiles()) return;
   std::vector<std::string> prefixes;
   for (int64_t i = 0; i < c.input(0).size(); ++i) {
-    std::string prefix = TextAt(c.input(0), i);
+    std::string prefix = LocalPath(TextAt(c.input(0), i));
     if (!c.attr<bool>("allow_missing_files") || Exists(IndexFileOf(prefix))) {
       prefixes.push_back(std::move(prefix));
     }
@@ -78,7 +76,9 @@ void MergeCheckpoints(KernelContext& c) {
   MergeBundles(prefixes, TextAt(c.input(1)));
   if (!c.attr<bool>("delete_old_dirs")) return;
   // Only an empty directory goes, so never the destination's.
-  for (const std::string& prefix : prefixes) RemoveEmptyDirectory(DirectoryOf(prefix));
+  for (const std::string& prefix : prefixes) {
+    Attempt([&] { RemoveEmptyDirectory(DirectoryOf(prefix)); });
+  }
 }
 
 }  // namespace
@@ -122,16 +122,18 @@ CAPSTAN_OP_FAMILY(Files) {
   ops.Add("ReadFile(filename: string) -> (contents: string)")
       .Shape(ScalarsOnly)
       .Kernel([](KernelContext& c) {
-        c.SetOutput(0, Tensor::OfString(File::Open(TextAt(c.input(0))).ReadAll(MemoryLimit() / 2)));
+        c.SetOutput(0, Tensor::OfString(OpenNamedFile(c.input(0)).ReadAll(MemoryLimit() / 2)));
       })
       .Stateful();
 
   ops.Add("WriteFile(filename: string, contents: string) -> ()")
       .Shape(ScalarsOnly)
       .Kernel([](KernelContext& c) {
-        const std::string path = TextAt(c.input(0));
+        const std::string path = LocalPath(TextAt(c.input(0)));
         MakeDirectories(DirectoryOf(path));
-        File::Create(path).Append(c.input(1).ToStringView());
+        File file = File::Create(path);
+        file.Append(c.input(1).ToStringView());
+        file.Close();
       })
       .Stateful();
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/files/file.h"
+#include "formats/files/asset_files.h"
 #include "ops/lookup/table.h"
 #include "ops/string/string_op.h"
 #include "platform/memory.h"
@@ -16,8 +16,8 @@ constexpr int64_t kLineNumber = -1;
 constexpr int64_t kWholeLine = -2;
 
 // `count` is -1 for all of them. As in TensorFlow, every carriage return is dropped.
-Tensor ReadLines(const std::string& path, int64_t count) {
-  std::string text = File::Open(path).ReadAll(MemoryLimit() / 2);
+Tensor ReadLines(const File& file, int64_t count) {
+  std::string text = file.ReadAll(MemoryLimit() / 2);
   std::erase(text, '\r');
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
   const int64_t available = std::ranges::count(text, '\n');
@@ -69,7 +69,7 @@ void FillFromFile(KernelContext& c) {
   Table& table = Table::Of(c.input(0));
   const std::string path(c.input(1).ToStringView());
   try {
-    const Tensor lines = ReadLines(path, c.attr<int64_t>("vocab_size"));
+    const Tensor lines = ReadLines(OpenNamedFile(c.input(1)), c.attr<int64_t>("vocab_size"));
     table.Fill(Field(c, lines, "key_index", table.key_dtype()),
                Field(c, lines, "value_index", table.value_dtype()));
   } catch (Error& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,10 +18,19 @@ using BundleEntries = std::map<std::string, proto::BundleEntryProto, std::less<>
 std::string IndexFileOf(const std::string& prefix);
 std::string DataFileOf(const std::string& prefix, int shard, int num_shards);
 
+// Where a Transaction or a Snapshot finds a bundle.
+struct BundlePlace {
+  // `prefix` is as a user gave it.
+  explicit BundlePlace(const std::string& prefix);
+
+  std::string directory;
+  std::string name;
+};
+
 // Safe on any thread. A missing key is kNotFound, and a damaged file kDataLoss.
 class BundleReader {
  public:
-  explicit BundleReader(std::string prefix);
+  explicit BundleReader(const std::string& prefix);
 
   const std::string& prefix() const { return prefix_; }
   int num_shards() const { return num_shards_; }
@@ -38,22 +48,24 @@ class BundleReader {
   void ReadInto(std::string_view key, const Tensor& out) const;
   // Fails if Read would. It needs little memory, unless the tensor is of strings.
   void Verify(std::string_view key) const;
+  // The data file of an entry that is not of slices, checked to be long enough.
+  File FileOf(const proto::BundleEntryProto& entry) const;
 
  private:
   struct Shard {
     int64_t claimed_bytes = 0;
-    File file;  // Not open if there are many, or if it could not be.
+    FileSource source;
   };
   struct Piece {
     TensorSlice slice;
     const proto::BundleEntryProto* entry;
   };
 
+  void ReadIndex(const File& index);
   [[noreturn]] void FailOnEntry(std::string_view key, std::string_view problem) const;
   // The stored pieces that `wanted` needs, checked against each other and the files' sizes.
   std::vector<Piece> PiecesFor(std::string_view key, const TensorSlice& wanted) const;
   void CheckPiece(std::string_view key, const Piece& piece, proto::DataType dtype) const;
-  const File& FileOf(int shard, File& opened) const;
   // For a plain dtype `out` may be absent, to check and keep nothing.
   void ReadPiece(std::string_view key, const proto::BundleEntryProto& entry,
                  const Tensor& out) const;
@@ -74,6 +86,8 @@ class BundleWriter {
 
   void Add(const std::string& key, const Tensor& tensor);
   void AddSlice(const std::string& key, const TensorSlice& slice, const Tensor& tensor);
+  // Copies an entry of another bundle as it is stored, whatever its dtype.
+  void AddStored(const std::string& key, proto::BundleEntryProto entry, const File& data);
   void Finish();
 
  private:
@@ -89,6 +103,9 @@ class BundleWriter {
 // Has the transaction delete the bundle called `name`, whatever its number of shards.
 void RemoveBundle(Transaction& transaction, const std::string& name);
 
+// Stages one bundle that has the tensors of several. Returns the files of those.
+std::set<std::string> StageMerged(Transaction& transaction, const std::string& name,
+                                  const std::vector<std::string>& prefixes);
 // Makes one bundle of several, and then deletes those.
 void MergeBundles(const std::vector<std::string>& prefixes, const std::string& merged);
 

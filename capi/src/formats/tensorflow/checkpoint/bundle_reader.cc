@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "core/tstring.h"
+#include "formats/files/confinement.h"
 #include "formats/files/crc32c.h"
+#include "formats/files/snapshot.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "formats/tensorflow/checkpoint/table.h"
+#include "formats/tensorflow/foreign_files.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/tensor_proto.h"
 
@@ -13,7 +16,6 @@ namespace capstan {
 namespace {
 
 constexpr int kBundleVersion = 1;
-constexpr size_t kMostOpenShards = 64;
 // Small enough to be checksummed while it is still in the cache.
 constexpr int64_t kChunkBytes = 256 << 10;
 
@@ -64,9 +66,50 @@ std::string DataFileOf(const std::string& prefix, int shard, int num_shards) {
   return fmt::format("{}.data-{:05}-of-{:05}", prefix, shard, num_shards);
 }
 
-BundleReader::BundleReader(std::string prefix) : prefix_(std::move(prefix)) {
-  const File lock = LockForReading(DirectoryOf(prefix_));
-  const File index = File::Open(IndexFileOf(prefix_));
+BundlePlace::BundlePlace(const std::string& prefix) {
+  const std::string path = LocalPath(prefix);
+  directory = DirectoryOf(path);
+  name = BaseNameOf(path);
+  // A SavedModel's is saved with the rest of that.
+  if (name == "variables" && BaseNameOf(directory) == name &&
+      !IsOfKind(directory, os::FileStatus::Kind::kLink)) {
+    name = JoinPath(name, name);
+    directory = DirectoryOf(directory);
+  }
+}
+
+BundleReader::BundleReader(const std::string& prefix) : prefix_(LocalPath(prefix)) {
+  if (Confinement::Held(IndexFileOf(prefix_)) != nullptr) {
+    ReadIndex(File::Open(IndexFileOf(prefix_)));
+    for (auto& [number, shard] : shards_) {
+      const std::string path = DataFileOf(prefix_, number, num_shards_);
+      const FileSource* held = Confinement::Held(path);
+      shard.source = held != nullptr ? *held : [path] { return File::Open(path); };
+    }
+    return;
+  }
+  Confinement::Require(IndexFileOf(prefix_), Confinement::Access::kRead);
+  const BundlePlace place(prefix_);
+  Snapshot::Read(place.directory, {IndexFileOf(place.name)}, [&](const Snapshot& snapshot) {
+    const std::string index = snapshot.Locate(IndexFileOf(place.name));
+    if (!Exists(index) && IsOfKind(prefix_, os::FileStatus::Kind::kRegular)) {
+      RefuseForeignFile(File::Open(prefix_));
+    }
+    ReadIndex(File::Open(index));
+    // The files stay those of this index, whatever is saved over them later.
+    FileKeeper keeper;
+    for (auto& [number, shard] : shards_) {
+      const std::string path = snapshot.Locate(DataFileOf(place.name, number, num_shards_));
+      shard.source = [path] { return File::Open(path); };
+      if (Exists(path)) shard.source = keeper.Keep(File::Open(path));
+    }
+  });
+}
+
+void BundleReader::ReadIndex(const File& index) {
+  entries_.clear();
+  shards_.clear();
+  RefusePointerFile(index);
   const Table table = ReadTable(index);
   proto::BundleHeaderProto header;
   if (!table.contains("") || !TryParseMessage(table.at(""), header)) {
@@ -87,12 +130,6 @@ BundleReader::BundleReader(std::string prefix) : prefix_(std::move(prefix)) {
         entry.size() < 0 || __builtin_add_overflow(claimed, entry.size(), &claimed)) {
       FailOnEntry(key, "has an impossible place");
     }
-  }
-  // Open files stay those of this index, whatever is saved over them later.
-  if (shards_.size() > kMostOpenShards) return;
-  for (auto& [number, shard] : shards_) {
-    const std::string path = DataFileOf(prefix_, number, num_shards_);
-    if (Exists(path)) shard.file = File::Open(path);
   }
 }
 
@@ -129,9 +166,17 @@ TensorType BundleReader::TypeOf(std::string_view key) const {
   }
 }
 
-const File& BundleReader::FileOf(int shard, File& opened) const {
-  const File& kept = shards_.at(shard).file;
-  return kept ? kept : opened = File::Open(DataFileOf(prefix_, shard, num_shards_));
+File BundleReader::FileOf(const proto::BundleEntryProto& entry) const {
+  const Shard& shard = shards_.at(entry.shard_id());
+  File file = shard.source();
+  // The total stops entries that share bytes from asking for more memory than the file has.
+  const int64_t size = file.first_status().size;
+  if (shard.claimed_bytes > size || entry.offset() > size - entry.size()) {
+    RefusePointerFile(file);
+    Fail(Code::kDataLoss, "'{}' is truncated: it has {} bytes, fewer than its index lists",
+         file.path(), size);
+  }
+  return file;
 }
 
 void BundleReader::CheckPiece(std::string_view key, const Piece& piece,
@@ -145,14 +190,7 @@ void BundleReader::CheckPiece(std::string_view key, const Piece& piece,
   if (entry.dtype() != dtype || !entry.slices().empty() || !size_fits) {
     FailOnEntry(key, "has a size that does not fit its type");
   }
-  File opened;
-  const File& file = FileOf(entry.shard_id(), opened);
-  // The total stops entries that share bytes from asking for more memory than the file has.
-  const int64_t size = file.Size();
-  if (shards_.at(entry.shard_id()).claimed_bytes > size || entry.offset() > size - entry.size()) {
-    Fail(Code::kDataLoss, "'{}' is truncated: it has {} bytes, fewer than its index lists",
-         file.path(), size);
-  }
+  FileOf(entry);
 }
 
 std::vector<BundleReader::Piece> BundleReader::PiecesFor(std::string_view key,
@@ -185,8 +223,7 @@ std::vector<BundleReader::Piece> BundleReader::PiecesFor(std::string_view key,
 
 void BundleReader::ReadPiece(std::string_view key, const proto::BundleEntryProto& entry,
                              const Tensor& out) const {
-  File opened;
-  const File& file = FileOf(entry.shard_id(), opened);
+  const File file = FileOf(entry);
   std::optional<uint32_t> crc;
   if (entry.dtype() == proto::DT_STRING) {
     std::string bytes(entry.size(), '\0');
@@ -196,6 +233,7 @@ void BundleReader::ReadPiece(std::string_view key, const proto::BundleEntryProto
     crc = ReadPlain(file, entry, out);
   }
   if (!crc || MaskCrc(*crc) != entry.crc32c()) {
+    RefusePointerFile(file);
     Fail(Code::kDataLoss, "'{}' is corrupt: the checksum of '{}' does not match", file.path(), key);
   }
 }

@@ -70,9 +70,7 @@ void WriteIndex(Transaction& transaction, const std::string& name, const BundleE
   header.mutable_version()->set_producer(1);
   Table table = {{"", Serialize(header)}};
   for (const auto& [key, entry] : entries) table.emplace(key, Serialize(entry));
-  const File index = File::Create(transaction.Stage(IndexFileOf(name)));
-  index.Append(EncodeTable(table));
-  index.Sync();
+  WriteFile(transaction.Stage(IndexFileOf(name)), EncodeTable(table));
   RemoveBundle(transaction, name);
 }
 
@@ -141,8 +139,19 @@ void BundleWriter::AddSlice(const std::string& key, const TensorSlice& slice,
   Store(slice.Key(key), tensor);
 }
 
+void BundleWriter::AddStored(const std::string& key, proto::BundleEntryProto entry,
+                             const File& data) {
+  if (entry.slices().empty()) {
+    data_.AppendFrom(data, entry.offset(), entry.size());
+    entry.set_shard_id(0);
+    entry.set_offset(std::exchange(size_, size_ + entry.size()));
+  }
+  MergeEntry(key, entry, entries_);
+}
+
 void BundleWriter::Finish() {
   data_.Sync();
+  data_.Close();
   WriteIndex(transaction_, name_, entries_, 1);
 }
 
@@ -160,12 +169,14 @@ void RemoveBundle(Transaction& transaction, const std::string& name) {
   }
 }
 
-void MergeBundles(const std::vector<std::string>& prefixes, const std::string& merged) {
+std::set<std::string> StageMerged(Transaction& transaction, const std::string& name,
+                                  const std::vector<std::string>& prefixes) {
   BundleEntries entries;
   std::map<std::string, int> shard_of_file;
   std::set<std::string> obsolete;
-  for (const std::string& prefix : prefixes) {
-    const BundleReader part(prefix);
+  for (const std::string& given : prefixes) {
+    const BundleReader part(given);
+    const std::string& prefix = part.prefix();
     obsolete.insert({IndexFileOf(prefix), DataFileOf(prefix, 0, part.num_shards())});
     for (auto [key, entry] : part.entries()) {
       if (entry.slices().empty()) {
@@ -178,20 +189,26 @@ void MergeBundles(const std::vector<std::string>& prefixes, const std::string& m
   }
 
   const int num_shards = static_cast<int>(shard_of_file.size());
-  const std::string name = BaseNameOf(merged);
-  Transaction transaction(DirectoryOf(merged));
   for (const auto& [file, shard] : shard_of_file) {
     LinkOrCopyFile(file, transaction.Stage(DataFileOf(name, shard, num_shards)));
   }
   WriteIndex(transaction, name, entries, num_shards);
-  transaction.Commit();
+  return obsolete;
+}
 
-  // A part may have had the merged bundle's own name.
-  std::set<std::string> kept = {RealPath(IndexFileOf(merged))};
-  for (int i = 0; i < num_shards; ++i) kept.insert(RealPath(DataFileOf(merged, i, num_shards)));
-  for (const std::string& file : obsolete) {
-    if (!kept.contains(RealPath(file))) RemoveFile(file);
+void MergeBundles(const std::vector<std::string>& prefixes, const std::string& merged) {
+  const BundlePlace place(merged);
+  Transaction transaction(place.directory);
+  const std::set<std::string> parts = StageMerged(transaction, place.name, prefixes);
+  // A part may have the merged bundle's own name, and then the commit deals with it.
+  const std::string own = JoinPath(RealPath(place.directory), place.name);
+  std::vector<std::string> obsolete;
+  for (const std::string& file : parts) {
+    const std::string real = JoinPath(RealPath(DirectoryOf(file)), BaseNameOf(file));
+    if (real.substr(0, real.rfind('.')) != own) obsolete.push_back(file);
   }
+  transaction.Commit();
+  for (const std::string& file : obsolete) Attempt([&] { RemoveFile(file); });
 }
 
 }  // namespace capstan

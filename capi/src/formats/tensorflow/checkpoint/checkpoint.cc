@@ -1,7 +1,7 @@
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 
 #include "formats/tensorflow/checkpoint/bundle.h"
-#include "platform/launch.h"
+#include "formats/tensorflow/checkpoint/restore.h"
 #include "runtime/execute.h"
 #include "runtime/variable.h"
 
@@ -13,26 +13,16 @@ std::string FullKey(const BundleReader& reader, const std::string& key) {
   return !reader.Has(key) && reader.Has(object_key) ? object_key : key;
 }
 
-void Overwrite(const BundleReader& reader, const std::string& key, const Tensor& handle) {
-  if (Variable::Of(handle).IsInitialized()) {
-    VariableUpdate update({&handle, 1});
-    if (update.Peek(0).IsUnique() && update.Peek(0).shape() == reader.TypeOf(key).shape) {
-      return reader.ReadInto(key, update.Writable(0));
-    }
-  }
-  Variable::Of(handle).Assign(reader.Read(key));
-}
-
 }  // namespace
 
 void SaveCheckpoint(const std::string& prefix, const std::vector<std::string>& keys,
                     TensorSpan values) {
   Check(keys.size() == values.size(), "there are {} keys for {} values", keys.size(),
         values.size());
-  Check(!BaseNameOf(prefix).empty(), "the prefix '{}' must end in a file name", prefix);
-  if (!WritesFiles()) return;
-  Transaction transaction(DirectoryOf(prefix));
-  BundleWriter writer(transaction, BaseNameOf(prefix));
+  const BundlePlace place(prefix);
+  Check(!place.name.empty(), "the prefix '{}' must end in a file name", prefix);
+  Transaction transaction(place.directory);
+  BundleWriter writer(transaction, place.name);
   for (size_t i = 0; i < keys.size(); ++i) {
     const Tensor& value = values[i];
     RequireData(value);
@@ -48,25 +38,14 @@ void RestoreCheckpoint(const std::string& prefix, const std::vector<std::string>
         variables.size());
   const BundleReader reader(prefix);
   std::vector<std::string> full_keys;
-  double bytes = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
     const TensorType saved = reader.TypeOf(full_keys.emplace_back(FullKey(reader, keys[i])));
     const TensorType wanted = Variable::Of(variables[i]).Describe()->types[0];
     Check(saved.dtype == wanted.dtype && wanted.shape.Covers(saved.shape),
           "'{}' is {} in the checkpoint '{}', but the variable is {}", keys[i], saved, prefix,
           wanted);
-    bytes +=
-        static_cast<double>(saved.shape.NumElements()) * static_cast<double>(SizeOf(saved.dtype));
   }
-
-  if (bytes <= static_cast<double>(staging_bytes)) {
-    Tensors values;
-    for (const std::string& key : full_keys) values.push_back(reader.Read(key));
-    for (size_t i = 0; i < keys.size(); ++i) Variable::Of(variables[i]).Assign(values[i]);
-  } else {
-    for (const std::string& key : full_keys) reader.Verify(key);
-    for (size_t i = 0; i < keys.size(); ++i) Overwrite(reader, full_keys[i], variables[i]);
-  }
+  AssignAllOrNone(reader, full_keys, variables, staging_bytes);
 }
 
 Tensor ReadCheckpoint(const std::string& prefix, const std::string& key) {

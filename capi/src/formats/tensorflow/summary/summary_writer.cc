@@ -6,6 +6,7 @@
 #include "core/allocator.h"
 #include "formats/files/crc32c.h"
 #include "formats/tensorflow/message.h"
+#include "formats/tensorflow/summary/shared_directory.h"
 #include "platform/launch.h"
 #include "platform/process.h"
 #include "proto/event.pb.h"
@@ -22,9 +23,9 @@ double SecondsSinceEpoch() {
 // TensorBoard reads the files that have "tfevents" in their names, in the order of those names.
 std::string NewFileName(std::string_view suffix) {
   static std::atomic<int64_t> count = 0;
-  return fmt::format("events.out.tfevents.{}.{}.{}.{:06}{}",
+  return fmt::format("events.out.tfevents.{}.{}.{}.{:06}{}{}",
                      static_cast<int64_t>(SecondsSinceEpoch()), HostName(), ProcessId(), count++,
-                     suffix);
+                     ThisLaunch().size > 1 ? RankTag(ThisLaunch().rank) : "", suffix);
 }
 
 void AppendWithChecksum(std::string& record, std::string_view bytes) {
@@ -45,21 +46,33 @@ SummaryWriter::SummaryWriter() : id_(NewId()) {}
 
 void SummaryWriter::Open(const std::string& directory, std::string_view suffix) {
   const std::lock_guard lock(mutex_);
-  if (file_ || !WritesFiles()) return;
-  MakeDirectories(directory);
+  if (file_) return;
+  const std::string local = LocalPath(directory);
+  Check(!local.empty(), "the directory of a summary writer cannot be empty");
+  std::vector<std::string> made;
+  MakeDirectories(local, &made);
+  unsynced_folders_ = {local};
+  for (const std::string& folder : made) unsynced_folders_.push_back(DirectoryOf(folder));
   do {
-    path_ = JoinPath(directory, NewFileName(suffix));
+    path_ = LocalPath(JoinPath(local, NewFileName(suffix)));
   } while (Exists(path_));
   file_ = File::Create(path_);
   size_ = 0;
-  proto::Event header;
-  header.set_file_version("brain.Event:2");
-  WriteLocked(header);
+  try {
+    proto::Event header;
+    header.set_file_version("brain.Event:2");
+    WriteLocked(header);
+    if (ThisLaunch().size > 1) SeparateRanks(local);
+  } catch (...) {
+    file_ = File();
+    Attempt([&] { RemoveFile(path_); });
+    throw;
+  }
 }
 
 std::string SummaryWriter::path() const {
   const std::lock_guard lock(mutex_);
-  return path_;
+  return ThisLaunch().size > 1 ? PresentPlace(path_, ThisLaunch().rank) : path_;
 }
 
 void SummaryWriter::SetDefaultStep(Tensor step) {
@@ -80,7 +93,6 @@ int64_t SummaryWriter::DefaultStep() const {
 }
 
 void SummaryWriter::Write(proto::Event& event) {
-  if (!WritesFiles()) return;
   const std::lock_guard lock(mutex_);
   WriteLocked(event);
 }
@@ -97,7 +109,7 @@ void SummaryWriter::WriteLocked(proto::Event& event) {
     file_.Append(record);
   } catch (...) {
     // Half a record would hide all later ones from readers.
-    file_.Rewind(size_);
+    Attempt([&] { file_.Rewind(size_); });
     throw;
   }
   size_ += std::ssize(record);
@@ -105,12 +117,28 @@ void SummaryWriter::WriteLocked(proto::Event& event) {
 
 void SummaryWriter::Flush() {
   const std::lock_guard lock(mutex_);
+  if (file_) SyncLocked();
+}
+
+void SummaryWriter::SyncLocked() {
   file_.Sync();
+  // A file that is not listed on the disk is lost with all its events.
+  for (; !unsynced_folders_.empty(); unsynced_folders_.pop_back()) {
+    const std::string& folder = unsynced_folders_.back();
+    CheckPathIfPresent(os::SyncDirectory(folder), "write", folder);
+  }
 }
 
 void SummaryWriter::Close() {
   const std::lock_guard lock(mutex_);
-  std::exchange(file_, File()).Sync();
+  if (!file_) return;
+  try {
+    SyncLocked();
+  } catch (...) {
+    file_ = File();
+    throw;
+  }
+  file_.Close();
 }
 
 }  // namespace capstan

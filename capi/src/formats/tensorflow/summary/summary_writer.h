@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "core/tensor.h"
 #include "formats/files/file.h"
@@ -36,11 +37,13 @@ class SummaryWriter final : public HandleTarget {
 
  private:
   void WriteLocked(proto::Event& event);
+  void SyncLocked();
 
   const uint64_t id_;
   mutable std::mutex mutex_;
   File file_;
   std::string path_;
+  std::vector<std::string> unsynced_folders_;
   int64_t size_ = 0;
   Tensor default_step_;
 };
