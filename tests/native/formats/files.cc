@@ -1,6 +1,7 @@
 #include "formats/files.h"
 
 #include <google/protobuf/util/json_util.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -10,7 +11,9 @@ namespace capstan::testing {
 
 TemporaryDirectory::TemporaryDirectory() {
   const char* parent = std::getenv("TMPDIR");
-  path_ = JoinPath(parent != nullptr ? parent : "/tmp", "capstan-test-XXXXXX");
+  // In memory if possible: on a busy disk, the thousands of saves here take minutes.
+  if (parent == nullptr) parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+  path_ = JoinPath(parent, "capstan-test-XXXXXX");
   REQUIRE(mkdtemp(path_.data()) != nullptr);
 }
 
