@@ -14,10 +14,13 @@ Tensor RandomState() {
 
 void SetRandomState(const Tensor& state) {
   const uint64_t* words = state.data<uint64_t>();
-  const cpu::Philox own = RandomStreamPosition();
-  SetRandomStreamPosition(std::cmp_equal(words[3], ThisLaunch().rank)
-                              ? cpu::Philox{words[0], words[1], words[2]}
-                              : cpu::Philox{own.key, words[1], own.high});
+  const uint64_t ranks_apart = ThisLaunch().rank - words[3];
+  cpu::Philox place = {words[0], words[1], words[2] + ranks_apart};
+  if (ranks_apart != 0 && IsRandomSeedSet()) {
+    const cpu::Philox own = RandomStreamPosition();
+    place = {own.key, place.low, own.high};
+  }
+  SetRandomStreamPosition(place);
 }
 
 }  // namespace capstan::nn

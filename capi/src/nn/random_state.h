@@ -8,7 +8,8 @@
 namespace capstan::nn {
 
 Tensor RandomState();
-// Ranks may be seeded apart, so another rank's state gives only how far the stream has gone.
+// Another rank's state tells a seeded rank only how far its own stream has gone. An unseeded rank
+// derives its stream from that state, so one rank's checkpoint serves them all.
 void SetRandomState(const Tensor& state);
 
 }  // namespace capstan::nn

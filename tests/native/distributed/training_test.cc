@@ -253,6 +253,12 @@ TEST_CASE("training resumes from the checkpoint that only rank 0 has", "[.resumi
   if (Exists(prefix + ".index")) RestoreCheckpoint(prefix, keys, state);
   DistributedSteps::Wrap(*learner.optimizer, learner.variables);
 
+  // Nobody set a seed, yet the ranks' streams differ and all follow from that of rank 0.
+  const cpu::Philox own = RandomStreamPosition();
+  const uint64_t place[] = {own.key, own.low, own.high - Rank()};
+  const Dims all = Call<"CapstanAllGather">({Tensor::Copy(DType::kInt64, {3}, place)}).ToInts();
+  CHECK(std::equal(all.begin(), all.begin() + 3, all.end() - 3));
+
   const int64_t start = learner.optimizer->iterations();
   for (int64_t step = start; step < 6; ++step) {
     learner.Step(BatchFor(step, true));

@@ -99,6 +99,8 @@ void SetRandomSeed(uint64_t seed) {
   ++times_seeded;
 }
 
+bool IsRandomSeedSet() { return times_seeded > 0; }
+
 cpu::Philox RandomStreamPosition() { return ProcessStream().Reserve(0); }
 
 void SetRandomStreamPosition(const cpu::Philox& position) { ProcessStream().Restart(position); }

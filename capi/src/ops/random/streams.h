@@ -8,6 +8,7 @@ namespace capstan {
 // Restarts the process-wide stream, which ops draw from when both of their seeds are 0. Until
 // then that stream starts from the system's entropy. It restarts every seeded op's stream too.
 void SetRandomSeed(uint64_t seed);
+bool IsRandomSeedSet();
 
 // Where the process-wide stream will draw next, for a checkpoint to keep.
 cpu::Philox RandomStreamPosition();
