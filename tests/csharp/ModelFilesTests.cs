@@ -22,6 +22,27 @@ public sealed class ModelFilesTests : TestBase
         Assert.Equal(4, saved.TrainableVariables.Count);
     }
 
+    [Theory]
+    [InlineData("keras3_frozen")]
+    [InlineData("tf_keras_frozen")]
+    public void UnfreezingAKerasModelTrainsItsWeightsAndNotItsStatistics(string name)
+    {
+        using var model = new Sequential(SavedModel.Load(Fixture(name)), new Dense(1));
+        using var optimizer = new Sgd(0.1);
+        var x = Tensor.From(new float[,] { { 1, 2 }, { 3, 5 } });
+        model.Call(x);
+        Assert.Equal(4, model.TrainableVariables.Count);
+        model.Trainable = true;
+        Assert.Equal(10, model.TrainableVariables.Count);
+
+        var before = model.Variables.Select(v => v.ToArray<double>()).ToList();
+        using var tape = new GradientTape();
+        optimizer.Minimize(tape, model.Call(x), model.TrainableVariables);
+        Assert.Equal(
+            model.Variables.Select(v => v.Trainable),
+            model.Variables.Select((v, i) => !v.ToArray<double>().SequenceEqual(before[i])));
+    }
+
     [Fact]
     public void Scenario21OutputsAndInputsKeepTheirOrder()
     {

@@ -9,18 +9,24 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import capstan.CapstanException;
 import capstan.Checkpoint;
 import capstan.DataType;
+import capstan.Dense;
+import capstan.GradientTape;
 import capstan.InvalidArgumentException;
 import capstan.ModelFunction;
 import capstan.PermissionDeniedException;
 import capstan.SavedModel;
+import capstan.Sequential;
+import capstan.Sgd;
 import capstan.SummaryWriter;
 import capstan.Tensor;
 import capstan.TensorSpec;
 import capstan.TracedFunction;
 import capstan.UnimplementedException;
+import capstan.Variable;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -71,6 +77,30 @@ class ModelFilesTest extends ScopedTest {
           .forEach(v -> v.setTrainable(true));
       model.save(directory);
       assertEquals(4, own(SavedModel.load(directory)).trainableVariables().size());
+    }
+  }
+
+  @Test
+  void unfreezingAKerasModelTrainsItsWeightsAndNotItsStatistics() {
+    for (String name : List.of("keras3_frozen", "tf_keras_frozen")) {
+      Sequential model = own(new Sequential(SavedModel.load(FIXTURES.resolve(name)), new Dense(1)));
+      Tensor x = Tensor.of(new float[] {1, 2, 3, 5}, 2, 2);
+      model.call(x);
+      assertEquals(4, model.trainableVariables().size());
+      model.setTrainable(true);
+      assertEquals(10, model.trainableVariables().size());
+
+      List<Variable> variables = model.variables();
+      List<Tensor> before = variables.stream().map(Variable::read).toList();
+      try (var tape = new GradientTape()) {
+        own(new Sgd(0.1)).minimize(tape, model.call(x), model.trainableVariables());
+      }
+      for (int i = 0; i < variables.size(); i++) {
+        Variable variable = variables.get(i);
+        boolean same =
+            Arrays.equals(before.get(i).toDoubleArray(), variable.read().toDoubleArray());
+        assertEquals(variable.isTrainable(), !same, variable.name());
+      }
     }
   }
 

@@ -184,7 +184,13 @@ Ref<const ModelFunction> Model::GetFunction(const std::string& name) const {
   return Lookup(contents_.functions, name, "function");
 }
 
-void Model::AddVariable(const std::string& /*key*/, const Tensor& /*variable*/) { FailOnLoaded(); }
+void Model::AddVariable(const std::string& key, const Tensor& variable) {
+  AddVariables({key}, {&variable, 1}, false);
+}
+
+void Model::AddVariables(const Names& /*keys*/, TensorSpan /*variables*/, bool /*may_be_shared*/) {
+  FailOnLoaded();
+}
 
 void Model::AddFunction(const std::string& /*name*/, TracedFunction& /*function*/,
                         const std::optional<Names>& /*input_names*/,

@@ -74,8 +74,10 @@ class Model : public Object {
   Ref<const ModelFunction> GetSignature(const std::string& name) const;
   Ref<const ModelFunction> GetFunction(const std::string& name) const;
 
-  // Both fail for a loaded model.
-  virtual void AddVariable(const std::string& key, const Tensor& variable);
+  // These fail for a loaded model.
+  void AddVariable(const std::string& key, const Tensor& variable);
+  // Adds all or none. Those that it already has are skipped if they `may_be_shared`.
+  virtual void AddVariables(const Names& keys, TensorSpan variables, bool may_be_shared);
   virtual void AddFunction(const std::string& name, TracedFunction& function,
                            const std::optional<Names>& input_names,
                            const std::optional<Names>& output_names);

@@ -27,16 +27,15 @@ ModelLayer::ModelLayer(Ref<Model> model) : Layer("SavedModel"), model_(std::move
 }
 
 void ModelLayer::AddVariablesOf(const std::string& key, const nn::Layer& layer) {
+  Names keys;
+  Tensors variables;
   for (auto& [path, variable] : layer.NamedVariables()) {
     // TensorFlow keys a slot under its variable, and a new model's variables have no children.
     for (size_t at = 0; (at = path.find("/.", at)) != path.npos;) path.erase(at, 1);
-    try {
-      model_->AddVariable(fmt::format("{}/{}", key, path), variable);
-    } catch (const Error& error) {
-      // One that two layers share is saved once.
-      if (error.code() != Code::kAlreadyExists) throw;
-    }
+    keys.push_back(fmt::format("{}/{}", key, path));
+    variables.push_back(variable);
   }
+  model_->AddVariables(keys, variables, true);
   Refresh();
 }
 

@@ -128,7 +128,7 @@ class Checkpoint::Restoration {
   }
 
   void Assign() const {
-    RestoreCheckpoint(reader_.prefix(), keys_, variables_);
+    RestoreCheckpoint(reader_, keys_, variables_);
     for (const Tensor& slot : fresh_) {
       const Tensor old = Variable::Of(slot).Read();
       Variable::Of(slot).Assign(Tensor::Zeros(old.dtype(), old.shape()));

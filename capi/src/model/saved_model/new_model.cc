@@ -52,17 +52,28 @@ Trace::Closure OnlyTrace(TracedFunction& function) {
 
 class NewModel final : public Model {
  public:
-  void AddVariable(const std::string& key, const Tensor& variable) override {
-    Variable::Of(variable);
+  void AddVariables(const Names& keys, TensorSpan variables, bool may_be_shared) override {
     const std::lock_guard lock(mutex_);
-    if (const auto found = key_of_.find(variable.id()); found != key_of_.end()) {
-      Fail(Code::kAlreadyExists, "cannot add a variable as '{}': it is already there as '{}'", key,
-           found->second);
+    std::set<std::string> taken = taken_;
+    std::map<uint64_t, std::string> key_of = key_of_;
+    std::vector<size_t> added;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      Variable::Of(variables[i]);
+      const auto [entry, is_new] = key_of.try_emplace(variables[i].id(), keys[i]);
+      if (is_new) {
+        Claim(taken, keys[i]);
+        added.push_back(i);
+      } else if (!may_be_shared) {
+        Fail(Code::kAlreadyExists, "cannot add a variable as '{}': it is already there as '{}'",
+             keys[i], entry->second);
+      }
     }
-    Claim(key);
-    key_of_[variable.id()] = key;
-    draft_.keys.push_back(key);
-    draft_.variables.push_back(variable);
+    taken_ = std::move(taken);
+    key_of_ = std::move(key_of);
+    for (const size_t i : added) {
+      draft_.keys.push_back(keys[i]);
+      draft_.variables.push_back(variables[i]);
+    }
     Publish();
   }
 
@@ -95,7 +106,7 @@ class NewModel final : public Model {
     }
 
     const std::lock_guard lock(mutex_);
-    Claim(name);
+    Claim(taken_, name);
     if (draft_.functions.empty() || name == kDefaultSignature) draft_.default_function = name;
     draft_.functions[name] = exported;
     contents_.functions[name] = New<ModelFunction>(name, std::vector{overload});
@@ -124,10 +135,10 @@ class NewModel final : public Model {
     return !taken.contains(path) && ("/" + path + "/").find("//") == path.npos;
   }
 
-  void Claim(const std::string& path) {
-    Check(IsFree(taken_, path), "the name '{}' has an empty part, or clashes with one in the model",
+  static void Claim(std::set<std::string>& taken, const std::string& path) {
+    Check(IsFree(taken, path), "the name '{}' has an empty part, or clashes with one in the model",
           path);
-    taken_.insert(path);
+    taken.insert(path);
   }
 
   // Lists the variables that were added, and then those that only a function knows.

@@ -32,20 +32,24 @@ void SaveCheckpoint(const std::string& prefix, const std::vector<std::string>& k
   transaction.Commit();
 }
 
-void RestoreCheckpoint(const std::string& prefix, const std::vector<std::string>& keys,
+void RestoreCheckpoint(const BundleReader& reader, const std::vector<std::string>& keys,
                        TensorSpan variables, int64_t staging_bytes) {
   Check(keys.size() == variables.size(), "there are {} keys for {} variables", keys.size(),
         variables.size());
-  const BundleReader reader(prefix);
   std::vector<std::string> full_keys;
   for (size_t i = 0; i < keys.size(); ++i) {
     const TensorType saved = reader.TypeOf(full_keys.emplace_back(FullKey(reader, keys[i])));
     const TensorType wanted = Variable::Of(variables[i]).Describe()->types[0];
     Check(saved.dtype == wanted.dtype && wanted.shape.Covers(saved.shape),
-          "'{}' is {} in the checkpoint '{}', but the variable is {}", keys[i], saved, prefix,
-          wanted);
+          "'{}' is {} in the checkpoint '{}', but the variable is {}", keys[i], saved,
+          reader.prefix(), wanted);
   }
   AssignAllOrNone(reader, full_keys, variables, staging_bytes);
+}
+
+void RestoreCheckpoint(const std::string& prefix, const std::vector<std::string>& keys,
+                       TensorSpan variables, int64_t staging_bytes) {
+  RestoreCheckpoint(BundleReader(prefix), keys, variables, staging_bytes);
 }
 
 Tensor ReadCheckpoint(const std::string& prefix, const std::string& key) {
