@@ -28,7 +28,7 @@ internal static class Training
         var (train, test) = (Dataset.Load(directory, "train"), Dataset.Load(directory, "t10k"));
 
         // The first call makes the model's variables.
-        RandomTensors.SetSeed(seed);
+        RandomTensors.SetSeed(seed + Distributed.Rank);
         model.Call(Scale(train.Images[..1]));
 
         var stepsPerEpoch = (train.Count + batchSize - 1) / batchSize;
@@ -46,7 +46,7 @@ internal static class Training
 
         optimizer.Distribute([.. model.Variables, epochsDone]);
 
-        var saveDirectory = options.Text("save");
+        var saveDirectory = Distributed.Rank == 0 ? options.Text("save") : null;
         using var log = options.Text("logdir") is { } logDirectory ? new SummaryWriter(logDirectory) : null;
         for (var epoch = epochsDone.ToScalar<int>() + 1; epoch <= epochs; epoch++)
         {

@@ -105,7 +105,8 @@ public final class FashionMnist {
   }
 
   private static void train(TrainingOptions options, Examples training, Examples test) {
-    RandomTensors.setSeed(options.seed);
+    RandomTensors.setSeed(options.seed + Distributed.rank());
+    boolean saves = options.save != null && Distributed.rank() == 0;
     int classes = Math.max(LEAST_CLASSES, training.labels.max().toInt() + 1);
     int batchSize = Math.max(1, (options.cnn ? 64 : 128) / Distributed.size());
     var batches = Batches.shuffled(batchSize, training.images, training.labels).sharded();
@@ -140,12 +141,12 @@ public final class FashionMnist {
           }
         }
         epochsDone.assign(Tensor.scalar(epoch));
-        if (options.save != null) {
+        if (saves) {
           checkpoint.save(options.save.resolve("checkpoint"));
         }
         print("%s  %.1f s  loss %.4f  test accuracy %.4f", label, seconds, loss, accuracy);
       }
-      if (options.save != null) {
+      if (saves) {
         export(model, shape, options.save.resolve("model"));
       }
     }

@@ -18,6 +18,12 @@ Ref<const ModelFunction> MainFunctionOf(const Model::Contents& contents) {
                                                               : nullptr;
 }
 
+// Whether the key is of the optimizer or the metrics that Python trained the model with.
+bool IsOfTraining(const std::string& key) {
+  return key.find("/.") != key.npos || key.starts_with("optimizer/") ||
+         key.starts_with("keras_api/");
+}
+
 bool IsTrainable(const Tensor& variable) { return Variable::Of(variable).trainable(); }
 
 }  // namespace
@@ -49,9 +55,8 @@ void ModelLayer::Refresh() {
     const Variable& variable = Variable::Of(handle);
     parts.push_back({contents.keys[i], handle});
     if (variable.trainable()) entry->first_trainable.push_back(handle);
-    const bool is_slot = contents.keys[i].find("/.") != std::string::npos;
     if (variable.role() == Variable::Role::kState && kFloating.Contains(variable.dtype()) &&
-        !variable.declared_shape().IsScalar() && !is_slot) {
+        !variable.declared_shape().IsScalar() && !IsOfTraining(contents.keys[i])) {
       entry->statistics.push_back(handle);
     }
   }
