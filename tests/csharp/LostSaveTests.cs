@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using System.Globalization;
+
 using Microsoft.Win32.SafeHandles;
 
 namespace Capstan.Tests;

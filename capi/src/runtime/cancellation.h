@@ -52,7 +52,8 @@ class StopCheck {
     if (work_left_ == nullptr) return;
     int64_t work = kWorkOfAnyOp;
     for (const Tensor& input : inputs) work += input.size();
-    if ((*work_left_ -= work) < 0) [[unlikely]] {
+    *work_left_ -= work;
+    if (*work_left_ < 0) [[unlikely]] {
       AskHost();
     }
   }

@@ -1,6 +1,7 @@
 #include "formats/files/file.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "formats/files/confinement.h"
@@ -124,8 +125,9 @@ std::string File::ReadAll(size_t limit) const {
 
 void File::Append(std::string_view bytes) const {
   while (!bytes.empty()) {
-    size_t count = bytes.size();
-    CheckPath(os::Write(state_->descriptor, bytes.data(), count), "write", path());
+    const std::span<const char> rest = bytes;
+    size_t count = rest.size();
+    CheckPath(os::Write(state_->descriptor, rest.data(), count), "write", path());
     bytes.remove_prefix(count);
   }
 }

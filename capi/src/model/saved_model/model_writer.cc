@@ -93,7 +93,7 @@ class ModelWriter {
     writer.Finish();
     for (const auto& [name, asset] : assets_) {
       for (const auto& [rest, source] : AssetFiles::Of(asset)->files()) {
-        CopyFile(source(), transaction.Stage("assets/" + name + rest));
+        CopyFile(source(), transaction.Stage(fmt::format("assets/{}{}", name, rest)));
       }
     }
     CommitModelSave(transaction, message_);
