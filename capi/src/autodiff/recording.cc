@@ -12,7 +12,8 @@ bool IsNewValue(const Tensor& output) {
   return output.dtype() != DType::kResource || !output.has_data();
 }
 
-constexpr size_t kUsualEntries = 32;
+// Few enough that each array is under 1 KiB, which malloc serves from its cache.
+constexpr size_t kUsualEntries = 20;
 
 // The values of Recording::tracked.
 constexpr uint8_t kTracked = 1;

@@ -10,6 +10,7 @@ Variable::Variable(DType dtype, Shape shape, std::string name)
     : id_(NewId()),
       dtype_(dtype),
       declared_shape_(std::move(shape)),
+      as_declared_(HandleType(DType::kResource, {dtype_, declared_shape_}).handle),
       name_(std::move(name)),
       role_(kInexact.Contains(dtype) ? Role::kWeight : Role::kState),
       trainable_(New<Setting>(role_ == Role::kWeight)) {}
@@ -83,9 +84,8 @@ bool Variable::Reset() {
 Ref<const HandleData> Variable::Describe() const {
   const std::lock_guard lock(mutex_);
   // A plain assignment may give it a shape other than the declared one.
-  const bool as_declared = !value_ || declared_shape_.Covers(value_.shape());
-  return HandleType(DType::kResource, {dtype_, as_declared ? declared_shape_ : value_.shape()})
-      .handle;
+  if (!value_ || declared_shape_.Covers(value_.shape())) return as_declared_;
+  return HandleType(DType::kResource, {dtype_, value_.shape()}).handle;
 }
 
 VariableUpdate::VariableUpdate(TensorSpan handles) {

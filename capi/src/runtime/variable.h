@@ -68,6 +68,7 @@ class Variable : public HandleTarget {
   const uint64_t id_;
   const DType dtype_;
   const Shape declared_shape_;
+  const Ref<const HandleData> as_declared_;
   const std::string name_;
   std::atomic<Role> role_;
   const Ref<Setting> trainable_;

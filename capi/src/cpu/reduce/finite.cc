@@ -18,12 +18,19 @@ namespace capstan::cpu::HWY_NAMESPACE {
 template <typename Bits>
 int64_t Largest(const void* data, int64_t begin, int64_t end) {
   const Bits* const bits = static_cast<const Bits*>(data);
-  Bits largest = 0;
-#pragma omp simd reduction(max : largest)
-  for (int64_t i = begin; i < end; ++i) {
-    const auto magnitude = static_cast<Bits>(bits[i] & std::numeric_limits<Bits>::max());
-    largest = magnitude > largest ? magnitude : largest;
+  constexpr Bits kMagnitude = std::numeric_limits<Bits>::max();
+  const hn::ScalableTag<Bits> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto mask = hn::Set(d, kMagnitude);
+  auto most = hn::Zero(d);
+  int64_t i = begin;
+  for (; i + 4 * lanes <= end; i += 4 * lanes) {
+    const auto part = [&](int n)
+                          HWY_ATTR { return hn::And(hn::LoadU(d, bits + i + n * lanes), mask); };
+    most = hn::Max(most, hn::Max(hn::Max(part(0), part(1)), hn::Max(part(2), part(3))));
   }
+  Bits largest = hn::GetLane(hn::MaxOfLanes(d, most));
+  for (; i < end; ++i) largest = std::max(largest, static_cast<Bits>(bits[i] & kMagnitude));
   return largest;
 }
 
