@@ -15,28 +15,35 @@ def _summary(entry: Entry, text: str) -> str:
     return f"/// <summary>{entry.marked_up(escape(text), camel_case, '<c>{}</c>')}</summary>"
 
 
+def _default(parameter: Parameter) -> str:
+    kind, default = parameter.kind, parameter.default
+    if default is None or kind == "size":
+        return "null"
+    if kind == "type":
+        return csharp_data_type(default)
+    return f"{kind}.{pascal_case(default)}" if kind[0].isupper() else default
+
+
 def _declaration(parameter: Parameter) -> str:
-    kind, default, name = parameter.kind, parameter.default, camel_case(parameter.name)
-    type_name = _TYPES.get(kind, kind)
+    type_name, name = _TYPES.get(parameter.kind, parameter.kind), camel_case(parameter.name)
     if not parameter.is_optional:
         return f"{type_name} {name}"
-    if default is None or kind == "size":
-        return f"{type_name}? {name} = null"
-    if kind == "type":
-        default = csharp_data_type(default)
-    elif kind[0].isupper():
-        default = f"{kind}.{pascal_case(default)}"
-    return f"{type_name} {name} = {default}"
+    default = _default(parameter)
+    return f"{type_name}{'?' if default == 'null' else ''} {name} = {default}"
 
 
 def _declarations(entry: Entry) -> list[str]:
     return [_declaration(parameter) for parameter in entry.parameters]
 
 
-def _kind_and_arguments(entry: Entry) -> str:
+def _arguments(entry: Entry) -> str:
     pairs = (f'("{p.name}", {camel_case(p.name)}{".ToArray()" if "list" in p.kind else ""})'
              for p in entry.parameters)
-    return f'"{entry.name}", Arguments.Text({", ".join(pairs)})'
+    return f'Arguments.Text({", ".join(pairs)})'
+
+
+def _kind_and_arguments(entry: Entry) -> str:
+    return f'"{entry.name}", {_arguments(entry)}'
 
 
 def _block(head: list[str], members: list[str]) -> str:
@@ -76,10 +83,14 @@ def _class(entry: Entry, base: str) -> str:
 
 def _loss(loss: Entry) -> list[str]:
     parameters = [*(f"Operand {name}" for name in loss.inputs), *_declarations(loss)]
+    # A loss runs at every step, so its usual arguments are not spelled out and parsed each time.
+    usual = " && ".join(f"{camel_case(p.name)} == {_default(p)}" if p.is_optional else "false"
+                        for p in loss.parameters)
     return [
         _summary(loss, loss.doc),
         f"public static Tensor {loss.name}({', '.join(parameters)}, Operand? weights = null) =>",
-        f"    Compute({_kind_and_arguments(loss)}, {', '.join(loss.inputs)}, weights);",
+        f'    Compute("{loss.name}", {usual} ? "" : {_arguments(loss)},',
+        f"        {', '.join(loss.inputs)}, weights);",
     ]
 
 

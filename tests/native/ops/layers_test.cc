@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "cpu/reduce/finite.h"
 #include "ops/nn_references.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
@@ -20,8 +21,8 @@ Tensor Wide(const Tensor& x) { return Converted(x, kDouble); }
 TEST_CASE("softmax and the cross entropies match their formulas for rows of any length", "[nn]") {
   Dice dice(1);
   for (const DType dtype : {kFloat, kDouble}) {
-    for (const int64_t classes : {1, 2, 7, 16, 17, 100, 5003}) {
-      const int64_t rows = classes == 100 ? 300 : 3;
+    for (const int64_t classes : {1, 2, 7, 12, 13, 16, 17, 100, 5003}) {
+      const int64_t rows = classes == 100 || classes == 12 ? 300 : 3;
       const Tensor x = dice.Values({rows, classes}, dtype) * 9;
       const Tensor labels = Call<"ArgMax">({dice.Values({rows, classes}, dtype), Int(1)});
       const Tensor hot = Call<"OneHot">({labels, Int(classes), Scalar(1, dtype), Scalar(0, dtype)});
@@ -46,7 +47,24 @@ TEST_CASE("a NaN spoils its own row of a softmax and no other", "[nn]") {
   const Tensor x = Make({2, 3}, {1, NAN, 2, 0, 0, -INFINITY});
   ForEachTarget([&] {
     CHECK(Difference(Call<"Softmax">({x}), Make({2, 3}, {NAN, NAN, NAN, 0.5, 0.5, 0})) == 0);
+    const Tensors got = CallAll<"SparseSoftmaxCrossEntropyWithLogits">({x, Ints({0, 0})});
+    CHECK(Difference(got[0], Make({2}, {NAN, std::log(2.0)})) < 1e-6);
+    CHECK(Difference(got[1], Make({2, 3}, {NAN, NAN, NAN, -0.5, 0.5, 0})) == 0);
   });
+}
+
+TEST_CASE("a value that is not finite is found in any place", "[nn]") {
+  constexpr int kCount = 150;
+  for (const DType dtype : {kFloat, kDouble, DType::kFloat16, DType::kBFloat16}) {
+    ForEachTarget([&] {
+      CHECK(cpu::AllFinite(Vector(Numbers(kCount, -60000), dtype), false));
+      for (int place = 0; place < kCount; ++place) {
+        Numbers values(kCount, -1);
+        values[place] = place % 2 == 0 ? NAN : -INFINITY;
+        CHECK_FALSE(cpu::AllFinite(Vector(values, dtype), false));
+      }
+    });
+  }
 }
 
 TEST_CASE("biases and batch norm match their formulas in either layout", "[nn]") {

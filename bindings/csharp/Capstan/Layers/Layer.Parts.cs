@@ -8,6 +8,7 @@ public abstract partial class Layer
     private readonly HashSet<object> _held = new(ReferenceEqualityComparer.Instance);
     private int _holders;
     private bool _isSettled;
+    private Variable[] _lastTrainable = [];
 
     private protected void Hold(object part)
     {
@@ -63,6 +64,25 @@ public abstract partial class Layer
         return variables;
     }
 
+    // A training loop asks at every step, and nearly always gets the same answer.
+    private Variable[] AdoptTrainable(nint[] handles)
+    {
+        var last = _lastTrainable;
+        var isSame = last.Length == handles.Length;
+        for (var i = 0; isSame && i < handles.Length; i++)
+        {
+            isSame = last[i].Has(handles[i]);
+        }
+
+        if (!isSame)
+        {
+            return _lastTrainable = Adopt(handles);
+        }
+
+        Capstan_DeleteTensors(handles, handles.Length);
+        return last;
+    }
+
     private void ReleaseParts()
     {
         object[] parts;
@@ -71,6 +91,7 @@ public abstract partial class Layer
             Handle.Dispose();
             parts = [.. _held];
             _held.Clear();
+            _lastTrainable = [];
         }
 
         foreach (var part in parts)

@@ -73,7 +73,7 @@ public abstract unsafe partial class Layer : IDisposable
 
     /// <summary>Gets those of <see cref="Variables"/> that are trainable now.</summary>
     public IReadOnlyList<Variable> TrainableVariables =>
-        Adopt(Take.Handles(Ask((layer, status) => Capstan_LayerVariables(layer, true, status))));
+        AdoptTrainable(Take.Handles(Ask((layer, status) => Capstan_LayerVariables(layer, true, status))));
 
     internal NativeHandle Handle { get; }
 

@@ -159,6 +159,8 @@ public sealed class Variable : Operand, IDisposable
         return known;
     }
 
+    internal bool Has(nint handle) => !IsDisposed && Capstan_TensorId(handle) == _id;
+
     /// <summary>Counts a layer that has it. The last to release it disposes it.</summary>
     internal void Hold() => Interlocked.Increment(ref _holders);
 

@@ -86,7 +86,42 @@ void SoftmaxOfRow(const SoftmaxRows& job, int64_t row) {
   }
 }
 
+// A short row fills no vector, so the exponentials of a block of rows are taken together.
+template <typename T>
+void CrossEntropyOfShortRows(const SoftmaxRows& job, int64_t first, int64_t rows) {
+  const int64_t count = job.classes;
+  const T* x = static_cast<const T*>(job.logits) + first * count;
+  const int64_t* labels = static_cast<const int64_t*>(job.labels) + first;
+  T* out = static_cast<T*>(job.out) + first * count;
+  T* losses = static_cast<T*>(job.losses) + first;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* logits = x + row * count;
+    T largest = logits[0];
+    for (int64_t i = 1; i < count; ++i) largest = std::max(largest, logits[i]);
+    losses[row] = largest - logits[labels[row]];
+    for (int64_t i = 0; i < count; ++i) out[row * count + i] = logits[i] - largest;
+  }
+  ForEachPart<T>(rows * count,
+                 [&](auto part) HWY_ATTR { part.Store(math::Exp(part.Load(out)), out); });
+  for (int64_t row = 0; row < rows; ++row, out += count) {
+    T sum = 0;
+    for (int64_t i = 0; i < count; ++i) sum += out[i];
+    const T scale = 1 / sum;
+    for (int64_t i = 0; i < count; ++i) out[i] *= scale;
+    out[labels[row]] -= 1;
+    losses[row] += std::log(sum);
+  }
+}
+
 void SoftmaxOfRows(const SoftmaxRows& job, int64_t begin, int64_t end) {
+  constexpr int64_t kShortRow = 12;
+  constexpr int64_t kBlock = 128;
+  if (job.kind == SoftmaxKind::kSparseCrossEntropy && job.classes <= kShortRow) {
+    const auto of_rows = job.dtype == DType::kFloat32 ? CrossEntropyOfShortRows<float>
+                                                      : CrossEntropyOfShortRows<double>;
+    for (; begin < end; begin += kBlock) of_rows(job, begin, std::min(kBlock, end - begin));
+    return;
+  }
   const auto of_row = job.dtype == DType::kFloat32 ? SoftmaxOfRow<float> : SoftmaxOfRow<double>;
   for (int64_t row = begin; row < end; ++row) of_row(job, row);
 }
