@@ -1,16 +1,6 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
+include(cmake/dependencies.cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-# oneDNN's own package file asks for OpenCL headers, which a CPU build does not need.
-find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
-find_library(DNNL_LIBRARY dnnl REQUIRED)
-# LevelDB's package file asks for Snappy's, which only a static build needs.
-find_path(LEVELDB_INCLUDE_DIR leveldb/table.h REQUIRED)
-find_library(LEVELDB_LIBRARY leveldb REQUIRED)
-# Debian's RE2 has no package file.
-find_path(RE2_INCLUDE_DIR re2/re2.h REQUIRED)
-find_library(RE2_LIBRARY re2 REQUIRED)
+capstan_find_library(dnnl dnnl.hpp)
 
 add_subdirectory(proto)
 
@@ -23,15 +13,12 @@ add_library(capstan_objects OBJECT ${sources})
 set_target_properties(capstan_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(capstan_objects PUBLIC include src)
-target_include_directories(capstan_objects SYSTEM PRIVATE
-  ${DNNL_INCLUDE_DIR} ${LEVELDB_INCLUDE_DIR} ${RE2_INCLUDE_DIR})
 # Arrays of C handles are read in place as arrays of Tensor.
 target_compile_options(capstan_objects PUBLIC -fno-strict-aliasing PRIVATE -fno-math-errno)
 target_compile_definitions(capstan_objects PRIVATE CAPSTAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(capstan_objects
   PUBLIC fmt::fmt capstan_proto
-  PRIVATE capstan_warnings Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY}
-    ${LEVELDB_LIBRARY} ${RE2_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE capstan_warnings capstan_dependencies ${OpenMP_CXX_LIBRARIES})
 
 add_library(capstan SHARED)
 add_library(Capstan::capstan ALIAS capstan)
