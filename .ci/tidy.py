@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on every C and C++ file that a build directory compiles from this repository.
 
+Usage: tidy.py BUILD [FILE_OR_FOLDER...]
+
 Most of clang-tidy's time goes to the standard headers, so files with the same folder and flags are
 checked as one translation unit. A batch whose private names collide is split until it compiles.
 """
@@ -31,11 +33,11 @@ def flags_of(command: str) -> tuple[str, ...]:
     return tuple(word for word in words[1:words.index("-o")] if not word.startswith("-W")) + ("-w",)
 
 
-def batches_of(build: Path) -> list[Batch]:
+def batches_of(build: Path, within: list[Path]) -> list[Batch]:
     groups: dict[tuple[str, tuple[str, ...], Path], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = Path(entry["file"])
-        if not path.is_relative_to(ROOT) or path.is_relative_to(build):
+        if not any(map(path.is_relative_to, within)) or path.is_relative_to(build):
             continue
         # A Highway file includes itself once for each target, and a program has its own main.
         text = path.read_text()
@@ -64,7 +66,8 @@ def findings_of(batch: Batch) -> str:
 
 
 def main() -> int:
-    batches = batches_of(Path(sys.argv[1]).resolve())
+    build, *within = (Path(word).resolve() for word in sys.argv[1:])
+    batches = batches_of(build, within or [ROOT])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         findings = "".join(pool.map(findings_of, batches))
     print(f"{findings}clang-tidy checked {sum(len(batch.files) for batch in batches)} files")
