@@ -8,6 +8,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 file(GLOB_RECURSE loops CONFIGURE_DEPENDS src/cpu/*.cc)
 set_source_files_properties(${loops} PROPERTIES
   COMPILE_OPTIONS "-fopenmp-simd;$<$<CONFIG:Release>:-O3>")
+set_source_files_properties(src/ops/nn/local_response.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 
 # The library's code, which the native tests link directly to reach what it does not export.
 add_library(capstan_objects OBJECT ${sources})
