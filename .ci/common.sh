@@ -9,7 +9,7 @@ PEERS="$CACHE/peers"
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 MSBUILDDISABLENODEREUSE=1
 
 NATIVE_PACKAGES=(g++ cmake ninja-build python3 libprotobuf-dev protobuf-compiler libfmt-dev
-  libhwy-dev libdnnl-dev libeigen3-dev libleveldb-dev libre2-dev catch2 libopenmpi-dev openmpi-bin
+  libhwy-dev libeigen3-dev libleveldb-dev libre2-dev catch2 libopenmpi-dev openmpi-bin
   libfarmhash-dev libgif-dev libjpeg-dev libpng-dev libutf8proc-dev zlib1g-dev)
 BINDING_PACKAGES=(swig default-jdk-headless junit5 libicu-dev dataset-fashion-mnist patchelf
   pkgconf)

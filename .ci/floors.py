@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Any other header that is not the C++ library's counts as the operating system's.
-LIBRARIES = ("Eigen/", "dnnl.hpp", "farmhash.h", "fmt/", "gif_lib.h", "google/protobuf/", "hwy/",
-             "jerror.h", "jpeglib.h", "leveldb/", "omp.h", "png.h", "re2/", "unsupported/Eigen/",
+LIBRARIES = ("Eigen/", "farmhash.h", "fmt/", "gif_lib.h", "google/protobuf/", "hwy/",
+             "jerror.h", "jpeglib.h", "leveldb/", "png.h", "re2/", "unsupported/Eigen/",
              "utf8proc.h", "zlib.h")
 # Our headers that lie outside the tree, and the lowest floor that may include them.
 OUTSIDE = {"proto": "formats", "capstan": "abi", "tensorflow": "abi"}

@@ -1,6 +1,4 @@
 include(cmake/dependencies.cmake)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-capstan_find_library(dnnl dnnl.hpp)
 
 add_subdirectory(proto)
 
@@ -20,7 +18,7 @@ target_compile_options(capstan_objects PUBLIC -fno-strict-aliasing PRIVATE -fno-
 target_compile_definitions(capstan_objects PRIVATE CAPSTAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(capstan_objects
   PUBLIC fmt::fmt capstan_proto
-  PRIVATE capstan_warnings capstan_dependencies ${OpenMP_CXX_LIBRARIES})
+  PRIVATE capstan_warnings capstan_dependencies)
 
 add_library(capstan SHARED)
 add_library(Capstan::capstan ALIAS capstan)

@@ -31,8 +31,8 @@ learns() { prints 'test accuracy 0\.[89]' "$@" --epochs 1; }
 # JVM loads it for itself.
 learns_from_bundle() {
   learns env LD_DEBUG=libs LD_DEBUG_OUTPUT="$WORK/loaded" "$@"
-  grep -q 'calling init: .*/libcapstan-dnnl.so' loaded.* || fail "the bundled oneDNN was not loaded"
-  if grep -iE 'calling init: .*/lib(dnnl|protobuf|gomp|fmt|hwy|re2|leveldb|snappy|opencl)' loaded.*
+  grep -q 'calling init: .*/libcapstan-re2.so' loaded.* || fail "the bundled RE2 was not loaded"
+  if grep -iE 'calling init: .*/lib(protobuf|fmt|hwy|re2|leveldb|snappy)' loaded.*
   then
     fail "these came from the system"
   fi
@@ -177,7 +177,7 @@ check_bare_root() {
     as_root mkdir -p "$root"
     as_root debootstrap --variant=minbase bookworm "$root" "$mirror" >/dev/null
   fi
-  if compgen -G "$root/usr/lib/*/libgomp.so*"; then fail "$root is not bare"; fi
+  if compgen -G "$root/usr/lib/*/libprotobuf.so*"; then fail "$root is not bare"; fi
 
   publish_csharp trimmed -p:PublishTrimmed=true
   build_java

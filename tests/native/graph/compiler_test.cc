@@ -74,7 +74,7 @@ TEST_CASE(
     "a product, its bias and its activation become one instruction that gives the same bits") {
   const DType dtype = GENERATE(DType::kFloat32, DType::kFloat64);
   const std::string activation = GENERATE("Identity", "Relu", "Tanh");
-  // They reach dots, tiles, deep blocks, patches, groups, oneDNN, Winograd and depthwise loops.
+  // They reach dots, tiles, deep blocks, patches, groups, Winograd and depthwise loops.
   const std::vector<std::pair<Dims, Dims>> factors = {{{5, 70}, {70, 1}},
                                                       {{1, 9}, {9, 33}},
                                                       {{300, 600}, {600, 150}},

@@ -64,7 +64,7 @@ TEST_CASE("matrix products that span blocks and threads match their definition",
   }
 }
 
-TEST_CASE("a product large enough for oneDNN agrees with the float64 one", "[nn]") {
+TEST_CASE("a product of several blocks each way agrees with the float64 one", "[nn]") {
   const Tensor a = Random({520, 515}, 1);
   const Tensor b = Random({515, 510}, 2);
   CHECK(Difference(Product(a, b), Product(Cast(a, kDouble), Cast(b, kDouble))) <=

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <thread>
 
-#include "cpu/conv/onednn.h"
+#include "cpu/conv/convolution.h"
 #include "ops/nn_references.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
@@ -195,24 +195,6 @@ TEST_CASE("convolutions too large for one chunk or one thread match their defini
   for (const Problem& problem : problems) ForEachTarget([&] { problem.CheckOps(); });
 }
 
-TEST_CASE("oneDNN's convolutions match their definition", "[nn]") {
-  Dice dice(4);
-  int taken = 0;
-  for (int i = 0; i < 60; ++i) {
-    const bool depthwise = i % 5 == 0;
-    const int64_t groups = depthwise ? dice.Pick({5, 16, 35}) : dice.Pick({1, 1, 2});
-    const int64_t inputs = depthwise ? 1 : dice.Pick({1, 3, 8, 16, 19});
-    const int64_t outputs = depthwise ? 1 : dice.Pick({8, 16, 21});
-    const UsingThreads threads(1 + i % 3);
-    taken +=
-        Problem(dice, DrawSliding(dice, i % 4 == 0 ? 3 : 2, true), kFloat, groups, inputs, outputs)
-            .CheckWay(cpu::onednn::Convolve);
-  }
-#if defined(__x86_64__)
-  CHECK(taken > 0);  // Elsewhere it may have no tuned code at all.
-#endif
-}
-
 TEST_CASE("the filter gradient is right under wide padding with a stride", "[nn]") {
   Dice dice(8);
   const Sliding s = {.window = {40, {{{}, {}, {71, 36, 7, 2, 5, 15}}}}};
@@ -245,32 +227,26 @@ TEST_CASE("an infinity stays one in a convolution large enough for Winograd's me
   CHECK(std::ranges::none_of(y, [](double v) { return std::isnan(v); }));
 }
 
-TEST_CASE("host threads convolve at once, each with a bounded cache of primitives", "[nn]") {
+TEST_CASE("host threads convolve at once", "[nn]") {
   Dice dice(6);
   const UsingThreads threads(1);
   const Problem problem(dice, Same3x3(2, 6, 6), kFloat, 1, 16, 16);
+  const auto convolve = [](const cpu::Convolution& c) {
+    cpu::Convolve(c);
+    return true;
+  };
   std::atomic<int> wrong = 0;
   {
     std::vector<std::jthread> hosts(4);
     for (std::jthread& host : hosts) {
       host = std::jthread([&] {
         for (int i = 0; i < 15; ++i) {
-          if (problem.IsRight(cpu::onednn::Convolve, static_cast<Pass>(i % 3)) == false) ++wrong;
+          if (problem.IsRight(convolve, static_cast<Pass>(i % 3)) == false) ++wrong;
         }
       });
     }
   }
   CHECK(wrong == 0);
-
-  constexpr int64_t kMost = cpu::onednn::kMaxCachedPlans;
-  const Tensor pixels = Random({kMost + 9, 8}, 1);
-  const Tensor filter = Random({8, 8}, 2);
-  const Tensor output = pixels.Clone();
-  for (int64_t batch = 1; batch < pixels.dim(0); ++batch) {
-    cpu::onednn::Convolve(
-        {kFloat, Pass::kOutput, {batch}, 1, 8, 8, pixels.raw(), filter.raw(), output.raw()});
-  }
-  CHECK(cpu::onednn::CachedPlans() == kMost);
 }
 
 TEST_CASE("pooling of any layout matches its definition, with ties and NaNs", "[nn]") {

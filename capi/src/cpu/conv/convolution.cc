@@ -6,7 +6,6 @@
 
 #include "core/allocator.h"
 #include "core/shape.h"
-#include "cpu/conv/onednn.h"
 #include "cpu/gemm/matmul.h"
 #include "cpu/threads/parallel.h"
 
@@ -20,11 +19,6 @@ constexpr int64_t kMaxChunkPixels = 768;
 // A filter's gradient is summed in parts whose number does not depend on the threads.
 constexpr int64_t kMaxParts = 16;
 constexpr int64_t kMaxPartsBytes = 4 << 20;
-// Below these, oneDNN's call overhead shows or its vectors of channels stay mostly empty.
-constexpr double kOneDnnWork = 1 << 21;
-constexpr int64_t kOneDnnChannels = 8;
-// With more pairs of channels, our products sum a filter's gradient faster.
-constexpr int64_t kMaxOneDnnPairs = 1 << 13;
 // Outside these pairs of channels, Winograd's maps outweigh the products or its planes leave the
 // caches.
 constexpr int64_t kMinWinogradPairs = 1 << 10;
@@ -232,19 +226,6 @@ class Patches {
 
 bool IsDepthwise(const Convolution& c) { return c.groups > 1 && c.group_inputs == 1; }
 
-bool SuitsOneDnn(const Convolution& c) {
-  const double work = static_cast<double>(c.window.Outputs()) * static_cast<double>(c.FilterSize());
-  if (c.dtype != DType::kFloat32 || work < kOneDnnWork || c.Places() == 1) return false;
-  if (IsDepthwise(c)) return c.group_outputs == 1;
-  if (IsFilterBound(c)) return false;
-  if (c.pass == ConvolutionPass::kFilterGradient &&
-      c.group_inputs * c.group_outputs > kMaxOneDnnPairs)
-    return false;
-  // The channels that its vectors run along.
-  const bool along_inputs = c.pass == ConvolutionPass::kInputGradient;
-  return (along_inputs ? c.group_inputs : c.group_outputs) >= kOneDnnChannels;
-}
-
 // Mapping the filter to its planes pays only if many tiles share them, and if few of a tile's
 // outputs are wasted beyond the edge.
 bool SuitsWinograd(const Convolution& c) {
@@ -271,7 +252,6 @@ void ConvolveByPatches(const Convolution& convolution) {
 
 void Convolve(const Convolution& c) {
   if (SuitsWinograd(c) && ConvolveByWinograd(c)) return;
-  if (SuitsOneDnn(c) && onednn::Convolve(c)) return;
   if (!IsDepthwise(c) || !kFloating.Contains(c.dtype)) return ConvolveByPatches(c);
   ConvolveDepthwise(c);
   c.epilogue.ApplyInParallel(c.output, c.window.Outputs(), c.OutputChannels());
