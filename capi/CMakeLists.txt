@@ -25,9 +25,10 @@ add_library(Capstan::capstan ALIAS capstan)
 target_link_libraries(capstan PRIVATE capstan_objects)
 target_include_directories(capstan INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 # nodelete: threads keep caches whose destructors live here, so unloading would crash the host.
+# Bsymbolic: our own calls of TF_* functions must not reach a libtensorflow that the host has loaded.
 target_link_options(capstan PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
-  $<$<NOT:$<BOOL:${CAPSTAN_SANITIZE}>>:LINKER:-z,defs>)
+  LINKER:-Bsymbolic $<$<NOT:$<BOOL:${CAPSTAN_SANITIZE}>>:LINKER:-z,defs>)
 set_target_properties(capstan PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(CAPSTAN_MPI STREQUAL "AUTO")

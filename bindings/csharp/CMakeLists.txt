@@ -1,15 +1,11 @@
 find_program(DOTNET_EXECUTABLE dotnet REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/csharp/generated)
-capstan_add_swig_library(capstan_csharp csharp ${generated}
-  -namespace Capstan.Interop -dllimport capstan_csharp -outfile NativeMethods.g.cs
-  -DSWIG_CSHARP_NO_EXCEPTION_HELPER -DSWIG_CSHARP_NO_STRING_HELPER
-  -DSWIG_CSHARP_NO_STRING_WITH_LENGTH_HELPER -DSWIG_CSHARP_NO_IMCLASS_STATIC_CONSTRUCTOR)
 capstan_add_generated_ops(csharp_ops csharp ${generated})
 
 # Everything that the C# projects need from CMake.
 add_custom_target(csharp_sources)
-add_dependencies(csharp_sources capstan_csharp csharp_ops)
+add_dependencies(csharp_sources capstan csharp_ops)
 
 # One run of MSBuild covers the library and, with the tests, every program too. It decides for
 # itself what is out of date. The analyzers are left to `dotnet format`.

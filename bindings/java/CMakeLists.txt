@@ -1,11 +1,4 @@
 find_package(Java 17 REQUIRED COMPONENTS Runtime Development)
-# The headers must be those of the same JDK. JNI's own module also asks for AWT and libjvm.
-file(REAL_PATH ${Java_JAVAC_EXECUTABLE} javac)
-cmake_path(GET javac PARENT_PATH jdk)
-cmake_path(GET jdk PARENT_PATH jdk)
-find_path(JNI_INCLUDE_DIR jni.h HINTS ${jdk}/include REQUIRED)
-find_path(JNI_PLATFORM_INCLUDE_DIR jni_md.h
-  HINTS ${JNI_INCLUDE_DIR} PATH_SUFFIXES linux darwin win32 REQUIRED)
 
 # Adds `target`, which compiles SOURCES into build/java/JAR. OPTIONS go to javac.
 function(capstan_add_jar target)
@@ -39,17 +32,6 @@ endfunction()
 set(generated ${PROJECT_BINARY_DIR}/java/generated)
 file(MAKE_DIRECTORY ${generated})
 
-capstan_add_swig_library(capstan_jni java ${generated}/capstan/interop
-  -package capstan.interop -noproxy)
-add_custom_command(OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/capstan_jni.c APPEND
-  DEPENDS ${PROJECT_SOURCE_DIR}/swig/java_counts.i)
-target_sources(capstan_jni PRIVATE native/stub_support.c)
-set_source_files_properties(native/stub_support.c PROPERTIES
-  COMPILE_OPTIONS $<TARGET_PROPERTY:capstan_warnings,INTERFACE_COMPILE_OPTIONS>)
-target_include_directories(capstan_jni PRIVATE native)
-target_include_directories(capstan_jni SYSTEM PRIVATE
-  ${JNI_INCLUDE_DIR} ${JNI_PLATFORM_INCLUDE_DIR})
-
 capstan_add_generated_ops(capstan_java_ops java ${generated}/capstan)
 
 # Users import one package, so each subject under src/ is a source root of it, not a subpackage.
@@ -60,6 +42,5 @@ cmake_path(CONVERT "${roots};${generated}" TO_NATIVE_PATH_LIST source_path)
 capstan_add_jar(capstan_java JAR capstan.jar SOURCES ${sources}
   OPTIONS --source-path ${source_path} --module-version ${PROJECT_VERSION} -Xdoclint:all,-missing
     @${CMAKE_CURRENT_BINARY_DIR}/capstan_java_ops.stamp
-  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/capstan_jni.c
-    ${CMAKE_CURRENT_BINARY_DIR}/capstan_java_ops.stamp)
-add_dependencies(capstan_java capstan_jni capstan_java_ops)
+  DEPENDS ${PROJECT_BINARY_DIR}/stubs/java.c ${CMAKE_CURRENT_BINARY_DIR}/capstan_java_ops.stamp)
+add_dependencies(capstan_java capstan capstan_java_ops)

@@ -29,16 +29,12 @@ class Bundle:
             name: f"libcapstan-{name.removeprefix('lib').partition('.so')[0].lower()}.so"
             for name in self._originals
         }
-        self._common = [
+        self.files = [
             self._copy(path, self._private_names[name]) for name, path in self._originals.items()
         ]
-        self._common += [self._copy_own("libcapstan.so")]
+        self.files += [self._copy_own("libcapstan.so")]
         if (built / _OPTIONAL).exists():
-            self._common += [self._copy_own(_OPTIONAL)]
-
-    def files_with(self, stubs: str) -> list[Path]:
-        """Everything that the binding with this library of stubs needs."""
-        return sorted([*self._common, self._copy_own(stubs)])
+            self.files += [self._copy_own(_OPTIONAL)]
 
     def notices(self) -> str:
         """The origin and licence of each third-party library, from Debian's records."""

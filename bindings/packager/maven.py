@@ -19,7 +19,7 @@ def write(release: Release) -> list[Path]:
     with zipfile.ZipFile(release.build / "java/capstan.jar") as classes:
         entries = {name: classes.read(name) for name in classes.namelist()}
     sums = ""
-    for library in release.bundle.files_with("libcapstan_jni.so"):
+    for library in release.bundle.files:
         data = entries[f"{_NATIVE}/{library.name}"] = library.read_bytes()
         sums += f"{hashlib.sha256(data).hexdigest()}  {library.name}\n"
     entries[f"{_NATIVE}/SHA256SUMS"] = sums.encode()

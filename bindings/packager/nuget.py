@@ -11,7 +11,7 @@ def write(release: Release) -> list[Path]:
     contents = release.scratch / "nuget"
     native = contents / "runtimes/linux-x64/native"
     native.mkdir(parents=True)
-    for library in release.bundle.files_with("libcapstan_csharp.so"):
+    for library in release.bundle.files:
         (native / library.name).hardlink_to(library)
     for file in [*release.legal_files, ROOT / "README.md"]:
         shutil.copy(file, contents)

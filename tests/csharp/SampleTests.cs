@@ -73,7 +73,7 @@ public sealed class SampleTests : TestBase
     [Fact]
     public void AFailedLoadGivesThePathAndTheLoadersOwnError()
     {
-        var library = TempPath("libcapstan_csharp.so");
+        var library = TempPath("libcapstan.so");
         File.WriteAllBytes(library, new byte[1000]);
         var (exitCode, _, errors) = ChildProcess.Run(
             "Samples", ["rnn"], ("CAPSTAN_LIBRARY_PATH", Path.GetDirectoryName(library)!));

@@ -12,7 +12,7 @@ endif()
 if(CAPSTAN_JAVA)
   set(jars ${PROJECT_BINARY_DIR}/java)
   set(java ${Java_JAVA_EXECUTABLE}
-    -XX:TieredStopAtLevel=1 -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan_jni>
+    -XX:TieredStopAtLevel=1 -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan>
     -cp ${jars}/capstan.jar:${jars}/capstan-tests.jar:${JAR_junit-jupiter-api})
   add_test(NAME distributed.java COMMAND ${two_ranks} ${java} capstan.tests.DistributedTest)
   add_test(NAME distributed.java.launchers COMMAND ${hosts} ${java} capstan.tests.LaunchTest)

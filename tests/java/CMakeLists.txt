@@ -13,7 +13,7 @@ cmake_path(CONVERT "${jars}/capstan.jar;${jars}/capstan-samples.jar;${jars}/caps
   TO_NATIVE_PATH_LIST class_path)
 add_test(NAME java
   COMMAND ${Java_JAVA_EXECUTABLE} -Xcheck:jni -ea -cp "${class_path}"
-    -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan_jni>
+    -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan>
     -Dcapstan.models=${PROJECT_SOURCE_DIR}/tests/models
     org.junit.platform.console.ConsoleLauncher --disable-banner --disable-ansi-colors
     --fail-if-no-tests --select-package capstan.tests)

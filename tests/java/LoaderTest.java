@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class LoaderTest {
-  private static final String JNI_LIBRARY = System.mapLibraryName("capstan_jni");
+  private static final String JNI_LIBRARY = System.mapLibraryName("capstan");
   private static final String JAR = ChildJvm.CLASS_PATH.split(File.pathSeparator)[0];
 
   @TempDir Path directory;
@@ -48,7 +48,7 @@ class LoaderTest {
     Path folder = root.resolve("META-INF/native/capstan/linux-" + architecture);
     Files.createDirectories(folder);
     StringBuilder index = new StringBuilder();
-    for (String name : List.of(System.mapLibraryName("capstan"), JNI_LIBRARY)) {
+    for (String name : List.of(JNI_LIBRARY)) {
       Path copy = Files.copy(Path.of(ChildJvm.LIBRARIES, name), folder.resolve(name));
       byte[] digest = MessageDigest.getInstance("SHA-256").digest(Files.readAllBytes(copy));
       index.append(HexFormat.of().formatHex(digest)).append("  ").append(name).append('\n');
@@ -70,14 +70,15 @@ class LoaderTest {
       assertWorks(child);
     }
     List<Path> files = cachedFiles();
-    assertEquals(2, files.size(), files::toString);
+    assertEquals(1, files.size(), files::toString);
     var permissions = Files.getPosixFilePermissions(directory.resolve("cache/capstan"));
     assertEquals("rwx------", PosixFilePermissions.toString(permissions));
 
     var unpackedAt = Files.getLastModifiedTime(files.get(0));
-    Files.write(files.get(1), new byte[10]);
     assertWorks(start(classPath));
     assertEquals(unpackedAt, Files.getLastModifiedTime(files.get(0)));
+    Files.write(files.get(0), new byte[10]);
+    assertWorks(start(classPath));
   }
 
   @Test
@@ -99,13 +100,13 @@ class LoaderTest {
   @Test
   void failedLoadsReportEachPathAndTheLoadersError() throws Exception {
     Path alone = Files.createDirectory(directory.resolve("alone"));
-    Files.copy(Path.of(ChildJvm.LIBRARIES, JNI_LIBRARY), alone.resolve(JNI_LIBRARY));
+    Files.write(alone.resolve(JNI_LIBRARY), new byte[1000]);
     String libraryPath = "-Djava.library.path=" + directory + File.pathSeparator + alone;
     assertContains(
         start(ChildJvm.CLASS_PATH, libraryPath).finish().output(),
         "UnsatisfiedLinkError",
         "the jar: it has no libraries for",
         directory.resolve(JNI_LIBRARY) + ": no such file",
-        "libcapstan.so: cannot open shared object file");
+        "invalid ELF header");
   }
 }

@@ -5,4 +5,4 @@ cmake_path(CONVERT "${jars}/capstan.jar;${jars}/capstan-parity.jar" TO_NATIVE_PA
 add_test(NAME parity COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/run_both.py
   ${DOTNET_EXECUTABLE} ${PROJECT_BINARY_DIR}/csharp/bin/Parity/release/Parity.dll
   -- ${Java_JAVA_EXECUTABLE} -XX:TieredStopAtLevel=1 -cp "${class_path}"
-    -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan_jni> Programs)
+    -Dcapstan.library.path=$<TARGET_FILE_DIR:capstan> Programs)

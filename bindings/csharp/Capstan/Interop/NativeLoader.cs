@@ -8,15 +8,15 @@ namespace Capstan.Interop;
 /// <summary>Finds the native library, and says where it looked if it cannot.</summary>
 internal static class NativeLoader
 {
-    private const string LibraryName = "capstan_csharp";
+    private const string LibraryName = "libcapstan";
     private const string DirectoryVariable = "CAPSTAN_LIBRARY_PATH";
 
     private static nint s_library;
 
     private static string FileName =>
         OperatingSystem.IsWindows() ? $"{LibraryName}.dll"
-        : OperatingSystem.IsMacOS() ? $"lib{LibraryName}.dylib"
-        : $"lib{LibraryName}.so";
+        : OperatingSystem.IsMacOS() ? $"{LibraryName}.dylib"
+        : $"{LibraryName}.so";
 
     [ModuleInitializer]
     [SuppressMessage(

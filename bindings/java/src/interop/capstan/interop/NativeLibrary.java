@@ -15,7 +15,7 @@ import java.util.Locale;
  */
 final class NativeLibrary {
   private static final String PROPERTY = "capstan.library.path";
-  private static final String FILE_NAME = System.mapLibraryName("capstan_jni");
+  private static final String FILE_NAME = System.mapLibraryName("capstan");
 
   private final List<String> attempts = new ArrayList<>();
 
