@@ -1,8 +1,7 @@
 // Numbers to text and back.
 
-#include <charconv>
-#include <cstdio>
-#include <cstdlib>
+#include <algorithm>
+#include <cmath>
 
 #include "core/dispatch.h"
 #include "ops/string/string_op.h"
@@ -33,42 +32,45 @@ void AsStringShape(ShapeContext& c) {
 class Printer {
  public:
   explicit Printer(const ShapeContext& c)
-      : width_(static_cast<int>(std::max<int64_t>(c.attr<int64_t>("width"), 0))),
-        precision_(static_cast<int>(std::max<int64_t>(c.attr<int64_t>("precision"), -1))),
-        start_("%" + c.attr<std::string>("fill") + "*.*"),
-        floating_(c.attr<bool>("shortest") ? "g" : (c.attr<bool>("scientific") ? "e" : "f")) {}
+      : width_(std::max<int64_t>(c.attr<int64_t>("width"), 0)),
+        flag_(c.attr<std::string>("fill")[0]),
+        format_(fmt::format(
+            "{{:{}.{}{}}}", flag_ == '#' ? "#" : "",
+            c.attr<int64_t>("precision") < 0 ? 6 : c.attr<int64_t>("precision"),
+            c.attr<bool>("shortest") ? "g" : (c.attr<bool>("scientific") ? "e" : "f"))) {}
 
   std::string operator()(bool value) const { return value ? "true" : "false"; }
-  std::string operator()(int64_t value) const {
-    return Print("lld", static_cast<long long>(value));
+  std::string operator()(int64_t value) const { return Signed(std::to_string(value), true); }
+  std::string operator()(uint64_t value) const { return Padded(std::to_string(value), true); }
+  std::string operator()(double value) const {
+    return Signed(fmt::format(fmt::runtime(format_), value), std::isfinite(value));
   }
-  std::string operator()(uint64_t value) const {
-    return Print("llu", static_cast<unsigned long long>(value));
-  }
-  std::string operator()(double value) const { return Print(floating_, value); }
   std::string operator()(Complex128 value) const {
     return fmt::format("({},{})", (*this)(value.real()), (*this)(value.imag()));
   }
   std::string operator()(const TString& value) const {
-    return start_[1] == '-' ? fmt::format("{:<{}}", value.view(), width_)
-                            : fmt::format("{:>{}}", value.view(), width_);
+    return Padded(std::string(value.view()), false);
   }
 
  private:
-  template <typename T>
-  std::string Print(const char* conversion, T value) const {
-    // Room for the 309 digits of the largest double, a sign and the default precision.
-    std::string text(std::max(width_, precision_ + 320), '\0');
-    const std::string format = start_ + conversion;
-    text.resize(
-        std::snprintf(text.data(), text.size() + 1, format.c_str(), width_, precision_, value));
+  std::string Signed(std::string text, bool takes_zeros) const {
+    if ((flag_ == '+' || flag_ == ' ') && text[0] != '-') text.insert(0, 1, flag_);
+    return Padded(std::move(text), takes_zeros);
+  }
+
+  std::string Padded(std::string text, bool takes_zeros) const {
+    const size_t missing = width_ - std::min(width_, text.size());
+    if (flag_ == '0' && takes_zeros) {
+      text.insert(text[0] == '-' ? 1 : 0, missing, '0');
+    } else {
+      text.insert(flag_ == '-' ? text.size() : 0, missing, ' ');
+    }
     return text;
   }
 
-  int width_;
-  int precision_;
-  std::string start_;
-  const char* floating_;
+  size_t width_;
+  char flag_;
+  std::string format_;
 };
 
 DType WidestOfKind(DType dtype) {
@@ -79,7 +81,6 @@ DType WidestOfKind(DType dtype) {
 }
 
 void AsStringKernel(KernelContext& c) {
-  const LocaleScope locale = LocaleScope::Plain();
   const Printer print(c);
   const Tensor input = Converted(c.input(0), WidestOfKind(c.input(0).dtype()));
   auto* out = c.Allocate(0).data<TString>();
@@ -88,33 +89,11 @@ void AsStringKernel(KernelContext& c) {
   });
 }
 
-template <typename T>
-std::optional<T> Parse(std::string_view text) {
-  T value = 0;
-  if constexpr (std::is_integral_v<T>) {
-    if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  } else {
-    // Unlike from_chars, these take hexadecimal, and round what is out of range to 0 or infinity.
-    const std::string terminated(text);
-    char* end = nullptr;
-    if constexpr (std::is_same_v<T, float>) {
-      value = std::strtof(terminated.c_str(), &end);
-    } else {
-      value = std::strtod(terminated.c_str(), &end);
-    }
-    if (text.empty() || end != terminated.c_str() + terminated.size()) return std::nullopt;
-  }
-  return value;
-}
-
 void ToNumberKernel(KernelContext& c) {
-  const LocaleScope locale = LocaleScope::Plain();
   const DType dtype = c.output_dtype(0);
   Dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t>(dtype, [&]<typename T>() {
     MapStrings<T>(c, [&](std::string_view text) {
-      if (const std::optional<T> value = Parse<T>(Stripped(text))) return *value;
+      if (const std::optional<T> value = ParseNumber<T>(text)) return *value;
       Fail(Code::kInvalidArgument, "cannot read {} as {}", Quoted(text), dtype);
     });
   });

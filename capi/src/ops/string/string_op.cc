@@ -1,5 +1,9 @@
 #include "ops/string/string_op.h"
 
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
 namespace capstan {
 
 std::string_view Stripped(std::string_view text) {
@@ -19,15 +23,54 @@ std::string Quoted(std::string_view text) {
   return quoted + (text.size() > kLongest ? "...'" : "'");
 }
 
-LocaleScope LocaleScope::Plain() {
-  static const locale_t locale = newlocale(LC_ALL_MASK, "C", nullptr);
-  return LocaleScope(locale);
+namespace {
+
+// For a number that no float or double holds: whether it is too large, and not too small.
+bool IsHuge(std::string_view digits, bool is_hex) {
+  const size_t mark = std::min(digits.find_first_of(is_hex ? "pP" : "eE"), digits.size());
+  const std::string_view mantissa = digits.substr(0, mark);
+  const auto point = static_cast<double>(std::min(mantissa.find('.'), mark));
+  const double places = point - static_cast<double>(mantissa.find_first_not_of("0."));
+  double exponent = 0;
+  for (const char digit : digits.substr(mark)) {
+    if (digit >= '0' && digit <= '9') exponent = exponent * 10 + (digit - '0');
+  }
+  if (digits.find('-', mark) != digits.npos) exponent = -exponent;
+  return places * (is_hex ? 4 : 1) + exponent > 0;
 }
 
-LocaleScope LocaleScope::Utf8() {
-  static const locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (locale == nullptr) Fail(Code::kUnimplemented, "this system has no C.UTF-8 locale");
-  return LocaleScope(locale);
+}  // namespace
+
+template <typename T>
+std::optional<T> ParseNumber(std::string_view text) {
+  text = Stripped(text);
+  const char* const end = text.data() + text.size();
+  T value = 0;
+  if constexpr (std::is_integral_v<T>) {
+    if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+    const auto [stop, error] = std::from_chars(end - text.size(), end, value);
+    if (error != std::errc() || stop != end) return std::nullopt;
+    return value;
+  } else {
+    const bool is_negative = text.starts_with('-');
+    if (is_negative || text.starts_with('+')) text.remove_prefix(1);
+    const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
+    if (is_hex) text.remove_prefix(2);
+    if (text.find_first_of(is_hex ? "-iInN" : "-") == 0) return std::nullopt;
+    const auto [stop, error] =
+        std::from_chars(end - text.size(), end, value,
+                        is_hex ? std::chars_format::hex : std::chars_format::general);
+    if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
+    if (error != std::errc()) value = IsHuge(text, is_hex) ? std::numeric_limits<T>::infinity() : 0;
+    return is_negative ? -value : value;
+  }
 }
+
+template std::optional<float> ParseNumber(std::string_view);
+template std::optional<double> ParseNumber(std::string_view);
+template std::optional<int32_t> ParseNumber(std::string_view);
+template std::optional<int64_t> ParseNumber(std::string_view);
+template std::optional<uint32_t> ParseNumber(std::string_view);
+template std::optional<uint64_t> ParseNumber(std::string_view);
 
 }  // namespace capstan

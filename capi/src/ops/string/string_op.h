@@ -2,7 +2,9 @@
 
 // What the files of string ops share.
 
-#include <clocale>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "core/tstring.h"
 #include "ops/op_family.h"  // IWYU pragma: export
@@ -23,21 +25,9 @@ std::string_view Stripped(std::string_view text);
 // `text` for an error message: in quotes, cut short if long, and with odd bytes escaped.
 std::string Quoted(std::string_view text);
 
-// Gives this thread's C library a fixed locale, whichever one the host has set.
-class LocaleScope {
- public:
-  static LocaleScope Plain();
-  // Fails if the system lacks C.UTF-8.
-  static LocaleScope Utf8();
-
-  LocaleScope(const LocaleScope&) = delete;
-  LocaleScope& operator=(const LocaleScope&) = delete;
-  ~LocaleScope() { uselocale(outer_); }
-
- private:
-  explicit LocaleScope(locale_t locale) : outer_(uselocale(locale)) {}
-
-  locale_t outer_;
-};
+// For float, double and the 32-bit and 64-bit integers, in no locale. Whitespace may surround the
+// number. A float may be hexadecimal, and one out of range becomes 0 or infinity.
+template <typename T>
+std::optional<T> ParseNumber(std::string_view text);
 
 }  // namespace capstan

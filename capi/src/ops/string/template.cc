@@ -1,6 +1,5 @@
 // Puts tensors into a template, as tf.print writes them.
 
-#include <cstdlib>
 #include <limits>
 
 #include "core/dispatch.h"
@@ -27,7 +26,7 @@ std::vector<std::string_view> Pieces(const Op& op) {
 template <typename T>
 std::string Digits(T value) {
   std::string text = fmt::format("{:.{}g}", value, std::numeric_limits<T>::digits10);
-  if (static_cast<T>(std::strtod(text.c_str(), nullptr)) == value) return text;
+  if (ParseNumber<T>(text) == value) return text;
   return fmt::format("{:.{}g}", value, std::numeric_limits<T>::max_digits10);
 }
 
@@ -79,7 +78,6 @@ void Summarize(const Tensor& tensor, int axis, int64_t index, int64_t edge, std:
 }
 
 void FormatKernel(KernelContext& c) {
-  const LocaleScope locale = LocaleScope::Plain();
   const std::vector<std::string_view> pieces = Pieces(c.op());
   std::string text(pieces[0]);
   for (int i = 0; i < c.num_inputs(); ++i) {

@@ -1,12 +1,10 @@
 // Ops that map each string to another, or to its length.
 
-#include <cctype>
-#include <climits>
-#include <cwchar>
-#include <cwctype>
+#include <algorithm>
 
 #include "cpu/elementwise/elementwise.h"
 #include "ops/string/string_op.h"
+#include "ops/string/utf8.h"
 
 namespace capstan {
 namespace {
@@ -67,54 +65,6 @@ void SubstrKernel(KernelContext& c) {
   cpu::RunLoop({loop, cpu::LoopCost::kLibraryCall}, inputs, c.Allocate(0));
 }
 
-// These two need the UTF-8 locale. A byte that is no part of a character becomes U+FFFD.
-std::wstring Decode(std::string_view text) {
-  std::wstring letters;
-  while (!text.empty()) {
-    std::mbstate_t state = {};
-    wchar_t letter = 0;
-    const size_t bytes = std::mbrtowc(&letter, text.data(), text.size(), &state);
-    const bool valid = bytes <= text.size();
-    letters += valid ? letter : L'\uFFFD';
-    text.remove_prefix(valid && bytes > 0 ? bytes : 1);
-  }
-  return letters;
-}
-
-std::string Encode(std::wstring_view letters) {
-  std::string text;
-  for (const wchar_t letter : letters) {
-    std::mbstate_t state = {};
-    char bytes[MB_LEN_MAX];
-    text.append(bytes, std::wcrtomb(bytes, letter, &state));
-  }
-  return text;
-}
-
-// The C library maps one letter to one. The commonest exceptions to that are added here.
-std::wstring Uppercase(std::wstring_view letters) {
-  std::wstring upper;
-  for (const wchar_t letter : letters) {
-    if (letter == L'ß') {
-      upper += L"SS";
-    } else {
-      upper += static_cast<wchar_t>(std::towupper(letter));
-    }
-  }
-  return upper;
-}
-
-std::wstring Lowercase(std::wstring_view letters) {
-  const auto is_letter = [&](size_t i) { return i < letters.size() && std::iswalpha(letters[i]); };
-  std::wstring lower;
-  for (size_t i = 0; i < letters.size(); ++i) {
-    const bool final_sigma = letters[i] == L'Σ' && i > 0 && is_letter(i - 1) && !is_letter(i + 1);
-    lower += final_sigma ? L'ς' : static_cast<wchar_t>(std::towlower(letters[i]));
-    if (letters[i] == L'İ') lower += L'\u0307';
-  }
-  return lower;
-}
-
 void CaseShape(ShapeContext& c) {
   const auto& encoding = c.attr<std::string>("encoding");
   Check(encoding.empty() || encoding == "utf-8", "encoding must be '' or 'utf-8', got '{}'",
@@ -125,19 +75,16 @@ void CaseShape(ShapeContext& c) {
 template <bool kToUpper>
 void CaseKernel(KernelContext& c) {
   if (c.attr<std::string>("encoding").empty()) {
-    const LocaleScope locale = LocaleScope::Plain();
     MapStrings<TString>(c, [](std::string_view text) {
+      constexpr char kFrom = kToUpper ? 'a' : 'A';
       std::string result(text);
       for (char& byte : result) {
-        byte = static_cast<char>((kToUpper ? toupper : tolower)(static_cast<uint8_t>(byte)));
+        if (byte >= kFrom && byte < kFrom + 26) byte ^= 'a' ^ 'A';
       }
       return result;
     });
   } else {
-    const LocaleScope locale = LocaleScope::Utf8();
-    MapStrings<TString>(c, [](std::string_view text) {
-      return Encode((kToUpper ? Uppercase : Lowercase)(Decode(text)));
-    });
+    MapStrings<TString>(c, kToUpper ? Uppercase : Lowercase);
   }
 }
 
