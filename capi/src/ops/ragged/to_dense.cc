@@ -43,10 +43,13 @@ void DenseShape(ShapeContext& c) {
   Check(filled && filled->IsCompatibleWith(element),
         "default_value is {}, which does not broadcast to the elements of {}", c.input(kDefault),
         c.input(kValues));
-  // A scalar, or a negative dimension, leaves the size to the data.
+  // A scalar, or a dimension of -1, leaves the size to the data.
   Shape asked = Shape::Unknown();
   if (auto dims = c.PartialInts(kShape); dims && c.WithRankAtMost(kShape, 1).rank() == 1) {
-    for (int64_t& dim : *dims) dim = std::max(dim, kUnknownDim);
+    for (int64_t& dim : *dims) {
+      if (dim == kUnknownValue) dim = kUnknownDim;
+      Check(dim >= kUnknownDim, "a dimension of shape must be -1 or more, got {}", dim);
+    }
     asked = *dims;
   }
   const auto shape = Merge(asked, Shape::OfRank(OuterRank(c.op())).Concat(element));

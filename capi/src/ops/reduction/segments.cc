@@ -187,11 +187,12 @@ Gradients ProductGradient(const Backward& b) {
   return segments.Spread(b.grad(0)) * Conj(others);
 }
 
-GradientRule SparseGradient(Divisor divisor) {
-  return [=](const Backward& b) -> Gradients {
-    const Gradient rows = Gradient::Rows(Segments(b, b.input(2)).SpreadDivided(b.grad(0), divisor),
-                                         b.input(1), ShapeOf(b.input_like(0), DType::kInt64));
-    return b.attr<bool>("sparse_gradient") ? rows : rows.ToDense();
+GradientRule SparseGradient(std::string_view name) {
+  return [op = fmt::format("SparseSegment{}Grad", name)](const Backward& b) -> Gradients {
+    const Tensors inputs = {b.grad(0), b.input(1), b.input(2), DimOf(b.input_like(0), 0)};
+    if (!b.attr<bool>("sparse_gradient")) return CallFirst(GetOp(op), inputs, {});
+    const Tensors rows = CallAll(GetOp(op + "V2"), inputs, {});
+    return Gradient::Rows(rows[0], rows[1], ShapeOf(b.input_like(0), DType::kInt64));
   };
 }
 
@@ -227,7 +228,7 @@ void AddSparse(OpTable& ops, std::string_view name, std::string_view dtypes, Div
                         counted ? "Tnumsegments: index = int32, " : ""))
         .Shape(SparseShape)
         .Kernel(SparseKernel(divisor))
-        .Gradient(Saves::Shapes(), SparseGradient(divisor));
+        .Gradient(Saves::Shapes(), SparseGradient(name));
   }
 }
 
