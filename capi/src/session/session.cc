@@ -63,6 +63,12 @@ void RequireAsAssumed(const Tensor& assumed, const Tensor& fed) {
         name);
 }
 
+// The dtype of such an output is a guess, and no op that can run depends on it.
+bool IsUnreadOutputOfMissingOp(const DefGraph& graph, Endpoint output) {
+  const auto is_missing = [](Endpoint each) { return each.node->op->name() == kUnsupportedOp; };
+  return is_missing(output) && std::ranges::all_of(graph.ConsumersOf(output), is_missing);
+}
+
 }  // namespace
 
 Ref<Session::State> Session::OpenState() {
@@ -127,10 +133,26 @@ Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values,
     RequireAsAssumed(graph_->TensorOf(spec.feeds[i]), feed_values[i]);
   }
   Tensors arguments(feed_values.begin(), feed_values.end());
+  std::vector<size_t> set_aside;
+  for (size_t i = 0; i < feed_values.size(); ++i) {
+    const DType assumed = closure.function->value(static_cast<int>(i)).dtype();
+    if (feed_values[i] && feed_values[i].dtype() != assumed &&
+        IsUnreadOutputOfMissingOp(*graph_, spec.feeds[i])) {
+      arguments[i] = Tensor::Zeros(assumed, Shape{0});
+      set_aside.push_back(i);
+    }
+  }
   arguments.append(closure.captures);
   const ScopeHold hold(nullptr);
-  return RunFunction(*closure.function, {.resources = hold.scope(), .cancellation = cancellation},
-                     *OpenState(), std::move(arguments));
+  Tensors results =
+      RunFunction(*closure.function, {.resources = hold.scope(), .cancellation = cancellation},
+                  *OpenState(), std::move(arguments));
+  for (const size_t feed : set_aside) {
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (spec.fetches[i] == spec.feeds[feed]) results[i] = feed_values[feed];
+    }
+  }
+  return results;
 }
 
 }  // namespace capstan

@@ -50,7 +50,6 @@ TEST_CASE_METHOD(TestGraph, "A bad node is refused by name, and leaves the graph
   Add("d=Neg", {{nullptr, 0}}, {}, Fails("node 'd'"));
   Add("e=Assign", {x, x}, {}, Fails("must be a reference"));
   Add("x=Neg", {x}, {}, Fails("already has a node named 'x'"));
-  Add("a b=Neg", {x}, {}, Fails("not a valid name"));
   CHECK(CountNodes(*this) == 1);
   TF_FinishOperation(TF_NewOperation(nullptr, "NoOp", "n"), Fails("NULL"));
 }

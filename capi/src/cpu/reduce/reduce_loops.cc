@@ -141,6 +141,10 @@ template <typename Op, typename T>
   if constexpr (kIsComplex<T>) {
     return std::accumulate(in + 1, in + count, in[0], Op::template Of<T>);
   } else {
+    if constexpr (std::is_same_v<Op, Plus> && std::is_same_v<T, float>) {
+      // In order, as TensorFlow adds a row that is shorter than its vectors.
+      if (count < 8) return std::accumulate(in + 1, in + count, in[0]);
+    }
     // So that narrow vectors add no more terms to one running sum than wide ones do.
     constexpr int64_t kLongest = 512 * Lanes<T, kVectorBytes>::kCount;
     if (count > kLongest) {

@@ -32,20 +32,14 @@ Tensor Truncated(const Tensor& x, int fraction_bits) {
   return result;
 }
 
-void CastShape(ShapeContext& c) {
-  const DType from = c.input(0).dtype();
-  const DType to = c.output_dtype(0);
-  if (from != to && !(kPlain.Contains(from) && kPlain.Contains(to))) {
-    Fail(Code::kUnimplemented, "cannot cast {} to {}", c.input(0), to);
-  }
-  SameAsInput(c);
-}
-
+// As in TensorFlow, a graph may hold any cast, and an impossible one fails only if it runs.
 void CastKernel(KernelContext& c) {
   const Tensor& x = c.input(0);
   const DType to = c.output_dtype(0);
   if (x.dtype() == to) {
     c.SetOutput(0, x.Alias());
+  } else if (!kPlain.Contains(x.dtype()) || !kPlain.Contains(to)) {
+    Fail(Code::kUnimplemented, "cannot cast {} to {}", x, to);
   } else if (c.attr<bool>("Truncate") && kInexact.Contains(x.dtype()) && kInexact.Contains(to) &&
              FractionBits(to) < FractionBits(x.dtype())) {
     c.SetOutput(0, Converted(Truncated(x, FractionBits(to)), to));
@@ -90,7 +84,7 @@ OpBuilder AddRealValued(OpTable& ops, std::string_view head) {
 
 CAPSTAN_OP_FAMILY(Conversion) {
   ops.Add("Cast(x: SrcT) -> (y: DstT) [SrcT: type, DstT: type, Truncate: bool = false]")
-      .Shape(CastShape)
+      .Shape(SameAsInput)
       .Kernel(CastKernel)
       .Gradient(Saves::Shapes(), [](const Backward& b) {
         return Cast(b.grad(0), GradientTypeOf(b.input_like(0)).dtype);

@@ -41,8 +41,20 @@ void TFE_DeleteOp(TFE_Op* op) { TFE_Op::Delete(op); }
 void TFE_OpReset(TFE_Op* op_to_reset, const char* op_or_function_name, const char* raw_device_name,
                  TF_Status* status) {
   Guard(status, [&] {
-    Require(op_to_reset, "the op").Reset(op_or_function_name);
-    RequireCpu(raw_device_name);
+    // Clients keep the NULL of a failed TFE_NewOp, and come back with it.
+    if (op_to_reset == nullptr && op_or_function_name != nullptr &&
+        FindOp(op_or_function_name) == nullptr) {
+      Fail(Code::kNotFound, "the op is NULL, and '{}' is not an op that Capstan has",
+           op_or_function_name);
+    }
+    TFE_Op& op = Require(op_to_reset, "the op");
+    try {
+      op.Reset(op_or_function_name);
+      RequireCpu(raw_device_name);
+    } catch (...) {
+      op.DeferCurrentException();  // Or it would go on as the op that it was.
+      throw;
+    }
   });
 }
 

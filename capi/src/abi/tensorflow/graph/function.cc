@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <unordered_set>
 
 #include "abi/tensorflow/eager/eager_op.h"
+#include "abi/tensorflow/graph/function_body.h"
 #include "abi/tensorflow/graph/graph_handles.h"
 #include "abi/tensors.h"
-#include "formats/tensorflow/graph_def/export.h"
-#include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/message.h"
 #include "tensorflow/c/eager/c_api.h"
 
@@ -33,73 +31,22 @@ proto::FunctionDef ParseFunction(const void* proto, size_t length) {
   return def;
 }
 
-std::vector<std::string> NamesOf(const std::vector<Endpoint>& outputs, const char* const* given) {
-  std::vector<std::string> names(outputs.size());
-  std::unordered_set<std::string> seen;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    names[i] = given != nullptr ? RequireText(given[i], "a name") : outputs[i].node->name;
-    Check(given == nullptr || seen.insert(names[i]).second, "two outputs are named '{}'", names[i]);
-  }
+// Empty if none are given.
+std::vector<std::string> NamesOf(const char* const* given, size_t count) {
+  std::vector<std::string> names(given != nullptr ? count : 0);
+  for (size_t i = 0; i < names.size(); ++i) names[i] = RequireText(given[i], "a name");
   return names;
 }
 
-// `num_opers` of -1 stands for all but the arguments' nodes.
+// `num_opers` of -1 stands for the whole graph.
 std::vector<const Node*> BodyNodes(const TF_Graph& graph, int num_opers,
-                                   const TF_Operation* const* opers, const FunctionSpec& spec) {
+                                   const TF_Operation* const* opers) {
   if (num_opers != -1) return NodesOf(graph, opers, num_opers, "opers");
-  std::unordered_set<const Node*> arguments;
-  for (const Endpoint argument : spec.arguments) arguments.insert(argument.node);
   std::vector<const Node*> nodes;
   for (int id = 0, count = graph.num_nodes(); id < count; ++id) {
-    const Node& node = graph.node(id);
-    if (graph.IsVisible(node) && !arguments.contains(&node)) nodes.push_back(&node);
+    if (graph.IsVisible(graph.node(id))) nodes.push_back(&graph.node(id));
   }
   return nodes;
-}
-
-Ref<const Function> FunctionOf(const TF_Graph& graph, const std::vector<const Node*>& body,
-                               FunctionSpec spec) {
-  std::unordered_set<std::string_view> allowed;
-  for (const Node* node : body) {
-    allowed.insert(node->name);
-    if (node->op->def().stateful) spec.targets.push_back(node);
-  }
-  Ref<const Function> function = New<Function>(graph, std::move(spec));
-  for (const Function::Instruction& instruction : function->instructions()) {
-    Check(allowed.contains(instruction.name),
-          "the function needs node '{}', which is neither in its body nor an input",
-          instruction.name);
-    const bool is_portable = instruction.op->name() != kUnsupportedOp &&
-                             BackEdgesOf(*instruction.op) == nullptr &&
-                             std::ranges::none_of(instruction.op->def().outputs, &ArgDef::is_ref);
-    if (is_portable) continue;
-    Fail(Code::kUnimplemented, "node '{}': {} cannot be put in a function", instruction.name,
-         OpTypeOf(*instruction.op));
-  }
-  return function;
-}
-
-std::unique_ptr<TF_Function> Export(const Ref<const Function>& function,
-                                    const FunctionLibrary& library) {
-  auto exported = std::make_unique<TF_Function>();
-  FunctionExporter(exported->helpers, &library).Add(function);
-  // A function is written after those that it calls.
-  auto& all = *exported->helpers.mutable_function();
-  exported->def = std::move(all[all.size() - 1]);
-  all.RemoveLast();
-  exported->def.mutable_signature()->set_name(function->name());
-  return exported;
-}
-
-void NameControlOutputs(proto::FunctionDef& def, const std::vector<const Node*>& nodes,
-                        const char* const* names) {
-  for (size_t i = 0; names != nullptr && i < nodes.size(); ++i) {
-    for (int k = 0; k < def.control_ret_size(); ++k) {
-      if (def.control_ret(k).value() != nodes[i]->name) continue;
-      def.mutable_control_ret(k)->set_key(&Require(names[i], "a name"));
-      def.mutable_signature()->set_control_output(k, names[i]);
-    }
-  }
 }
 
 }  // namespace
@@ -112,15 +59,14 @@ TF_Function* TF_GraphToFunctionWithControlOutputs(
     const TF_FunctionOptions*, const char* description, TF_Status* status) {
   return Guard(status, [&] {
     const TF_Graph& graph = Require(fn_body, "the graph");
-    const std::vector<const Node*> controls =
-        NodesOf(graph, control_outputs, ncontrol_outputs, "control_outputs");
-    FunctionSpec spec{&Require(fn_name, "the name"), EndpointsOf(inputs, ninputs, "inputs"),
-                      EndpointsOf(outputs, noutputs, "outputs"), controls};
-    spec.argument_names = NamesOf(spec.arguments, nullptr);
-    spec.result_names = NamesOf(spec.results, output_names);
-    const std::vector<const Node*> body = BodyNodes(graph, num_opers, opers, spec);
-    auto function = Export(FunctionOf(graph, body, std::move(spec)), *graph.library());
-    NameControlOutputs(function->def, controls, control_output_names);
+    const GraphPart part{BodyNodes(graph, num_opers, opers),
+                         EndpointsOf(inputs, ninputs, "inputs"),
+                         EndpointsOf(outputs, noutputs, "outputs"),
+                         NodesOf(graph, control_outputs, ncontrol_outputs, "control_outputs"),
+                         NamesOf(output_names, noutputs),
+                         NamesOf(control_output_names, ncontrol_outputs)};
+    auto function = std::make_unique<TF_Function>();
+    function->def = ToFunctionDef(graph, &Require(fn_name, "the name"), part, function->helpers);
     proto::OpDef& signature = *function->def.mutable_signature();
     if (append_hash_to_fn_name != 0) {
       const uint64_t hash = AttrName(Serialize(function->def)).hash();

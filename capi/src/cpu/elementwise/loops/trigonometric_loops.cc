@@ -26,10 +26,11 @@ constexpr double kLargestExponent = 80;
 constexpr double kLargestSquared = 1e18;
 
 // Gives an op `Formula` where |x| is at most kReach, and the C library's function elsewhere.
-template <double (*kExact)(double), const double& kReach, typename Formula>
+template <double (*kExact)(double), const double& kReach, const double& kDoubleReach = kReach,
+          typename Formula>
 void SetWithin(Loops& loops, Formula /*formula*/) {
   SetMath<1>(loops, []<typename V>(V x) HWY_ATTR {
-    const auto covered = hn::Le(hn::Abs(x), Splat<V>(kReach));
+    const auto covered = hn::Le(hn::Abs(x), Splat<V>(math::kIsSingle<V> ? kReach : kDoubleReach));
     return Mended(
         Formula()(hn::DFromV<V>(), hn::IfThenElseZero(covered, x)), covered,
         [](double value, double /*unused*/) { return kExact(value); }, x, x);
@@ -139,12 +140,14 @@ void AddCircular(LoopTable& t) {
 }
 
 void AddHyperbolic(LoopTable& t) {
-  SetWithin<sinh, kLargestExponent>(t["Sinh"], []<typename V>(auto /*d*/, V x) HWY_ATTR {
+  // In float64 TensorFlow gives the C library's values, and its clients compare every bit.
+  static constexpr double kNowhere = -1;
+  SetWithin<sinh, kLargestExponent, kNowhere>(t["Sinh"], []<typename V>(auto /*d*/, V x) HWY_ATTR {
     const V e = math::BoundedExpm1(hn::Abs(x));
     const V twice = hn::Add(e, Quotient(e, hn::Add(e, Splat<V>(1))));
     return hn::CopySign(hn::Mul(twice, Splat<V>(0.5)), x);
   });
-  SetWithin<cosh, kLargestExponent>(t["Cosh"], []<typename V>(auto /*d*/, V x) HWY_ATTR {
+  SetWithin<cosh, kLargestExponent, kNowhere>(t["Cosh"], []<typename V>(auto /*d*/, V x) HWY_ATTR {
     const V e = math::Exp(hn::Abs(x));
     return hn::MulAdd(e, Splat<V>(0.5), Quotient(Splat<V>(0.5), e));
   });

@@ -5,6 +5,7 @@
 #include "formats/tensorflow/attr_proto.h"
 #include "formats/tensorflow/functions/stored_gradients.h"
 #include "formats/tensorflow/graph_def/export.h"
+#include "formats/tensorflow/graph_def/names.h"
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/message.h"
 #include "graph/calls.h"
@@ -24,16 +25,6 @@ std::string Claim(std::set<std::string>& taken, const std::string& name) {
     unique = fmt::format("{}_{}", name, suffix);
   }
   return unique;
-}
-
-// TensorFlow takes only lower-case letters, digits and underscores, with a letter first.
-std::string ParameterName(std::string_view name) {
-  std::string plain;
-  for (const char c : name) {
-    const bool is_kept = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
-    plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : is_kept ? c : '_';
-  }
-  return plain.empty() || plain[0] < 'a' ? "arg" + plain : plain;
 }
 
 void WriteAttr(google::protobuf::RepeatedPtrField<proto::AttrEntry>* attrs, const std::string& name,
@@ -100,9 +91,7 @@ class FunctionExporter::Writer {
 
   proto::FunctionDef Run() {
     for (const Function::Instruction& instruction : function_.instructions()) {
-      // A name that starts with an underscore is one that lowering made.
-      instruction_names_.push_back(Claim(
-          taken_, instruction.name.starts_with('_') ? "op" + instruction.name : instruction.name));
+      instruction_names_.push_back(Claim(taken_, ValidNodeName(instruction.name)));
     }
     if (role_ != Role::kPlain) WriteCounters();
     for (int i = 0; i < function_.num_arguments(); ++i) {

@@ -11,16 +11,6 @@
 namespace capstan {
 namespace {
 
-bool IsValidName(std::string_view name) {
-  const auto can_start = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.';
-  };
-  const auto can_follow = [&](char c) {
-    return can_start(c) || c == '_' || c == '/' || c == '-' || c == '>';
-  };
-  return !name.empty() && can_start(name[0]) && std::ranges::all_of(name, can_follow);
-}
-
 // Nodes that were added since rely on the outputs' types and values.
 void RequireSameOutputs(const Graph& graph, const Node& node, const Op& changed) {
   const std::vector<TensorType> types = InferTypes(changed, graph.InputsOf(node));
@@ -53,7 +43,6 @@ std::pair<std::string_view, int> SplitOutputName(std::string_view name) {
 }
 
 void CheckNode(const NodeSpec& spec) {
-  Check(IsValidName(spec.name), "'{}' is not a valid name for a node", spec.name);
   const std::vector<ArgDef>& args = spec.op->def().inputs;
   if (std::ranges::none_of(args, &ArgDef::is_ref)) return;
   AtNode(spec.name, [&] {

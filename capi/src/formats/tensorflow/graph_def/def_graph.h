@@ -72,7 +72,7 @@ class DefGraph : public Graph {
   std::vector<bool> is_gradient_;  // By node.
 };
 
-// Fails unless TensorFlow would take the name, and each input that must be a reference is one.
+// Fails unless each input that must be a reference is one.
 void CheckNode(const NodeSpec& spec);
 
 // Splits "name:2". Without a number, the index is 0.

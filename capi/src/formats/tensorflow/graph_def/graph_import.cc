@@ -3,6 +3,7 @@
 
 #include "formats/tensorflow/graph_def/export.h"
 #include "formats/tensorflow/graph_def/import.h"
+#include "formats/tensorflow/graph_def/names.h"
 #include "formats/tensorflow/graph_def/node_import.h"
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/graph_def/op_def_proto.h"
@@ -33,6 +34,12 @@ struct Draft {
   Ref<const Op> op;
 };
 
+DType KnownDType(int code) {
+  const bool is_ours = code >= 0 && code <= static_cast<int>(DType::kUInt64) &&
+                       kAnyDType.Contains(static_cast<DType>(code));
+  return is_ours ? static_cast<DType>(code) : DType::kInvalid;
+}
+
 // The dtype that a node's own attrs give one of its inputs, if they do.
 DType DeclaredInputType(const proto::NodeDef& node, int input) {
   const OpDef* def = FindOp(node.op());
@@ -55,11 +62,24 @@ DType DeclaredInputType(const proto::NodeDef& node, int input) {
       const AttrValue& fallback = def->attrs[arg.type_attr].default_value;
       return fallback ? fallback.get<DType>() : DType::kInvalid;
     }
-    const bool is_ours = code >= 0 && code <= static_cast<int>(DType::kUInt64) &&
-                         kAnyDType.Contains(static_cast<DType>(code));
-    return is_ours ? static_cast<DType>(code) : DType::kInvalid;
+    return KnownDType(code);
   }
   return DType::kInvalid;
+}
+
+// For an op with no declaration here: from the attrs that by custom give the outputs' dtypes.
+void GuessOutputTypes(const proto::NodeDef& node, std::vector<DType>& dtypes) {
+  for (const char* name : {"Tout", "output_types", "out_type", "output_type", "dtype", "T"}) {
+    const proto::AttrValue* value = FindEntry(node.attr(), name);
+    if (value == nullptr) continue;
+    const int listed = std::min(value->list().type_size(), kMostUnsupportedOutputs);
+    if (listed > std::ssize(dtypes)) dtypes.resize(listed, DType::kFloat32);
+    for (int i = 0; i < std::ssize(dtypes); ++i) {
+      const DType dtype = KnownDType(i < listed ? value->list().type(i) : value->type());
+      if (dtype != DType::kInvalid) dtypes[i] = dtype;
+    }
+    return;
+  }
 }
 
 class GraphImport {
@@ -215,6 +235,7 @@ class GraphImport {
     proto::NodeDef node = def_.node(i);
     const proto::AttrValue* shapes = FindEntry(node.attr(), "_output_shapes");
     std::vector<DType> dtypes(shapes != nullptr ? shapes->list().shape_size() : 1, DType::kFloat32);
+    GuessOutputTypes(node, dtypes);
     for (const Edge& use : drafts_[i].uses) {
       const int output = drafts_[use.from].inputs[use.index].index;
       if (output >= kMostUnsupportedOutputs) continue;
@@ -283,6 +304,7 @@ class GraphImport {
       spec.control_inputs.insert(spec.control_inputs.end(), options_.control_inputs.begin(),
                                  options_.control_inputs.end());
     }
+    Check(spec.name == ValidNodeName(spec.name), "'{}' is not a valid name for a node", spec.name);
     CheckNode(spec);
     added_[i] = &graph.Add(std::move(spec));
     AtNode(draft.name, [&] { RefineFromAttrs(node.attr(), *added_[i], graph); });
