@@ -5,6 +5,7 @@
 
 %{
 #include "stub_support.h"
+#include "upcalls.h"
 
 /* A stub that converts arguments has a local of this name. Elsewhere the tests below fold away. */
 static StubCall* const _global_call = NULL;
@@ -94,10 +95,12 @@ CONVERTED(const char*, $1 = CopyText(_global_call, $input))
 /* A pointer to bytes and their number are one Buffer. */
 
 %define BYTES(PATTERN, FACTORY)
-JAVA_TYPE(PATTERN, jobject, java.nio.Buffer)
-%typemap(jtype) PATTERN "Bytes"
-%typemap(javain) PATTERN "Bytes.FACTORY($javainput)"
-CONVERTED(PATTERN, $2 = LendBytes(_global_call, $input, (void**)&$1))
+JAVA_TYPE(PATTERN, jlong, java.nio.Buffer)
+%typemap(jni) PATTERN "jobject bytes_base, jlong bytes_offset, jlong"
+%typemap(jtype) PATTERN "Object bytesBase, long bytesOffset, long"
+%typemap(javain, pre="    Bytes bytes = Bytes.FACTORY($javainput);") PATTERN
+  "bytes.base, bytes.offset, bytes.size"
+CONVERTED(PATTERN, LendBytes(_global_call, bytes_base, bytes_offset, $2 = $input, (void**)&$1))
 %enddef
 
 BYTES((const void* data, size_t num_bytes), readable)
@@ -183,9 +186,11 @@ PORT(TF_Output)
 
 %typemap(in, numinputs=0) JNIEnv* env %{ $1 = jenv; %}
 JAVA_TYPE(jobject ViewMemory, jobject, java.nio.ByteBuffer)
+%javamethodmodifiers PrepareUpcalls "";
 %javamethodmodifiers NewDispatchedCallback "";
 %javamethodmodifiers SetDispatchedLog "";
 %javamethodmodifiers ViewMemory "";
+void PrepareUpcalls(JNIEnv* env);
 Capstan_Callback* NewDispatchedCallback(JNIEnv* env, jobject dispatcher);
 void SetDispatchedLog(JNIEnv* env, jobject dispatcher);
 jobject ViewMemory(JNIEnv* env, void* address, int64_t size);

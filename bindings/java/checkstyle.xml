@@ -51,6 +51,10 @@
     <module name="FallThrough"/>
     <module name="MissingOverride"/>
     <module name="NoFinalizer"/>
+    <module name="SuppressionXpathSingleFilter">
+      <property name="checks" value="NoFinalizer"/>
+      <property name="files" value="Reclaimer\.java"/>
+    </module>
     <module name="SimplifyBooleanExpression"/>
     <module name="StringLiteralEquality"/>
 

@@ -4,7 +4,8 @@ import java.util.Locale;
 final class ProgressBar implements AutoCloseable {
   private static final int WIDTH = 30;
   private static final long NANOS_BETWEEN_DRAWS = 100_000_000;
-  private static final String CLEAR_LINE = "\r\033[K";
+  // Spaces, since not every console of Windows knows the escape code that clears a line.
+  private static final String CLEAR_LINE = "\r" + " ".repeat(79) + "\r";
 
   private final boolean visible = System.console() != null;
   private final String label;

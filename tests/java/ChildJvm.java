@@ -1,5 +1,6 @@
 package capstan.tests;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -51,7 +52,7 @@ final class ChildJvm {
   Outcome finish() throws IOException, InterruptedException {
     try {
       assertTrue(process.waitFor(5, TimeUnit.MINUTES), "the child process hangs");
-      String output = Files.readString(log);
+      String output = new String(Files.readAllBytes(log), UTF_8).replace("\r\n", "\n");
       assertFalse(output.matches("(?s).*(in native method|Warning: Calling).*"), output);
       return new Outcome(process.exitValue(), output);
     } finally {

@@ -22,6 +22,6 @@ abstract class DocExampleRunner extends ScopedTest {
       CapstanRuntime.setThreadCount(0);
       CapstanRuntime.setLogCallback(null);
     }
-    assertEquals(expected, printed.toString(UTF_8).strip());
+    assertEquals(expected, printed.toString(UTF_8).replace("\r\n", "\n").strip());
   }
 }

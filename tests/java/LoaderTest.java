@@ -16,10 +16,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 class LoaderTest {
-  private static final String JNI_LIBRARY = System.mapLibraryName("capstan");
+  private static final String LIBRARY =
+      "libcapstan" + (OS.WINDOWS.isCurrentOs() ? ".dll" : OS.MAC.isCurrentOs() ? ".dylib" : ".so");
   private static final String JAR = ChildJvm.CLASS_PATH.split(File.pathSeparator)[0];
 
   @TempDir Path directory;
@@ -41,19 +44,16 @@ class LoaderTest {
     assertContains(child.finish().successfulOutput(), "float32[] 3");
   }
 
-  /** A class path whose resources hold the libraries, as those of a released jar do. */
+  /** A class path whose resources hold the library, as those of a released jar do. */
   private String bundle() throws Exception {
-    String architecture = System.getProperty("os.arch").replace("amd64", "x86_64");
+    String failure = start(ChildJvm.CLASS_PATH, "-Djava.library.path=").finish().output();
+    String platform = failure.split("the jar: it has no library for ")[1].split("\\s")[0];
     Path root = directory.resolve("resources");
-    Path folder = root.resolve("META-INF/native/capstan/linux-" + architecture);
-    Files.createDirectories(folder);
-    StringBuilder index = new StringBuilder();
-    for (String name : List.of(JNI_LIBRARY)) {
-      Path copy = Files.copy(Path.of(ChildJvm.LIBRARIES, name), folder.resolve(name));
-      byte[] digest = MessageDigest.getInstance("SHA-256").digest(Files.readAllBytes(copy));
-      index.append(HexFormat.of().formatHex(digest)).append("  ").append(name).append('\n');
-    }
-    Files.writeString(folder.resolve("SHA256SUMS"), index);
+    Path folder = Files.createDirectories(root.resolve("META-INF/native/capstan/" + platform));
+    byte[] library = Files.readAllBytes(Path.of(ChildJvm.LIBRARIES, LIBRARY));
+    Files.write(folder.resolve(LIBRARY), library);
+    String digest = HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(library));
+    Files.writeString(folder.resolve("index"), digest + " " + library.length);
     return ChildJvm.CLASS_PATH + File.pathSeparator + root;
   }
 
@@ -71,8 +71,10 @@ class LoaderTest {
     }
     List<Path> files = cachedFiles();
     assertEquals(1, files.size(), files::toString);
-    var permissions = Files.getPosixFilePermissions(directory.resolve("cache/capstan"));
-    assertEquals("rwx------", PosixFilePermissions.toString(permissions));
+    if (!OS.WINDOWS.isCurrentOs()) {
+      var permissions = Files.getPosixFilePermissions(directory.resolve("cache/capstan"));
+      assertEquals("rwx------", PosixFilePermissions.toString(permissions));
+    }
 
     var unpackedAt = Files.getLastModifiedTime(files.get(0));
     assertWorks(start(classPath));
@@ -82,6 +84,7 @@ class LoaderTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "it needs POSIX permissions")
   void cachesThatOthersCanWriteToAreNotUsed() throws Exception {
     Path open = Files.createDirectories(directory.resolve("cache/capstan"));
     Files.setPosixFilePermissions(open, PosixFilePermissions.fromString("rwxrwxrwx"));
@@ -100,13 +103,20 @@ class LoaderTest {
   @Test
   void failedLoadsReportEachPathAndTheLoadersError() throws Exception {
     Path alone = Files.createDirectory(directory.resolve("alone"));
-    Files.write(alone.resolve(JNI_LIBRARY), new byte[1000]);
+    Files.write(alone.resolve(LIBRARY), new byte[1000]);
     String libraryPath = "-Djava.library.path=" + directory + File.pathSeparator + alone;
     assertContains(
         start(ChildJvm.CLASS_PATH, libraryPath).finish().output(),
         "UnsatisfiedLinkError",
-        "the jar: it has no libraries for",
-        directory.resolve(JNI_LIBRARY) + ": no such file",
-        "invalid ELF header");
+        "the jar: it has no library for",
+        directory.resolve(LIBRARY) + ": no such file",
+        alone.resolve(LIBRARY) + ": " + alone.toRealPath().resolve(LIBRARY) + ": ");
+  }
+
+  @Test
+  void otherMachinesAreToldWhichOnesThereAreLibrariesFor() throws Exception {
+    assertContains(
+        start(ChildJvm.CLASS_PATH, "-Dos.arch=s390x", "-Djava.library.path=").finish().output(),
+        "-s390x, only for linux-x64, linux-musl-x64, linux-arm64, win-x64, osx-arm64");
   }
 }

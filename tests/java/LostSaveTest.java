@@ -20,6 +20,8 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** A save that returns is on the disk, and one that does not leaves the one before it. */
@@ -163,6 +165,7 @@ class LostSaveTest extends ScopedTest {
   }
 
   @Test
+  @EnabledOnOs(value = OS.LINUX, disabledReason = "it needs prlimit")
   void savesWithNoFileDescriptorFailCleanlyAndThoseWithOneAreWhole() throws Exception {
     assertEquals(
         "failed 1 2;saved 3 2;saved 4 2;",

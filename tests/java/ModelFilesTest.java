@@ -31,6 +31,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** What a model's files must keep, and which files load. */
@@ -158,6 +160,7 @@ class ModelFilesTest extends ScopedTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "a Path cannot hold a URL there")
   void fileUrlsArePathsAndOtherSchemesAreRefusedByName() {
     SavedModel model = own(SavedModel.load(Path.of(FIXTURES.resolve("module").toUri().toString())));
     model.save(Path.of(directory.resolve("a b").toUri().toString()));
@@ -170,6 +173,7 @@ class ModelFilesTest extends ScopedTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "it needs symbolic links")
   void modelsFromTfxLoadThroughLinksIntoStoresButNotThroughOthers() throws IOException {
     Path path = copy("tf1_in_module");
     List<Path> files = filesUnder(path);
@@ -209,13 +213,14 @@ class ModelFilesTest extends ScopedTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "it needs symbolic links")
   void foldersThatCannotBeReadGiveTheSystemsReason() throws IOException {
     // Root may read any folder, but nobody can enter a link to itself.
     Path loop = Files.createSymbolicLink(directory.resolve("loop"), Path.of("loop"));
     assertFails(
         CapstanException.class,
         () -> SavedModel.load(loop.resolve("model")),
-        "levels of symbolic links");
+        "ymbolic link"); // glibc and musl word the rest differently.
     Files.delete(loop);
   }
 }

@@ -15,6 +15,8 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** JUnit starts {@link #main} under mock control groups. */
@@ -49,6 +51,7 @@ class PoolTest {
   }
 
   @Test
+  @EnabledOnOs(value = OS.LINUX, disabledReason = "it needs control groups")
   void poolFollowsTheLimitsOfParentGroupsAndEmptiesWhenIdle(@TempDir Path process)
       throws Exception {
     Files.writeString(process.resolve("cgroup"), "1:cpu,memory:/pod/task\n");

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capstan/cancellation.h"
-#include "capstan/runtime.h"
-
 _Static_assert(sizeof(void*) == sizeof(jlong) && sizeof(size_t) == sizeof(jlong),
                "arrays of pointers and sizes cross as long[]");
 _Static_assert(sizeof(TF_Output) == 2 * sizeof(jlong), "a port crosses as two longs");
@@ -33,61 +30,10 @@ typedef struct Loan {
   void* start;
 } Loan;
 
-static JavaVM* vm;
-static jfieldID bytes_array, bytes_direct, bytes_offset, bytes_size;
-static jmethodID dispatcher_dispatch, log_dispatch;
-static jclass thread_class;
-static jmethodID thread_current, thread_is_interrupted;
 /* Whether the thread is in a call that was lent a heap array, and so may not call the JVM. */
 static _Thread_local bool has_loans;
 
-static unsigned char IsInterrupted(void) {
-  JNIEnv* env = NULL;
-  if (has_loans || (*vm)->GetEnv(vm, (void**)&env, JNI_VERSION_1_8) != JNI_OK) return 0;
-  jobject thread = (*env)->CallStaticObjectMethod(env, thread_class, thread_current);
-  const bool interrupted =
-      !(*env)->ExceptionCheck(env) && (*env)->CallBooleanMethod(env, thread, thread_is_interrupted);
-  /* It fails only for lack of stack, and the next poll may have more. */
-  (*env)->ExceptionClear(env);
-  (*env)->DeleteLocalRef(env, thread);
-  return interrupted;
-}
-
-static bool HeedInterrupts(JNIEnv* env) {
-  jclass found = (*env)->FindClass(env, "java/lang/Thread");
-  thread_class = found == NULL ? NULL : (*env)->NewGlobalRef(env, found);
-  if (thread_class == NULL) return false;
-  thread_current = (*env)->GetStaticMethodID(env, found, "currentThread", "()Ljava/lang/Thread;");
-  thread_is_interrupted = (*env)->GetMethodID(env, found, "isInterrupted", "()Z");
-  Capstan_SetInterruptCheck(IsInterrupted);
-  return true;
-}
-
-JNIEXPORT void JNICALL JNI_OnUnload(JavaVM* unloading_vm, void* reserved) {
-  (void)unloading_vm;
-  (void)reserved;
-  Capstan_SetInterruptCheck(NULL);
-}
-
-JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* loading_vm, void* reserved) {
-  (void)reserved;
-  vm = loading_vm;
-  JNIEnv* env = NULL;
-  if ((*vm)->GetEnv(vm, (void**)&env, JNI_VERSION_1_8) != JNI_OK) return JNI_ERR;
-  jclass bytes = (*env)->FindClass(env, "capstan/interop/Bytes");
-  if (bytes == NULL) return JNI_ERR;
-  jclass dispatcher = (*env)->FindClass(env, "capstan/interop/Callbacks$Dispatcher");
-  if (dispatcher == NULL) return JNI_ERR;
-  jclass log = (*env)->FindClass(env, "capstan/interop/Callbacks$LogDispatcher");
-  if (log == NULL) return JNI_ERR;
-  bytes_array = (*env)->GetFieldID(env, bytes, "array", "Ljava/lang/Object;");
-  bytes_direct = (*env)->GetFieldID(env, bytes, "direct", "Ljava/nio/Buffer;");
-  bytes_offset = (*env)->GetFieldID(env, bytes, "offset", "J");
-  bytes_size = (*env)->GetFieldID(env, bytes, "size", "J");
-  dispatcher_dispatch = (*env)->GetMethodID(env, dispatcher, "dispatch", "(JJ)V");
-  log_dispatch = (*env)->GetMethodID(env, log, "dispatch", "(I[B)V");
-  return HeedInterrupts(env) ? JNI_VERSION_1_8 : JNI_ERR;
-}
+bool HasLoans(void) { return has_loans; }
 
 static void Throw(StubCall* call, const char* class_name, const char* message) {
   JNIEnv* env = call->env;
@@ -295,24 +241,18 @@ int CopyShapes(StubCall* call, jobjectArray shapes, int64_t*** dims, int** ranks
   return count;
 }
 
-size_t LendBytes(StubCall* call, jobject bytes, void** data) {
-  if (call->failed || bytes == NULL) return 0;
-  JNIEnv* env = call->env;
-  const jlong offset = (*env)->GetLongField(env, bytes, bytes_offset);
-  const jlong size = (*env)->GetLongField(env, bytes, bytes_size);
-  jarray array = (*env)->GetObjectField(env, bytes, bytes_array);
+void LendBytes(StubCall* call, jobject base, jlong offset, jlong size, void** data) {
+  if (call->failed || base == NULL) return;
   if (size == 0) {
     *data = call->room;
-  } else if (array == NULL) {
-    jobject direct = (*env)->GetObjectField(env, bytes, bytes_direct);
-    *data = (char*)(*env)->GetDirectBufferAddress(env, direct) + offset;
+  } else if (offset < 0) {
+    *data = (char*)(*call->env)->GetDirectBufferAddress(call->env, base) + ~offset;
   } else {
     Loan* loan = Allocate(call, sizeof(Loan));
-    if (loan == NULL) return 0;
-    *loan = (Loan){call->loans, array, offset, data, NULL};
+    if (loan == NULL) return;
+    *loan = (Loan){call->loans, base, offset, data, NULL};
     call->loans = loan;
   }
-  return (size_t)size;
 }
 
 jbyteArray NewText(JNIEnv* env, const char* text) {
@@ -328,64 +268,6 @@ jlongArray NewPort(JNIEnv* env, TF_Operation* operation, int index) {
   jlongArray port = (*env)->NewLongArray(env, 2);
   if (port != NULL) (*env)->SetLongArrayRegion(env, port, 0, 2, pair);
   return port;
-}
-
-/* Null if the JVM is gone. A thread that had to be attached must be detached afterwards. */
-static JNIEnv* Enter(bool* attached) {
-  JNIEnv* env = NULL;
-  *attached = (*vm)->GetEnv(vm, (void**)&env, JNI_VERSION_1_8) == JNI_EDETACHED &&
-              (*vm)->AttachCurrentThreadAsDaemon(vm, (void**)&env, NULL) == JNI_OK;
-  return env;
-}
-
-static void Dispatch(void* dispatcher, Capstan_Invocation* invocation, TF_Status* status) {
-  bool attached = false;
-  JNIEnv* env = Enter(&attached);
-  if (env == NULL) {
-    TF_SetStatus(status, TF_UNAVAILABLE, "a Java callback cannot run: the JVM is shutting down");
-    return;
-  }
-  (*env)->CallVoidMethod(env, dispatcher, dispatcher_dispatch, (jlong)(intptr_t)invocation,
-                         (jlong)(intptr_t)status);
-  /* The dispatcher catches everything, unless it has no room left to do so. */
-  if ((*env)->ExceptionCheck(env)) {
-    (*env)->ExceptionClear(env);
-    TF_SetStatus(status, TF_RESOURCE_EXHAUSTED, "a Java callback ran out of stack or heap");
-  }
-  if (attached) (*vm)->DetachCurrentThread(vm);
-}
-
-static void DispatchLog(void* dispatcher, Capstan_LogLevel level, const char* message) {
-  bool attached = false;
-  JNIEnv* env = Enter(&attached);
-  if (env == NULL) return;
-  jbyteArray text = NewText(env, message);
-  if (text != NULL) (*env)->CallVoidMethod(env, dispatcher, log_dispatch, (jint)level, text);
-  /* A note that cannot be delivered must not fail the call that caused it. */
-  (*env)->ExceptionClear(env);
-  (*env)->DeleteLocalRef(env, text);
-  if (attached) (*vm)->DetachCurrentThread(vm);
-}
-
-static void Release(void* dispatcher) {
-  bool attached = false;
-  JNIEnv* env = Enter(&attached);
-  if (env != NULL) (*env)->DeleteGlobalRef(env, dispatcher);
-  if (attached) (*vm)->DetachCurrentThread(vm);
-}
-
-Capstan_Callback* NewDispatchedCallback(JNIEnv* env, jobject dispatcher) {
-  jobject payload = (*env)->NewGlobalRef(env, dispatcher);
-  return payload == NULL ? NULL : Capstan_NewCallback(Dispatch, payload, Release);
-}
-
-void SetDispatchedLog(JNIEnv* env, jobject dispatcher) {
-  jobject payload = dispatcher == NULL ? NULL : (*env)->NewGlobalRef(env, dispatcher);
-  if (payload == NULL) {
-    Capstan_SetLogCallback(NULL, NULL, NULL);
-  } else {
-    Capstan_SetLogCallback(DispatchLog, payload, Release);
-  }
 }
 
 jobject ViewMemory(JNIEnv* env, void* address, int64_t size) {

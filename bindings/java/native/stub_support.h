@@ -7,7 +7,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "capstan/callback.h"
 #include "tensorflow/c/c_api.h"
 
 typedef enum ItemKind {
@@ -46,14 +45,13 @@ void CopyPort(StubCall* call, const char* what, jlongArray pair, void* port);
 /* These two return the number of lists. A null shape has an unknown rank. */
 int CopyByteLists(StubCall* call, jobjectArray lists, void*** items, size_t** lengths);
 int CopyShapes(StubCall* call, jobjectArray shapes, int64_t*** dims, int** ranks);
-/* Returns the size of a capstan.interop.Bytes. BeginCall points `data` at it, without copying. */
-size_t LendBytes(StubCall* call, jobject bytes, void** data);
+/* Takes the parts of a capstan.interop.Bytes. BeginCall points `data` at it, without copying. */
+void LendBytes(StubCall* call, jobject base, jlong offset, jlong size, void** data);
+bool HasLoans(void);
 
 jbyteArray NewText(JNIEnv* env, const char* text);
 jlongArray NewPort(JNIEnv* env, TF_Operation* operation, int index);
 
-Capstan_Callback* NewDispatchedCallback(JNIEnv* env, jobject dispatcher);
-void SetDispatchedLog(JNIEnv* env, jobject dispatcher);
 jobject ViewMemory(JNIEnv* env, void* address, int64_t size);
 
 #endif /* CAPSTAN_JAVA_STUB_SUPPORT_H_ */

@@ -2,7 +2,6 @@ package capstan;
 
 import static capstan.interop.NativeMethods.Capstan_LiveBytes;
 
-import java.lang.ref.Cleaner;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
@@ -13,8 +12,6 @@ import java.util.concurrent.locks.ReentrantLock;
  * asks for a collection when native memory has grown.
  */
 final class Collector {
-  static final Cleaner CLEANER = Cleaner.create();
-
   private static final long CHECK_INTERVAL = 1 << 20;
   private static final long LEAST_GROWTH = 128 << 20;
   private static final long BYTES_PER_HANDLE = 256;
@@ -54,7 +51,7 @@ final class Collector {
   /** Returns once the cleaner has reached the garbage, or soon if explicit collections are off. */
   private static void collect() {
     CountDownLatch reached = new CountDownLatch(1);
-    CLEANER.register(new Object(), reached::countDown);
+    Reclaimer.register(new Object(), reached::countDown);
     System.gc();
     try {
       reached.await(100, TimeUnit.MILLISECONDS);

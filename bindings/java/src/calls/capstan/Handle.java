@@ -61,7 +61,7 @@ class Handle implements AutoCloseable {
   final void freeWhenUnreachable(LongConsumer delete) {
     if (cleanable == null) {
       long owned = pointer;
-      cleanable = Collector.CLEANER.register(this, () -> delete.accept(owned));
+      cleanable = Reclaimer.register(this, () -> delete.accept(owned));
     }
   }
 

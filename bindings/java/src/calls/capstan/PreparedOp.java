@@ -49,7 +49,7 @@ final class PreparedOp implements AutoCloseable {
       pointer = call.check(Capstan_PrepareOp(op, call.status()));
     }
     long owned = pointer;
-    cleanable = Collector.CLEANER.register(this, () -> Capstan_DeleteOp(owned));
+    cleanable = Reclaimer.register(this, () -> Capstan_DeleteOp(owned));
   }
 
   private static long newContext() {

@@ -4,6 +4,7 @@ import static capstan.interop.NativeMethods.Capstan_CopyFrame;
 import static capstan.interop.NativeMethods.Capstan_FrameIsTracing;
 
 import capstan.interop.NativeMethods;
+import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
@@ -11,7 +12,8 @@ import java.util.function.LongUnaryOperator;
 
 /** A thread's innermost scope and its frames. Only that thread changes them. */
 final class ThreadState {
-  private static final ThreadLocal<ThreadState> CURRENT = ThreadLocal.withInitial(ThreadState::new);
+  /** Weak, or a container's threads would keep this class loader alive after a redeploy. */
+  private static final ThreadLocal<WeakReference<ThreadState>> CURRENT = new ThreadLocal<>();
 
   private final Thread thread = Thread.currentThread();
   private final List<Frame> frames = new ArrayList<>();
@@ -44,7 +46,18 @@ final class ThreadState {
   }
 
   static ThreadState current() {
-    return CURRENT.get();
+    WeakReference<ThreadState> reference = CURRENT.get();
+    ThreadState state = reference == null ? null : reference.get();
+    return state != null ? state : create();
+  }
+
+  private static ThreadState create() {
+    ThreadState state = new ThreadState();
+    WeakReference<ThreadState> reference = new WeakReference<>(state);
+    // The action holds the state until the thread ends, and so lets go of the reference.
+    Reclaimer.register(reference, () -> Reference.reachabilityFence(state));
+    CURRENT.set(reference);
+    return state;
   }
 
   boolean isCurrent() {

@@ -11,33 +11,44 @@ import java.nio.LongBuffer;
 import java.nio.ReadOnlyBufferException;
 import java.nio.ShortBuffer;
 
-/** Where a buffer's remaining elements lie. The stubs read these fields. */
+/** Where a buffer's remaining elements lie. A stub takes these fields as three arguments. */
 final class Bytes {
-  final Object array;
-  final Buffer direct;
+  private static final Bytes NONE = new Bytes(null, 0, 0);
+
+  /** An array or a direct buffer. */
+  final Object base;
+
+  /** For a direct buffer, its bits are inverted, which makes it negative. */
   final long offset;
+
   final long size;
 
-  private Bytes(Buffer buffer) {
+  private Bytes(Object base, long offset, long size) {
+    this.base = base;
+    this.offset = offset;
+    this.size = size;
+  }
+
+  private static Bytes of(Buffer buffer) {
     long width = width(buffer);
-    array = buffer.isDirect() ? null : buffer.array();
-    direct = buffer.isDirect() ? buffer : null;
     // Read once, so that another thread that moves the buffer cannot push the range outside it.
     int position = buffer.position();
-    offset = width * (position + (buffer.isDirect() ? 0 : buffer.arrayOffset()));
-    size = width * Math.max(0, buffer.limit() - position);
+    long size = width * Math.max(0, buffer.limit() - position);
+    return buffer.isDirect()
+        ? new Bytes(buffer, ~(width * position), size)
+        : new Bytes(buffer.array(), width * (position + buffer.arrayOffset()), size);
   }
 
   static Bytes readable(Buffer buffer) {
     if (buffer == null) {
-      return null;
+      return NONE;
     }
-    return new Bytes(NativeMemory.isAddressable(buffer) ? buffer : copy(buffer));
+    return of(NativeMemory.isAddressable(buffer) ? buffer : copy(buffer));
   }
 
   static Bytes writable(Buffer buffer) {
     if (buffer == null) {
-      return null;
+      return NONE;
     }
     if (buffer.isReadOnly()) {
       throw new ReadOnlyBufferException();
@@ -46,7 +57,7 @@ final class Bytes {
       throw new IllegalArgumentException(
           "native code can only write to a direct or array-backed buffer in native byte order");
     }
-    return new Bytes(buffer);
+    return of(buffer);
   }
 
   static ByteOrder order(Buffer buffer) {
