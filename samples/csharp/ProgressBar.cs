@@ -16,7 +16,7 @@ internal sealed class ProgressBar(string title, long total) : IDisposable
         if (filled != _filled && _visible)
         {
             _filled = filled;
-            Console.Write($"\r{title} [{new string('#', filled),-Width}] {done}/{total}");
+            Console.Write($"\r{Line(done)}");
         }
     }
 
@@ -24,7 +24,10 @@ internal sealed class ProgressBar(string title, long total) : IDisposable
     {
         if (_filled >= 0)
         {
-            Console.Write("\r\e[K");
+            // Spaces, since not every console of Windows knows the escape code that clears a line.
+            Console.Write($"\r{new string(' ', Line(total).Length)}\r");
         }
     }
+
+    private string Line(long done) => $"{title} [{new string('#', _filled),-Width}] {done}/{total}";
 }

@@ -7,7 +7,7 @@ namespace Capstan.Tests;
 [SuppressMessage("Globalization", "CA2101", Justification = "Existing bindings pass names as ANSI strings.")]
 public sealed class DllImportTests : TestBase
 {
-    private const string Library = "capstan";
+    private const string Library = "libcapstan";
     private const int Float = 1;
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]

@@ -7,7 +7,7 @@ public abstract class DocExampleRunner : TestBase
     protected async Task Prints(string expected, Func<Task> example)
     {
         var (console, directory) = (Console.Out, Environment.CurrentDirectory);
-        using var printed = new StringWriter();
+        using var printed = new StringWriter { NewLine = "\n" };
         Console.SetOut(printed);
         Environment.CurrentDirectory = TempPath("");
         try

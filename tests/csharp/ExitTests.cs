@@ -33,7 +33,7 @@ public sealed class ExitTests
             Assert.Equal(3, tape.Gradient(result, weight)?.ToScalar<float>());
             IDisposable[] objects = [weight, function, tape, result];
             random.Shuffle(objects);
-            Task.WaitAll(objects.Take(random.Next(5)).Select(item => Task.Run(item.Dispose)));
+            Task.WaitAll(objects.Take(random.Next(5)).Select(item => Task.Run(item.Dispose)).ToArray());
             rounds.Release();
         }
     }

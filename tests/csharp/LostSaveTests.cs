@@ -27,7 +27,7 @@ public sealed class LostSaveTests : TestBase
         Assert.Equal(2, EventFile.Read(Assert.Single(Directory.GetFiles(TempPath("shared/logs/rank_1")))).Count);
     }
 
-    [Fact]
+    [LinuxFact("prlimit")]
     public void ASaveWithNoFileDescriptorFailsCleanlyAndOneWithOneIsWhole()
     {
         Assert.Equal("failed 1 2;saved 3 2;saved 4 2;", Finish(Start("descriptors")));
@@ -163,11 +163,7 @@ public sealed class LostSaveTests : TestBase
 
     private Process Start(string task, int? rank = null)
     {
-        var program = Path.Combine(AppContext.BaseDirectory, "Tests.dll");
-        var start = new ProcessStartInfo(Environment.ProcessPath!, [program, "--save", task, TempPath("")])
-        {
-            RedirectStandardOutput = true,
-        };
+        var start = ChildProcess.StartInfo("--save", task, TempPath(""));
         if (rank is not null)
         {
             start.Environment["OMPI_COMM_WORLD_SIZE"] = "2";

@@ -105,13 +105,14 @@ public sealed class ModelFilesTests : TestBase
         Assert.Throws<UnimplementedException>(() => new SummaryWriter("s3://bucket/logs"));
     }
 
-    [Fact]
+    [LinkFact]
     public void AModelFromTfxLoadsThroughLinksIntoAStoreButNotThroughOthers()
     {
         var path = Copy("tf1_in_module");
-        foreach (var (index, file) in Directory.GetFiles(path, "*", SearchOption.AllDirectories).Index())
+        var index = 0;
+        foreach (var file in Directory.GetFiles(path, "*", SearchOption.AllDirectories))
         {
-            var stored = Path.Combine(Directory.CreateDirectory(TempPath($"cache/a{index}")).FullName, "contents");
+            var stored = Path.Combine(Directory.CreateDirectory(TempPath($"cache/a{index++}")).FullName, "contents");
             File.Move(file, stored);
             File.CreateSymbolicLink(file, stored);
         }
@@ -146,16 +147,16 @@ public sealed class ModelFilesTests : TestBase
     }
 
     // Root may read any folder, but nobody can enter a link to itself.
-    [Fact]
+    [LinkFact]
     public void AFolderThatCannotBeReadGivesTheSystemsReason()
     {
         File.CreateSymbolicLink(TempPath("loop"), "loop");
         Assert.Contains(
-            "levels of symbolic links",
+            "ymbolic link",  // glibc and musl word the rest differently.
             Assert.ThrowsAny<CapstanException>(() => SavedModel.Load(TempPath("loop/model"))).Message);
     }
 
-    private static string Fixture(string name) => Path.GetFullPath(ModelPath($"../saving/{name}"));
+    private static string Fixture(string name) => ModelPath($"../saving/{name}");
 
     private static Tensor Score(SavedModel model) =>
         model.Signatures["serving_default"].Call(Tensor.Scalar("green"))[0];

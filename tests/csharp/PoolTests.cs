@@ -6,7 +6,7 @@ public sealed class PoolTests : TestBase
 {
     private const int Mebibyte = 1 << 20;
 
-    [Fact]
+    [LinuxFact("control groups")]
     public void ThePoolFollowsAParentGroupsLimitsAndEmptiesWhenIdle()
     {
         var process = TempPath("self");

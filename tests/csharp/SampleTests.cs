@@ -73,13 +73,16 @@ public sealed class SampleTests : TestBase
     [Fact]
     public void AFailedLoadGivesThePathAndTheLoadersOwnError()
     {
-        var library = TempPath("libcapstan.so");
+        var (name, reason) = OperatingSystem.IsWindows() ? ("libcapstan.dll", "0x8007")
+            : OperatingSystem.IsMacOS() ? ("libcapstan.dylib", "mach-o")
+            : ("libcapstan.so", "invalid ELF header|Exec format error");
+        var library = TempPath(name);
         File.WriteAllBytes(library, new byte[1000]);
         var (exitCode, _, errors) = ChildProcess.Run(
             "Samples", ["rnn"], ("CAPSTAN_LIBRARY_PATH", Path.GetDirectoryName(library)!));
         Assert.Equal(1, exitCode);
         Assert.Contains(library, errors);
-        Assert.Contains("invalid ELF header", errors);
+        Assert.Matches(reason, errors);
     }
 
     private static double LastNumber(string line) => double.Parse(line.Split(' ')[^1], CultureInfo.InvariantCulture);

@@ -41,10 +41,12 @@ public abstract class TestBase : IDisposable
         GC.WaitForPendingFinalizers();
     }
 
-    protected static string ModelPath(string path) => Path.Combine(
-        typeof(TestBase).Assembly.GetCustomAttributes<AssemblyMetadataAttribute>()
-            .Single(item => item.Key == "ModelsDirectory").Value!,
-        path);
+    /// <summary>A published copy of the tests may be far from the checkout that it was built in.</summary>
+    protected static string ModelPath(string path) => Path.GetFullPath(Path.Combine(
+        Environment.GetEnvironmentVariable("CAPSTAN_TEST_MODELS")
+            ?? typeof(TestBase).Assembly.GetCustomAttributes<AssemblyMetadataAttribute>()
+                .Single(item => item.Key == "ModelsDirectory").Value!,
+        path));
 
     protected static void Near(double expected, Operand? actual, double tolerance = 1e-6)
     {
@@ -87,5 +89,5 @@ public abstract class TestBase : IDisposable
         task.GetAwaiter().GetResult();
     }
 
-    protected string TempPath(string name) => Path.Combine(_directory.Value.FullName, name);
+    protected string TempPath(string name) => Path.GetFullPath(Path.Combine(_directory.Value.FullName, name));
 }

@@ -1,6 +1,3 @@
-using System.Diagnostics;
-using System.Runtime.InteropServices;
-
 namespace Capstan;
 
 /// <summary>How much a logged message matters.</summary>
@@ -78,31 +75,7 @@ public static class CapstanRuntime
     /// <summary>Sets what receives the library's messages. With null, the default, they are dropped.</summary>
     /// <remarks>
     /// It runs on the thread whose call caused the message. An exception from it does not fail that call, and is
-    /// reported to <see cref="Trace"/>.
+    /// reported to <see cref="System.Diagnostics.Trace"/>.
     /// </remarks>
-    public static unsafe void SetLogCallback(Action<LogSeverity, string>? callback)
-    {
-        if (callback is null)
-        {
-            Capstan_SetLogCallback(null, 0, null);
-        }
-        else
-        {
-            Capstan_SetLogCallback(&Log, GCHandle.ToIntPtr(GCHandle.Alloc(callback)), &Callback.Release);
-        }
-    }
-
-    [UnmanagedCallersOnly]
-    private static void Log(nint payload, Capstan_LogLevel level, nint message)
-    {
-        try
-        {
-            var callback = (Action<LogSeverity, string>)GCHandle.FromIntPtr(payload).Target!;
-            callback((LogSeverity)level, Marshal.PtrToStringUTF8(message)!);
-        }
-        catch (Exception error)
-        {
-            Trace.TraceError($"Capstan's log callback threw {error}");
-        }
-    }
+    public static void SetLogCallback(Action<LogSeverity, string>? callback) => LogTarget.Set(callback);
 }

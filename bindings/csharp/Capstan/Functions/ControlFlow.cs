@@ -23,12 +23,20 @@ public static class ControlFlow
         return call.OwnList(status.Check(Capstan_Cond(call.Frame, value, first, second, status)));
     }
 
+    /// <inheritdoc cref="Switch(Operand, IReadOnlyList{Func{Operand}})"/>
+    public static Tensor Switch(Operand index, params Func<Operand>[] branches) =>
+        Switch(index, (IReadOnlyList<Func<Operand>>)branches);
+
     /// <summary>The result of the branch at an index, or of the last one if that is out of range.</summary>
-    public static Tensor Switch(Operand index, params IReadOnlyList<Func<Operand>> branches) =>
+    public static Tensor Switch(Operand index, IReadOnlyList<Func<Operand>> branches) =>
         Switch(index, branches.Select(AsList).ToArray())[0];
 
+    /// <inheritdoc cref="Switch(Operand, IReadOnlyList{Func{IReadOnlyList{Operand}}})"/>
+    public static Tensor[] Switch(Operand index, params Func<IReadOnlyList<Operand>>[] branches) =>
+        Switch(index, (IReadOnlyList<Func<IReadOnlyList<Operand>>>)branches);
+
     /// <summary>The results of the branch at an index, or of the last one if that is out of range.</summary>
-    public static Tensor[] Switch(Operand index, params IReadOnlyList<Func<IReadOnlyList<Operand>>> branches)
+    public static Tensor[] Switch(Operand index, IReadOnlyList<Func<IReadOnlyList<Operand>>> branches)
     {
         ArgumentNullException.ThrowIfNull(branches);
         var callbacks = new List<Callback>();
@@ -47,6 +55,12 @@ public static class ControlFlow
         }
     }
 
+    /// <summary>Runs a loop from the values given one by one, and gives the last ones.</summary>
+    public static Tensor[] While(
+        Func<Tensor[], Operand> condition,
+        Func<Tensor[], IReadOnlyList<Operand>> body,
+        params Operand[] initialValues) => While(condition, body, (IReadOnlyList<Operand>)initialValues);
+
     /// <summary>The loop's values once <paramref name="condition"/> is false.</summary>
     /// <param name="condition">Maps the values to a bool scalar.</param>
     /// <param name="body">Maps the values to the next ones, of the same data types. Their shapes may change.</param>
@@ -54,7 +68,7 @@ public static class ControlFlow
     public static Tensor[] While(
         Func<Tensor[], Operand> condition,
         Func<Tensor[], IReadOnlyList<Operand>> body,
-        params IReadOnlyList<Operand> initialValues)
+        IReadOnlyList<Operand> initialValues)
     {
         ArgumentNullException.ThrowIfNull(condition);
         ArgumentNullException.ThrowIfNull(body);

@@ -57,9 +57,12 @@ public sealed unsafe class TracedFunction : IDisposable
     /// </summary>
     public static IDisposable Suspend() => Frame.Push(Capstan_EagerFrame);
 
+    /// <inheritdoc cref="Call(IReadOnlyList{Operand})"/>
+    public Tensor[] Call(params Operand[] inputs) => Call((IReadOnlyList<Operand>)inputs);
+
     /// <summary>Runs the function, or inside a trace adds a call to it. A variable is passed by value.</summary>
     /// <remarks>A number takes the data type that the signature gives, if there is one.</remarks>
-    public Tensor[] Call(params IReadOnlyList<Operand> inputs)
+    public Tensor[] Call(IReadOnlyList<Operand> inputs)
     {
         ArgumentNullException.ThrowIfNull(inputs);
         if (_signature?.Length == inputs.Count && inputs.Any(input => input is Literal))

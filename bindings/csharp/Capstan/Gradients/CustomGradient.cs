@@ -3,7 +3,7 @@ namespace Capstan;
 /// <summary>Gives a computation a gradient of your own, under tapes and in traces.</summary>
 /// <remarks>
 /// Each function runs in a scope of its own, so the backward function gets the tensors that it needs through
-/// <see cref="ForwardContext.Save"/>. An exception from it reaches whoever asked for the gradient.
+/// <see cref="ForwardContext.Save(Operand[])"/>. An exception from it reaches whoever asked for the gradient.
 /// </remarks>
 public static class CustomGradient
 {
@@ -57,13 +57,16 @@ public static class CustomGradient
 /// <summary>What a custom gradient's forward function can do while it runs.</summary>
 public sealed class ForwardContext
 {
-    private readonly Lock _lock = new();
+    private readonly object _lock = new();
     private nint _invocation;
 
     private ForwardContext(nint invocation) => _invocation = invocation;
 
+    /// <inheritdoc cref="Save(IReadOnlyList{Operand})"/>
+    public void Save(params Operand[] values) => Save((IReadOnlyList<Operand>)values);
+
     /// <summary>Keeps values for <see cref="BackwardContext.Saved"/>, whatever becomes of their scopes.</summary>
-    public void Save(params IReadOnlyList<Operand> values)
+    public void Save(IReadOnlyList<Operand> values)
     {
         using var call = new NativeCall();
         using var leases = call.Lease(values);
@@ -109,7 +112,7 @@ public sealed class BackwardContext
         Variables = Variable.OwnList(Capstan_InvocationVariables(invocation));
     }
 
-    /// <summary>Gets the values given to <see cref="ForwardContext.Save"/>, in order.</summary>
+    /// <summary>Gets the values given to <see cref="ForwardContext.Save(Operand[])"/>, in order.</summary>
     public IReadOnlyList<Tensor> Saved { get; }
 
     /// <summary>Gets the trainable variables that the forward function read, in order.</summary>

@@ -44,8 +44,11 @@ public sealed unsafe class GradientTape : IDisposable
         }
     }
 
+    /// <inheritdoc cref="Watch(IReadOnlyList{Operand})"/>
+    public void Watch(params Operand[] sources) => Watch((IReadOnlyList<Operand>)sources);
+
     /// <summary>Tracks tensors or variables from now on, so that they can be sources.</summary>
-    public void Watch(params IReadOnlyList<Operand> sources)
+    public void Watch(IReadOnlyList<Operand> sources)
     {
         using var call = new NativeCall();
         using var tape = _tape.Use();

@@ -27,7 +27,7 @@ internal sealed class Backward(CallbackBody body)
 /// </summary>
 internal sealed class BackwardKeeper(bool ofTrace)
 {
-    private static readonly Lock s_lock = new();
+    private static readonly object s_lock = new();
 
     // Those of the functions that were added to models.
     private static readonly ConditionalWeakTable<BackwardKeeper, object?> s_inModels = [];

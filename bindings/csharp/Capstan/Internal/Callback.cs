@@ -1,3 +1,4 @@
+using System.Collections.Concurrent;
 using System.Runtime.ExceptionServices;
 using System.Runtime.InteropServices;
 using System.Text;
@@ -10,6 +11,9 @@ internal delegate IReadOnlyList<Operand?> CallbackBody(nint invocation, Tensor[]
 /// <summary>Owns a <c>Capstan_Callback</c>. All of them go through one dispatcher, which no exception passes.</summary>
 internal readonly unsafe struct Callback : IDisposable
 {
+    // What the library holds, by handle. Strong handles would keep a plug-in that forgot one from being unloaded.
+    private static readonly ConcurrentDictionary<nint, object> s_held = new();
+
     // A callback runs on the thread of the outer call, so that call finds the exception here.
     [ThreadStatic]
     private static Failure? s_failure;
@@ -17,12 +21,12 @@ internal readonly unsafe struct Callback : IDisposable
     private readonly nint _handle;
 
     public Callback(CallbackBody body)
-        : this(GCHandle.Alloc(body))
+        : this(Hold(body))
     {
     }
 
     public Callback(Backward backward)
-        : this(GCHandle.Alloc(backward))
+        : this(Hold(backward))
     {
     }
 
@@ -47,15 +51,22 @@ internal readonly unsafe struct Callback : IDisposable
         }
     }
 
-    [UnmanagedCallersOnly]
-    public static void Release(nint payload)
+    public void Dispose() => Capstan_DeleteCallback(_handle);
+
+    private static GCHandle Hold(object target)
     {
-        var handle = GCHandle.FromIntPtr(payload);
-        (handle.Target as Backward)?.Release();
-        handle.Free();
+        var handle = GCHandle.Alloc(target, GCHandleType.Weak);
+        s_held[GCHandle.ToIntPtr(handle)] = target;
+        return handle;
     }
 
-    public void Dispose() => Capstan_DeleteCallback(_handle);
+    [UnmanagedCallersOnly]
+    private static void Release(nint payload)
+    {
+        s_held.TryRemove(payload, out var target);
+        (target as Backward)?.Release();
+        GCHandle.FromIntPtr(payload).Free();
+    }
 
     [UnmanagedCallersOnly]
     private static void Invoke(nint payload, nint invocation, nint status)

@@ -4,7 +4,7 @@ namespace Capstan.Internal;
 internal sealed unsafe class Frame : IDisposable
 {
     // Guards the links from outer frames to inner ones.
-    private static readonly Lock s_lock = new();
+    private static readonly object s_lock = new();
 
     private readonly bool _isInertOnceDisposed;
     private Func<nint, nint>? _derive;
@@ -51,6 +51,16 @@ internal sealed unsafe class Frame : IDisposable
         }
 
         return default;
+    }
+
+    public static Frame? FirstOpen(Frame? frame)
+    {
+        while (frame is not null && frame._handle.IsDisposed)
+        {
+            frame = frame._outer;
+        }
+
+        return frame;
     }
 
     /// <summary>The keepers of the current tapes and traced functions.</summary>
@@ -122,6 +132,8 @@ internal sealed unsafe class Frame : IDisposable
                 }
             }
         }
+
+        Ambient.LeaveHostIfAllClosed();
     }
 
     private static NativeHandle Own(nint handle) => new(handle, &Capstan_DeleteFrame, nameof(Frame));
@@ -135,16 +147,6 @@ internal sealed unsafe class Frame : IDisposable
         }
 
         Ambient.Current = new Ambient(ambient.Scope, frame);
-        return frame;
-    }
-
-    private static Frame? FirstOpen(Frame? frame)
-    {
-        while (frame is not null && frame._handle.IsDisposed)
-        {
-            frame = frame._outer;
-        }
-
         return frame;
     }
 

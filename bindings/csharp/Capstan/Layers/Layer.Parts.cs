@@ -1,14 +1,16 @@
+using System.Collections.ObjectModel;
+
 namespace Capstan;
 
 // The tree is the library's. This keeps the managed objects of a layer's parts alive, and disposes each with its last
 // holder.
 public abstract partial class Layer
 {
-    private readonly Lock _lock = new();
+    private readonly object _lock = new();
     private readonly HashSet<object> _held = new(ReferenceEqualityComparer.Instance);
     private int _holders;
     private bool _isSettled;
-    private Variable[] _lastTrainable = [];
+    private ReadOnlyCollection<Variable> _lastTrainable = ReadOnlyCollection<Variable>.Empty;
 
     private protected void Hold(object part)
     {
@@ -65,10 +67,10 @@ public abstract partial class Layer
     }
 
     // A training loop asks at every step, and nearly always gets the same answer.
-    private Variable[] AdoptTrainable(nint[] handles)
+    private ReadOnlyCollection<Variable> AdoptTrainable(nint[] handles)
     {
         var last = _lastTrainable;
-        var isSame = last.Length == handles.Length;
+        var isSame = last.Count == handles.Length;
         for (var i = 0; isSame && i < handles.Length; i++)
         {
             isSame = last[i].Has(handles[i]);
@@ -76,7 +78,7 @@ public abstract partial class Layer
 
         if (!isSame)
         {
-            return _lastTrainable = Adopt(handles);
+            return _lastTrainable = Array.AsReadOnly(Adopt(handles));
         }
 
         Capstan_DeleteTensors(handles, handles.Length);
@@ -91,7 +93,7 @@ public abstract partial class Layer
             Handle.Dispose();
             parts = [.. _held];
             _held.Clear();
-            _lastTrainable = [];
+            _lastTrainable = ReadOnlyCollection<Variable>.Empty;
         }
 
         foreach (var part in parts)

@@ -109,10 +109,13 @@ public abstract unsafe partial class Layer : IDisposable
         return outputs;
     }
 
+    /// <inheritdoc cref="Build(IReadOnlyList{TensorSpec})"/>
+    public void Build(params TensorSpec[] inputs) => Build((IReadOnlyList<TensorSpec>)inputs);
+
     /// <summary>
     /// Makes the variables now, by a call on zeros. It is traced if more than the batch size is unknown.
     /// </summary>
-    public void Build(params IReadOnlyList<TensorSpec> inputs)
+    public void Build(IReadOnlyList<TensorSpec> inputs)
     {
         var (dataTypes, ranks, dims) = TensorSpec.Flatten(inputs);
         using var layer = Handle.Use();

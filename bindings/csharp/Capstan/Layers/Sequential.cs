@@ -3,8 +3,14 @@ namespace Capstan;
 /// <summary>Gives each layer the outputs of the one before. Their names in paths are their positions.</summary>
 public sealed class Sequential : Layer
 {
+    /// <inheritdoc cref="Sequential(IEnumerable{Layer})"/>
+    public Sequential(params Layer[] layers)
+        : this(new List<Layer>(layers))
+    {
+    }
+
     /// <summary>Takes the layers as its parts.</summary>
-    public Sequential(params IEnumerable<Layer> layers)
+    public Sequential(IEnumerable<Layer> layers)
         : this(new List<Layer>(layers))
     {
     }

@@ -46,8 +46,11 @@ public sealed unsafe class ModelFunction
 
     internal NativeHandle Handle { get; }
 
+    /// <inheritdoc cref="Call(IReadOnlyList{Operand})"/>
+    public Tensor[] Call(params Operand[] inputs) => Call((IReadOnlyList<Operand>)inputs);
+
     /// <summary>Calls it with inputs in the order of <see cref="InputNames"/>.</summary>
-    public Tensor[] Call(params IReadOnlyList<Operand> inputs)
+    public Tensor[] Call(IReadOnlyList<Operand> inputs)
     {
         using var call = new NativeCall();
         using var function = Handle.Use();
@@ -58,8 +61,12 @@ public sealed unsafe class ModelFunction
             status.Check(Capstan_ModelFunctionCall(call.Frame, function, 0, values.Handles, values.Count, status)));
     }
 
+    /// <inheritdoc cref="CallByName(IReadOnlyList{ValueTuple{string, Operand}})"/>
+    public IReadOnlyDictionary<string, Tensor> CallByName(params (string Name, Operand Value)[] inputs) =>
+        CallByName((IReadOnlyList<(string, Operand)>)inputs);
+
     /// <summary>Calls it with named inputs, and gives named results.</summary>
-    public IReadOnlyDictionary<string, Tensor> CallByName(params IReadOnlyList<(string Name, Operand Value)> inputs)
+    public IReadOnlyDictionary<string, Tensor> CallByName(IReadOnlyList<(string Name, Operand Value)> inputs)
     {
         using var call = new NativeCall();
         using var function = Handle.Use();

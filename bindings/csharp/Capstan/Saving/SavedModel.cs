@@ -8,7 +8,7 @@ namespace Capstan;
 public sealed unsafe class SavedModel : Layer
 {
     private readonly NativeHandle _model;
-    private readonly Lock _lock = new();
+    private readonly object _lock = new();
 
     // What the model made, and so disposes.
     private readonly List<IDisposable> _owned = [];

@@ -7,7 +7,7 @@ namespace Capstan;
 public sealed class Swappable<T>(T model) : IDisposable
     where T : class, IDisposable
 {
-    private readonly Lock _lock = new();
+    private readonly object _lock = new();
 
     // Null once it is disposed.
     private volatile Held? _current = new(model);

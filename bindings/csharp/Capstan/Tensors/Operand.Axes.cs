@@ -94,6 +94,9 @@ public abstract partial class Operand
     /// <summary>The position of the smallest element along an axis, as int64.</summary>
     public Tensor ArgMin(int axis = -1) => Ops.ArgMin(this, axis);
 
+    /// <inheritdoc cref="Reshape(ReadOnlySpan{long})"/>
+    public Tensor Reshape(params long[] dimensions) => Reshape(new ReadOnlySpan<long>(dimensions));
+
     /// <summary>The same elements in another shape. One dimension may be -1, for whatever is left.</summary>
     public Tensor Reshape(params ReadOnlySpan<long> dimensions) =>
         Ops.Reshape(this, new Literal(dimensions.ToArray(), DataType.Int64));
@@ -106,6 +109,9 @@ public abstract partial class Operand
 
     /// <summary>The same elements without any axis of size 1.</summary>
     public Tensor Squeeze() => Ops.Squeeze(this);
+
+    /// <inheritdoc cref="Squeeze(ReadOnlySpan{long})"/>
+    public Tensor Squeeze(params long[] axes) => Squeeze(new ReadOnlySpan<long>(axes));
 
     /// <summary>The same elements without these axes, which must have size 1.</summary>
     public Tensor Squeeze(params ReadOnlySpan<long> axes) => axes.IsEmpty ? Ops.Identity(this) : Ops.Squeeze(this, axes);
@@ -124,6 +130,9 @@ public abstract partial class Operand
         using var axes = AllAxes(reversed: true);
         return Ops.Transpose(this, axes);
     }
+
+    /// <inheritdoc cref="Transpose(ReadOnlySpan{int})"/>
+    public Tensor Transpose(params int[] axes) => Transpose(new ReadOnlySpan<int>(axes));
 
     /// <summary>The axes in the given order.</summary>
     public Tensor Transpose(params ReadOnlySpan<int> axes) => Ops.Transpose(this, Literal.OfIntegers(axes));

@@ -35,6 +35,9 @@ public abstract partial class Operand
     /// <summary>Gets what tapes and resource inputs know it by: for a variable, its handle and not its value.</summary>
     internal virtual Operand Unread => this;
 
+    /// <inheritdoc cref="this[ReadOnlySpan{Subscript}]"/>
+    public Tensor this[params Subscript[] subscripts] => this[new ReadOnlySpan<Subscript>(subscripts)];
+
     /// <summary>Gets a part, as NumPy's basic indexing does: <c>x[0, 1..^1]</c>.</summary>
     public Tensor this[params ReadOnlySpan<Subscript> subscripts]
     {
@@ -88,6 +91,10 @@ public abstract partial class Operand
     /// <summary>Uses a shape, which must be fully known, as a vector of its dimensions.</summary>
     public static implicit operator Operand(Shape shape) =>
         Literal.OfIntegers((shape ?? throw new ArgumentNullException(nameof(shape))).Dimensions.ToArray());
+
+    /// <inheritdoc cref="CopyTo{T}(Span{T})"/>
+    public void CopyTo<T>(T[] destination)
+        where T : unmanaged => CopyTo(destination.AsSpan());
 
     /// <summary>Copies the elements out in row-major order, converted to <typeparamref name="T"/>.</summary>
     /// <param name="destination">Room for exactly <see cref="ElementCount"/> items.</param>

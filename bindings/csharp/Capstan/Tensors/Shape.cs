@@ -68,6 +68,9 @@ public sealed class Shape : IEnumerable<long>, IEquatable<Shape>
     /// <summary>Whether two shapes differ in rank or in a dimension.</summary>
     public static bool operator !=(Shape? left, Shape? right) => !Equals(left, right);
 
+    /// <inheritdoc cref="Create(ReadOnlySpan{long})"/>
+    public static Shape Create(params long[] dimensions) => Create(new ReadOnlySpan<long>(dimensions));
+
     /// <summary>Makes a shape from its dimensions, with -1 for an unknown one.</summary>
     public static Shape Create(params ReadOnlySpan<long> dimensions)
     {

@@ -39,6 +39,14 @@ public sealed partial class Tensor
     public static Tensor From<T>(ReadOnlySpan<T> values, Shape shape)
         where T : unmanaged => Copy(values, Shape.Known(shape));
 
+    /// <inheritdoc cref="From{T}(ReadOnlySpan{T})"/>
+    public static Tensor From<T>(T[] values)
+        where T : unmanaged => From(new ReadOnlySpan<T>(values));
+
+    /// <inheritdoc cref="From{T}(ReadOnlySpan{T}, Capstan.Shape)"/>
+    public static Tensor From<T>(T[] values, Shape shape)
+        where T : unmanaged => From(new ReadOnlySpan<T>(values), shape);
+
     /// <summary>Copies a matrix.</summary>
     public static Tensor From<T>(T[,] values)
         where T : unmanaged => Copy<T>(values);

@@ -31,6 +31,7 @@ public sealed class TensorScope : IDisposable
     public void Dispose()
     {
         Close();
+        Ambient.LeaveHostIfAllClosed();
         GC.SuppressFinalize(this);
     }
 
@@ -63,7 +64,7 @@ public sealed class TensorScope : IDisposable
         }
     }
 
-    private static TensorScope? FirstOpen(TensorScope? scope)
+    internal static TensorScope? FirstOpen(TensorScope? scope)
     {
         while (scope is not null && Volatile.Read(ref scope._tensors) is null)
         {

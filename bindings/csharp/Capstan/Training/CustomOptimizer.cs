@@ -15,8 +15,14 @@ public sealed record OptimizerUpdate(
 /// </summary>
 public abstract class CustomOptimizer : Optimizer
 {
+    /// <inheritdoc cref="CustomOptimizer(double, IReadOnlyList{string})"/>
+    protected CustomOptimizer(double learningRate, params string[] slots)
+        : base(learningRate, slots)
+    {
+    }
+
     /// <summary>Makes an optimizer that keeps the named slots for each variable. They start as zeros.</summary>
-    protected CustomOptimizer(double learningRate, params IReadOnlyList<string> slots)
+    protected CustomOptimizer(double learningRate, IReadOnlyList<string> slots)
         : base(learningRate, slots)
     {
     }
