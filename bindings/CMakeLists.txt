@@ -20,12 +20,3 @@ endif()
 if(CAPSTAN_JAVA)
   add_subdirectory(java)
 endif()
-
-if(CAPSTAN_CSHARP AND CAPSTAN_JAVA)
-  add_custom_target(packages
-    COMMAND ${CMAKE_COMMAND} -E rm -rf ${PROJECT_BINARY_DIR}/packages
-    COMMAND Python3::Interpreter -B -m packager ${PROJECT_VERSION} ${PROJECT_BINARY_DIR}
-      ${PROJECT_BINARY_DIR}/packages
-    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
-  add_dependencies(packages csharp capstan_java)
-endif()

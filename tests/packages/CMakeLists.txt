@@ -5,13 +5,13 @@ set(check bash ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${PROJECT_BINARY_DIR} ${pack
 if(CAPSTAN_INSTALL)
   add_test(NAME packages.install COMMAND ${check} install)
 endif()
-if(TARGET packages)
-  add_test(NAME packages.make COMMAND Python3::Interpreter -B -m packager ${PROJECT_VERSION}
-    ${PROJECT_BINARY_DIR} ${packages} --without-docs
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/bindings)
+if(CAPSTAN_CSHARP AND CAPSTAN_JAVA)
+  add_test(NAME packages.make COMMAND ${check} make)
   set_tests_properties(packages.make PROPERTIES FIXTURES_SETUP packages)
-  foreach(name nuget jar)
+  foreach(name packager nuget plug_ins fsi jar class_loaders fat_jars read_only_home)
     add_test(NAME packages.${name} COMMAND ${check} ${name})
     set_tests_properties(packages.${name} PROPERTIES FIXTURES_REQUIRED packages)
   endforeach()
+  set_tests_properties(packages.nuget packages.plug_ins packages.fsi PROPERTIES
+    RESOURCE_LOCK nuget_cache)
 endif()
