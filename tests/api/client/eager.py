@@ -1,7 +1,7 @@
 """Tensor handles, ops and tapes on top of the C ABI."""
 
 from collections.abc import Sequence
-from ctypes import c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import addressof, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from .library import Failure, Library, StatusError, array
@@ -90,6 +90,10 @@ class Scope(Owner):
                 self._set_shape_attr(op, key, None, -1)
             case {"shape": dims}:
                 self._set_shape_attr(op, key, array(c_int64, dims), len(dims))
+            case {"shapes": shapes}:
+                rows = [array(c_int64, dims) for dims in shapes]
+                self._set_shapes_attr(op, key, array(c_void_p, [addressof(row) for row in rows]),
+                                      array(c_int, [len(row) for row in rows]), len(rows))
             case {"tensor": spec}:
                 with self.temporary_tensor(Tensor.from_json(spec)) as native:
                     self.lib.checked(self.ATTR_SETTER + "Tensor", op, key, native)
@@ -98,6 +102,9 @@ class Scope(Owner):
 
     def _set_shape_attr(self, op: int, key: str, dims: object, rank: int) -> None:
         self.lib.checked("TFE_OpSetAttrShape", op, key, dims, rank)
+
+    def _set_shapes_attr(self, op: int, key: str, *shapes: object) -> None:
+        self.lib.checked("TFE_OpSetAttrShapeList", op, key, *shapes)
 
 
 class Tape:

@@ -176,6 +176,9 @@ class GraphScope(Scope):
     def _set_shape_attr(self, op: int, key: str, dims: object, rank: int) -> None:
         self.lib.TF_SetAttrShape(op, key, dims, rank)
 
+    def _set_shapes_attr(self, op: int, key: str, *shapes: object) -> None:
+        self.lib.TF_SetAttrShapeList(op, key, *shapes)
+
     def run_session(self, feeds: dict[Handle, Tensor], fetches: list[Handle]) -> list[Handle]:
         lib = self.lib
         session = lib.checked("TF_NewSession", self.graph, None)
