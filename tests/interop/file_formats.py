@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import sample_files
-from capstan_library import NUMPY_DTYPES, Capstan, Handle, StatusError, bytes_of
+from capstan_library import NUMPY_DTYPES, Capstan, Handle, bytes_of
 
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
 lib = Capstan(sys.argv.pop(1))
@@ -200,7 +200,7 @@ class ModelsThatTensorFlowSaved(FormatTest):
                 if name.startswith("keras"):
                     assert_close(tf.nest.flatten(loaded.serve(x))[0], expected)
 
-    def test_assets_are_kept_and_a_mutable_table_fails_only_its_own_calls(self) -> None:
+    def test_assets_and_tables_are_kept(self) -> None:
         words = self.folder / "words.txt"
         words.write_text("red\ngreen\n")
         module = tf.Module()
@@ -216,8 +216,8 @@ class ModelsThatTensorFlowSaved(FormatTest):
         model = self.load(module, serving_default=module.read)
         text, number = lib.run(lib.checked("Capstan_ModelGetFunction", model, "read"))
         self.assertEqual((lib.numpy(text), lib.numpy(number)), (b"red\ngreen\n", 6))
-        with self.assertRaisesRegex(StatusError, "MutableHashTableV2"):
-            lib.run(lib.checked("Capstan_ModelGetFunction", model, "find"), lib.tensor("red"))
+        find = lib.checked("Capstan_ModelGetFunction", model, "find")
+        self.assertEqual(lib.numpy(lib.run(find, lib.tensor("red"))[0]), 5)
         self.assertEqual(
             lib.fetch_from_saved_model(self.folder / "original", "StatefulPartitionedCall", 1), 6)
 

@@ -62,6 +62,7 @@ class Model : public Object {
     Tensors variables;
     Functions signatures;
     Functions functions;
+    std::map<std::string, Tensor> tables;  // The mutable ones, by key.
   };
 
   // With no `tags`, the only meta graph, or else the one tagged "serve".

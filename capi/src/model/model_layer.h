@@ -2,15 +2,17 @@
 
 #include "model/model.h"
 #include "nn/tree/layer.h"
+#include "nn/tree/table_holder.h"
 
 namespace capstan {
 
 // A model as a node of a layer tree. Its parts are its variables, under their keys.
-class ModelLayer final : public nn::Layer {
+class ModelLayer final : public nn::Layer, public nn::TableHolder {
  public:
   explicit ModelLayer(Ref<Model> model);
 
   Model& model() const { return *model_; }
+  std::map<std::string, Tensor> Tables() const override { return model_->contents().tables; }
 
   // Names a layer's variables in a new model, with their paths under `key`.
   void AddVariablesOf(const std::string& key, const nn::Layer& layer);

@@ -8,6 +8,9 @@
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 #include "nn/random_state.h"
+#include "nn/tree/survey.h"
+#include "nn/tree/table_holder.h"
+#include "ops/lookup/table.h"
 
 namespace capstan::nn {
 namespace {
@@ -72,6 +75,26 @@ class Checkpoint::Restoration {
     variables_.push_back(variable);
   }
 
+  // A layer's table may be missing, as it is from checkpoints of the layer's variables alone.
+  void TakeTable(const SavedTable& saved) {
+    const std::string stem = reader_.Has(saved.key + kTableAttribute + kTableKeysSuffix)
+                                 ? saved.key + kTableAttribute
+                                 : saved.key;
+    if (!saved.is_required && !reader_.Has(stem + kTableKeysSuffix)) return;
+    const auto take = [&](const char* suffix) {
+      unused_.erase(stem + suffix);
+      return reader_.Read(stem + suffix);
+    };
+    const auto& [table, entries] = tables_.emplace_back(
+        &Table::Of(saved.handle), Table::Entries{take(kTableKeysSuffix), take(kTableValuesSuffix)});
+    try {
+      table->CheckImport(entries);
+    } catch (Error& error) {
+      error.Prefix(fmt::format("'{}' in the checkpoint '{}'", stem, reader_.prefix()));
+      throw;
+    }
+  }
+
   void TakeSlots(const OptimizerState& state) {
     Optimizer& optimizer = *state.optimizer;
     const std::vector<std::string>& names = optimizer.slots().names();
@@ -129,6 +152,7 @@ class Checkpoint::Restoration {
 
   void Assign() const {
     RestoreCheckpoint(reader_, keys_, variables_);
+    for (const auto& [table, entries] : tables_) table->Import(entries);
     for (const Tensor& slot : fresh_) {
       const Tensor old = Variable::Of(slot).Read();
       Variable::Of(slot).Assign(Tensor::Zeros(old.dtype(), old.shape()));
@@ -163,6 +187,7 @@ class Checkpoint::Restoration {
   std::map<std::string, std::string> aliases_;
   std::vector<std::string> keys_;
   Tensors variables_;
+  std::vector<std::pair<Table*, Table::Entries>> tables_;
   Tensors fresh_;
   Tensor random_state_;
   std::vector<Gap> gaps_;
@@ -174,15 +199,32 @@ void Checkpoint::AddKey(std::string key, const Tensor& variable) {
   variables_.push_back({std::move(key), variable});
 }
 
+void Checkpoint::AddTable(SavedTable table) {
+  for (const char* suffix : {kTableKeysSuffix, kTableValuesSuffix}) {
+    Check(keys_.insert(table.key + suffix).second,
+          "two parts of the checkpoint have the key '{}{}'", table.key, suffix);
+  }
+  tables_.push_back(std::move(table));
+}
+
 void Checkpoint::Add(const std::string& name, const Tensor& variable) {
   Check(!name.empty(), "a variable of a checkpoint needs a name");
-  AddKey(name, variable);
+  Table::IfMutable(variable) != nullptr ? AddTable({name, variable, true}) : AddKey(name, variable);
 }
 
 void Checkpoint::Add(const std::string& name, const Layer& layer) {
   Check(!name.empty(), "a layer of a checkpoint needs a name");
   for (const auto& [path, variable] : layer.NamedVariables()) {
     AddKey(fmt::format("{}/{}", name, path), variable);
+  }
+  const Survey survey = Survey::Of(layer, true);
+  for (size_t i = 0; i < survey.layers.size(); ++i) {
+    const auto* holder = dynamic_cast<const TableHolder*>(survey.layers[i]);
+    if (holder == nullptr) continue;
+    const std::string& path = survey.layer_paths[i];
+    for (const auto& [key, table] : holder->Tables()) {
+      AddTable({fmt::format("{}/{}{}{}", name, path, path.empty() ? "" : "/", key), table});
+    }
   }
   layer_names_.push_back(name);
 }
@@ -213,6 +255,11 @@ void Checkpoint::Save(const std::string& prefix) const {
     }
     contents.Add(name + kRandomStateKey, RandomState());
   }
+  for (const SavedTable& table : tables_) {
+    const Table::Entries entries = Table::Of(table.handle).Export();
+    contents.Add(table.key + kTableKeysSuffix, entries.keys);
+    contents.Add(table.key + kTableValuesSuffix, entries.values);
+  }
   contents.AddAliases();
   SaveCheckpoint(prefix, contents.keys, contents.values);
 }
@@ -220,6 +267,7 @@ void Checkpoint::Save(const std::string& prefix) const {
 void Checkpoint::Restore(const std::string& prefix) const {
   Restoration restoration(prefix);
   for (const auto& [key, variable] : variables_) restoration.Take(key, variable);
+  for (const SavedTable& table : tables_) restoration.TakeTable(table);
   for (const OptimizerState& state : optimizers_) restoration.TakeSlots(state);
   for (const std::string& layer : layer_names_) restoration.RequireAllUsed(layer);
   restoration.RequireGapsToBeFrozenVariables();

@@ -4,6 +4,7 @@
 
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "graph/rebuilding.h"
+#include "ops/lookup/table.h"
 #include "runtime/call.h"
 
 namespace capstan {
@@ -99,6 +100,10 @@ class VariableLowering {
       spec.op = Prepare(name == "Identity" ? name : name.substr(3), attrs);
       return;
     }
+    if (op.def().inputs[0].name == "table_handle") {
+      spec.op = Prepare(name + "V2", attrs);
+      return;
+    }
     if (name == "IsVariableInitialized") {
       spec.op = Prepare("VarIsInitializedOp");
       return;
@@ -126,7 +131,7 @@ class VariableLowering {
 
 bool IsSessionResource(const Op& op) {
   if (op.name() == "VarHandleOp") return op.attr<std::string>("shared_name") != kAnonymousName;
-  return op.name() == "VariableV2" || op.name() == "Variable" || op.name() == "HashTableV2";
+  return op.name() == "VariableV2" || op.name() == "Variable" || Table::IsMadeBy(op.name());
 }
 
 Trace::Closure WithVariablesCaptured(const Ref<const Function>& function,

@@ -5,6 +5,7 @@
 #include "compiler/run.h"
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "graph/dataflow/dataflow.h"
+#include "ops/lookup/table.h"
 #include "runtime/execute.h"
 #include "session/lowering.h"
 
@@ -88,15 +89,22 @@ Tensor Session::ResourceOf(const Node& node) {
   Check(IsSessionResource(op), "node '{}' is not a variable or a table", node.name);
   const auto& shared_name = op.attr<std::string>("shared_name");
   const std::string& name = shared_name.empty() ? node.name : shared_name;
-  const std::string maker = op.name() == "HashTableV2" ? op.name() : "VarHandleOp";
+  const Ref<State> state = OpenState();
+  if (Table::IsMadeBy(op.name())) {
+    Tensors keys;
+    for (const Endpoint input : graph_->Latest(node).inputs) {
+      const Tensor key = graph_->TensorOf(input);
+      Check(key.Known() != nullptr, "the special keys of the table '{}' must be constants",
+            node.name);
+      keys.push_back(*key.Known());
+    }
+    return Table::Make(op, keys, name, *state);
+  }
   Attrs attrs = GivenAttrs(op);
   attrs.insert(attrs.begin(), {"shared_name", name});
-  const Ref<State> state = OpenState();
   const std::lock_guard lock(mutex_);
-  Tensor& handle = state->handles[{maker, op.attr<std::string>("container"), name}];
-  // For a table it gives the same one again, after checking the dtypes.
-  if (!handle || maker == "HashTableV2")
-    handle = Execute(EmptyFrame(), *state, *Prepare(maker, attrs), {})[0];
+  Tensor& handle = state->handles[{op.attr<std::string>("container"), name}];
+  if (!handle) handle = Execute(EmptyFrame(), *state, *Prepare("VarHandleOp", attrs), {})[0];
   return handle;
 }
 

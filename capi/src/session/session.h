@@ -29,7 +29,8 @@ class Session : public Object {
   // What Run runs, made once for each spec. The function takes the feeds and then the captures,
   // which are this session's variables. Fails, naming them all, if it needs ops that we lack.
   Trace::Closure ClosureFor(const RunSpec& spec) { return PlanFor(spec).closure; }
-  // The resource handle behind a VarHandleOp, VariableV2, Variable or HashTableV2 node.
+  // The resource handle behind a VarHandleOp, VariableV2 or Variable node, or one that makes a
+  // table.
   Tensor ResourceOf(const Node& node);
 
   // Lets go of the variables and plans. Later runs fail.
@@ -42,7 +43,7 @@ class Session : public Object {
   };
   struct State : Context {
     std::map<std::vector<int64_t>, Prepared> plans;
-    std::map<std::array<std::string, 3>, Tensor> handles;  // By op, container and name.
+    std::map<std::array<std::string, 2>, Tensor> handles;  // Of variables, by container and name.
   };
 
   Ref<State> OpenState();

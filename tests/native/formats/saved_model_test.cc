@@ -39,8 +39,8 @@ void WriteTextModel(const std::string& directory, const std::string& asset,
              attr { key: 'shape' value { shape {} } } }
       node { name: 'fill' op: 'Assign' input: ['words', 'read']
              attr { key: 'T' value { type: DT_STRING } } }
-      node { name: 'table' op: 'MutableHashTableV2' }
-      node { name: 'size' op: 'LookupTableRemoveV2' input: 'table' }
+      node { name: 'table' op: 'TPUOrdinalSelector' }
+      node { name: 'size' op: 'BoostedTreesCenterBias' input: 'table' }
       node { name: 'main' op: 'NoOp' input: ['^fill', '^size', '^init'] })" +
                                                     init + R"(
     }
@@ -239,7 +239,7 @@ TEST_CASE("a text model runs its init op, keeps its assets, and fails only calls
   CHECK(Serve(*model, {}).ToStringView() == "hello");
   CHECK_THROWS_WITH(
       model->GetSignature("size")->Call(EmptyFrame(), {}, {}),
-      ContainsSubstring("MutableHashTableV2") && ContainsSubstring("LookupTableRemoveV2"));
+      ContainsSubstring("TPUOrdinalSelector") && ContainsSubstring("BoostedTreesCenterBias"));
 }
 
 TEST_CASE("a call has the result names of the trace that it fits, and sets no flag by itself") {

@@ -13,6 +13,7 @@
 #include "model/saved_model/call_order.h"
 #include "model/saved_model/structure.h"
 #include "model/saved_model/variable_roles.h"
+#include "ops/lookup/table.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -60,7 +61,7 @@ class Setup {
     session_.Run(spec_, values_);
   }
 
-  // Leaves out the parts of a group that need ops that we lack, such as a mutable table's.
+  // Leaves out the parts of a group that need ops that we lack, such as another library's.
   // Whatever uses that needs such ops too, and fails when it is run. Returns whether all ran.
   bool RunSupported(const Node& target) {
     RunSpec runnable = spec_;
@@ -186,6 +187,16 @@ class GraphModel final : public Model {
     return roles;
   }
 
+  // One of a kind that we lack fails only the calls that use it.
+  void ListTable(const Node& node) {
+    try {
+      const Tensor handle = session_->ResourceOf(node);
+      contents_.tables[node.name] = handle;
+    } catch (const Error& error) {
+      if (!IsUnsupported(error)) throw;
+    }
+  }
+
   void ListVariables() {
     const GraphRoles roles = ReadGraphRoles(files_->meta());
     const DefGraph& graph = session_->graph();
@@ -193,6 +204,7 @@ class GraphModel final : public Model {
     for (int i = 0; i < graph.num_nodes(); ++i) {
       const Node& node = graph.node(i);
       const std::string& op = node.op->name();
+      if (op.starts_with("Mutable") && Table::IsMadeBy(op)) ListTable(node);
       if (op != "VarHandleOp" && op != "VariableV2" && op != "Variable") continue;
       const Tensor handle = session_->ResourceOf(node);
       if (!listed.insert(handle.id()).second) continue;
@@ -292,7 +304,7 @@ void LoadSession(const ModelFiles& files, DefGraph& graph, Session& session) {
     Setup restore(files, session);
     restore.Feed(saver.filename_tensor_name(), Tensor::OfString(files.VariablesPrefix()));
     if (!restore.RunSupported(NodeNamed(graph, saver.restore_op_name()))) {
-      // One function restores everything, so a mutable table would hold back the variables.
+      // One function restores everything, so one such op would hold back the variables.
       const BundleReader reader(files.VariablesPrefix());
       for (const auto& [node, key] : RestoredKeys(meta)) {
         if (NodeNamed(graph, node).op->name() != "VarHandleOp") continue;

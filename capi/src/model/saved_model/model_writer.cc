@@ -10,12 +10,11 @@
 #include "formats/tensorflow/model_files.h"
 #include "formats/tensorflow/tensor_proto.h"
 #include "model/saved_model/call_order.h"
-#include "model/saved_model/named_tables.h"
 #include "model/saved_model/serving_graph.h"
 #include "model/saved_model/structure.h"
+#include "model/saved_model/table_functions.h"
 #include "model/saved_model/variable_roles.h"
 #include "ops/lookup/table.h"
-#include "runtime/call.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -74,9 +73,10 @@ class ModelWriter {
 
     AddUserObject(kPlainObject);
     for (size_t i = 0; i < draft.keys.size(); ++i) AddVariable(draft.keys[i], draft.variables[i]);
+    for (const auto& [key, table] : draft.tables) AddTableNode(key, table);
     AddFunctions(draft);
     for (const SavedGradient& gradient : exporter_.saved_gradients()) AddGradient(gradient);
-    for (const Tensor& table : tables_) AddTable(table);
+    for (const Tensor& table : tables_) AddTableMethods(table);
     AddVariableList("variables", false);
     AddVariableList("trainable_variables", true);
     DropSummaries(*meta_.mutable_graph_def()->mutable_library());
@@ -84,11 +84,16 @@ class ModelWriter {
 
   void Write(const std::string& directory) {
     const Tensor object_graph = Tensor::OfString(Serialize(CheckpointGraph()));
-    serving_.AddSaver(keys_, variables_, object_graph);
+    serving_.AddSaver(keys_, variables_, mutable_tables_, object_graph);
     Transaction transaction = BeginModelSave(directory);
     BundleWriter writer(transaction, kVariablesPrefix);
     for (size_t i = 0; i < keys_.size(); ++i)
       writer.Add(keys_[i], Variable::Of(variables_[i]).Read());
+    for (const auto& [stem, handle] : mutable_tables_) {
+      const Table::Entries entries = Table::Of(handle).Export();
+      writer.Add(stem + kTableKeysSuffix, entries.keys);
+      writer.Add(stem + kTableValuesSuffix, entries.values);
+    }
     writer.Add(kObjectGraphKey, object_graph);
     writer.Finish();
     for (const auto& [name, asset] : assets_) {
@@ -174,14 +179,21 @@ class ModelWriter {
     return node;
   }
 
+  int AddTableNode(const std::string& key, const Tensor& handle) {
+    objects_.add_nodes()->mutable_resource();
+    Link(kRoot, key, LastNode());
+    tables_.push_back(handle);
+    if (Table::IfMutable(handle) != nullptr) mutable_tables_[key + kTableAttribute] = handle;
+    return node_of_[handle.id()] = LastNode();
+  }
+
   int NodeFor(const Tensor& captured) {
     if (node_of_.contains(captured.id())) return node_of_.at(captured.id());
     if (AssetFiles::Of(captured) != nullptr) return AddAsset(captured);
     if (captured.dtype() != DType::kResource) {
       objects_.add_nodes()->mutable_constant()->set_operation(serving_.NodeFor(captured));
     } else if (captured.As<Table>() != nullptr) {
-      objects_.add_nodes()->mutable_resource();
-      tables_.push_back(captured);
+      return AddTableNode(FreeKey("lookup_table", objects_.nodes_size()), captured);
     } else {
       // Only a custom gradient uses it.
       return AddVariable(FreeKey("gradient_variable", variables_.size()), captured);
@@ -229,11 +241,7 @@ class ModelWriter {
       const ExportedFunction& function = draft.functions.at(name);
       const ExportedFunction signature = Wrapped(name, function, true);
       const std::string signature_trace = AddTrace(signature);
-      auto& bare = *objects_.add_nodes()->mutable_bare_concrete_function();
-      bare.set_concrete_function_name(signature_trace);
-      for (const std::string& input : function.input_names) bare.add_argument_keywords(input);
-      bare.set_allowed_positional_arguments(std::ssize(function.input_names));
-      WriteFunctionSpec(function.input_names, bare.mutable_function_spec());
+      AddBareFunction(signature_trace, function.input_names);
       Names keys = {name};
       if (name == draft.default_function && name != kDefaultSignature) {
         keys.insert(keys.begin(), kDefaultSignature);
@@ -249,6 +257,15 @@ class ModelWriter {
     }
   }
 
+  int AddBareFunction(const std::string& trace, const Names& input_names) {
+    auto& bare = *objects_.add_nodes()->mutable_bare_concrete_function();
+    bare.set_concrete_function_name(trace);
+    for (const std::string& input : input_names) bare.add_argument_keywords(input);
+    bare.set_allowed_positional_arguments(std::ssize(input_names));
+    WriteFunctionSpec(input_names, bare.mutable_function_spec());
+    return LastNode();
+  }
+
   int AddMethod(const std::string& trace, const Names& input_names) {
     auto& saved = *objects_.add_nodes()->mutable_function();
     saved.add_concrete_functions(trace);
@@ -256,30 +273,29 @@ class ModelWriter {
     return LastNode();
   }
 
-  // A loader calls two methods, which make the table and then fill it from constants.
-  void AddTable(const Tensor& handle) {
+  // A loader calls two methods, which make the table and then fill it from constants. A mutable one
+  // is filled from the checkpoint instead.
+  void AddTableMethods(const Tensor& handle) {
     const int node = node_of_.at(handle.id());
-    Link(kRoot, FreeKey("lookup_table", node), node);
-    const auto add_method = [&](const char* name, const std::function<Tensor()>& body) {
-      const auto trace = New<Trace>(EmptyFrame());
-      const Frame frame = trace->FrameInside(EmptyFrame());
-      const FrameScope scope(frame);
-      Link(node, name, AddMethod(AddTrace({trace->Close(name, Tensors{body()}), {}, {""}}), {}));
+    const auto add_method = [&](const char* name, const ExportedFunction& function) {
+      Link(node, name, AddMethod(AddTrace(function), {}));
     };
-    const Table& table = Table::Of(handle);
-    const Tensors operands = {handle, table.keys(), table.values()};
-    add_method("_create_resource", [&] {
-      // Without that flag, Python gives the table a name of its own when it loads it.
-      return Call<"HashTableV2">({}, {{"shared_name", serving_.SharedNameFor(handle)},
-                                      {"use_node_name_sharing", !SharedNameOf(handle).empty()},
-                                      {"key_dtype", table.key_dtype()},
-                                      {"value_dtype", table.value_dtype()}});
-    });
-    add_method("_initialize", [&] {
-      Call<"LookupTableImportV2">(operands);
-      return Int(1);
-    });
-    serving_.FillOnLoad(operands[0], operands[1], operands[2]);
+    add_method("_create_resource", TableMaker(handle, serving_.SharedNameFor(handle)));
+    if (Table::IfMutable(handle) == nullptr) {
+      const Table::Entries entries = Table::Of(handle).Export();
+      add_method("_initialize", TableFiller(handle, &entries));
+      serving_.FillOnLoad(handle, entries.keys, entries.values);
+      return;
+    }
+    add_method("_initialize", TableFiller(handle, nullptr));
+    const ExportedFunction saver = TableSaver(handle);
+    const int save = AddBareFunction(AddTrace(saver), saver.input_names);
+    NestAsSaveSpecs(*objects_.mutable_concrete_functions()->rbegin()->mutable_value());
+    const ExportedFunction restorer = TableRestorer(handle);
+    const int restore = AddBareFunction(AddTrace(restorer), restorer.input_names);
+    auto& saveable = AddEntry(objects_.mutable_nodes(node)->mutable_saveable_objects(), "table");
+    saveable.set_save_function(save);
+    saveable.set_restore_function(restore);
   }
 
   void AddGradient(const SavedGradient& gradient) {
@@ -323,6 +339,11 @@ class ModelWriter {
       value.set_name("VARIABLE_VALUE");
       value.set_checkpoint_key(keys_[i]);
     }
+    for (const auto& [stem, handle] : mutable_tables_) {
+      auto& value = *graph.mutable_nodes(node_of_.at(handle.id()))->add_attributes();
+      value.set_name("table");
+      value.set_checkpoint_key(stem);
+    }
     return graph;
   }
 
@@ -336,7 +357,8 @@ class ModelWriter {
   Names keys_;
   Tensors variables_;
   Tensors tables_;
-  std::map<std::string, Tensor> assets_;  // By the name in the new model.
+  std::map<std::string, Tensor> mutable_tables_;  // By the stem of their keys.
+  std::map<std::string, Tensor> assets_;          // By the name in the new model.
 };
 
 }  // namespace

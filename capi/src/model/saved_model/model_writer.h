@@ -20,6 +20,7 @@ struct ExportedFunction {
 struct ModelDraft {
   Names keys;
   Tensors variables;
+  std::map<std::string, Tensor> tables;  // The mutable ones.
   std::map<std::string, ExportedFunction> functions;
   std::string default_function;  // Also saved as kDefaultSignature, if not empty.
 };

@@ -1,9 +1,11 @@
 #include "model/saved_model/named_tables.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 #include "core/allocator.h"
+#include "formats/tensorflow/graph_def/node_import.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/tensor_proto.h"
 #include "ops/lookup/table.h"
@@ -17,17 +19,28 @@ constexpr std::string_view kNamePrefix = "capstan_shared_";
 
 // Empty unless the node is a table that others can ask for.
 std::string NameOfTable(const proto::NodeDef& node) {
-  if (node.op() != "HashTableV2") return "";
+  if (!Table::IsMadeBy(node.op()) || !node.op().ends_with("V2")) return "";
   const proto::AttrValue* name = FindEntry(node.attr(), "shared_name");
   if (name != nullptr && !name->s().empty()) return name->s();
   const proto::AttrValue* by_node = FindEntry(node.attr(), "use_node_name_sharing");
   return by_node != nullptr && by_node->b() ? node.name() : "";
 }
 
-DType DTypeAttr(const proto::NodeDef& node, const char* name) {
-  const proto::AttrValue* value = FindEntry(node.attr(), name);
-  Check(value != nullptr, "the table '{}' has no {}", node.name(), name);
-  return FromProto(value->type());
+// The empty and deleted keys of a dense table.
+Tensors SpecialKeysOf(const proto::NodeDef& table, const proto::FunctionDef& function,
+                      FillBudget& budget) {
+  Tensors keys;
+  for (const std::string& input : table.input()) {
+    if (input.starts_with('^')) continue;
+    const auto& nodes = function.node_def();
+    const auto node =
+        std::ranges::find(nodes, input.substr(0, input.find(':')), &proto::NodeDef::name);
+    const proto::AttrValue* value =
+        node != nodes.end() ? FindEntry(node->attr(), "value") : nullptr;
+    Check(value != nullptr, "the special keys of the table '{}' must be constants", table.name());
+    keys.push_back(FromProto(value->tensor(), budget));
+  }
+  return keys;
 }
 
 // Owns the element of a table's handle, and takes the table out of the context when it goes.
@@ -81,6 +94,7 @@ bool FindsTablesByName(const proto::MetaGraphDef& meta) {
 Tensors ShareTables(proto::FunctionDefLibrary& library) {
   std::map<std::string, std::string> new_names;
   Tensors handles;
+  FillBudget budget;
   for (proto::FunctionDef& function : *library.mutable_function()) {
     for (proto::NodeDef& node : *function.mutable_node_def()) {
       const std::string name = NameOfTable(node);
@@ -89,10 +103,10 @@ Tensors ShareTables(proto::FunctionDefLibrary& library) {
       std::string& new_name = new_names[(container != nullptr ? container->s() : "") + "/" + name];
       if (new_name.empty()) {
         new_name = fmt::format("{}{}", kNamePrefix, NewId());
-        const auto op = Prepare("HashTableV2", {{"shared_name", new_name},
-                                                {"key_dtype", DTypeAttr(node, "key_dtype")},
-                                                {"value_dtype", DTypeAttr(node, "value_dtype")}});
-        const Tensor table = Execute(EmptyFrame(), Context::Default(), *op, {})[0];
+        Attrs attrs = ReadAttrs(node, budget);
+        attrs.insert(attrs.begin(), {{"shared_name", new_name}, {"container", ""}});
+        const Tensor table = Execute(EmptyFrame(), Context::Default(), *Prepare(node.op(), attrs),
+                                     SpecialKeysOf(node, function, budget))[0];
         handles.push_back(New<Lease>(Table::Of(table))->NewHandle());
       }
       for (const char* attr : {"container", "shared_name", "use_node_name_sharing"}) {

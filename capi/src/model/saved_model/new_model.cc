@@ -120,6 +120,7 @@ class NewModel final : public Model {
     ModelDraft draft = draft_;
     draft.keys = contents_.keys;
     draft.variables = contents_.variables;
+    draft.tables = contents_.tables;
     lock.unlock();
     WriteModel(draft, directory);
   }
@@ -141,25 +142,32 @@ class NewModel final : public Model {
     taken.insert(path);
   }
 
-  // Lists the variables that were added, and then those that only a function knows.
+  // Lists the variables that were added, and then those that only a function knows, and the tables.
   void Publish() {
     contents_.keys = draft_.keys;
     contents_.variables = draft_.variables;
     if (draft_.functions.empty()) return;
+    contents_.tables.clear();
     std::set<std::string> taken = taken_;
     std::set<uint64_t> seen;
     for (const auto& [name, function] : draft_.functions) {
       for (const Tensor& capture : function.closure.captures) {
-        if (capture.dtype() != DType::kResource || capture.As<Variable>() == nullptr ||
-            key_of_.contains(capture.id()) || !seen.insert(capture.id()).second) {
+        const bool is_table = Table::IfMutable(capture) != nullptr;
+        if ((!is_table && capture.As<Variable>() == nullptr) || key_of_.contains(capture.id()) ||
+            !seen.insert(capture.id()).second) {
           continue;
         }
-        std::string key = Variable::Of(capture).name();
-        for (size_t n = seen.size() - 1; !IsFree(taken, key); ++n)
-          key = fmt::format("variable_{}", n);
+        std::string key = is_table ? "mutable_table" : Variable::Of(capture).name();
+        for (size_t n = is_table ? 1 : seen.size() - contents_.tables.size() - 1;
+             !IsFree(taken, key); ++n)
+          key = fmt::format("{}_{}", is_table ? "mutable_table" : "variable", n);
         taken.insert(key);
-        contents_.keys.push_back(key);
-        contents_.variables.push_back(capture);
+        if (is_table) {
+          contents_.tables[key] = capture;
+        } else {
+          contents_.keys.push_back(key);
+          contents_.variables.push_back(capture);
+        }
       }
     }
   }

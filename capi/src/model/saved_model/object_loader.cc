@@ -59,7 +59,7 @@ struct UnusedResource final : HandleTarget {
 
 class ObjectLoader {
  public:
-  ObjectLoader(const ModelFiles& files, const ObjectVariables& variables)
+  ObjectLoader(const ModelFiles& files, ObjectVariables& variables)
       : files_(files), objects_(files.meta().object_graph_def()) {
     for (const auto& entry : objects_.concrete_functions()) traces_[entry.key()] = &entry.value();
     if (FindsTablesByName(files.meta())) {
@@ -79,7 +79,7 @@ class ObjectLoader {
     for (const auto& [node, entry] : variables.entries()) bindings_->values[node] = entry.handle;
     LoadConstants();
     LoadGradients();
-    LoadResources();
+    LoadResources(variables);
   }
 
   // Breadth first, so that each function goes by its shortest paths.
@@ -185,11 +185,12 @@ class ObjectLoader {
   }
 
   // Tables and the like, which the model's own functions make and fill.
-  void LoadResources() {
+  void LoadResources(ObjectVariables& variables) {
     // A context of their own, since another model may give a different table the same shared name.
     const Ref<Context> context =
         bindings_->named_tables.empty() ? New<Context>() : Ref(&Context::Default());
     for (const std::string_view method : {"_create_resource", "_initialize"}) {
+      if (method == "_initialize") variables.RestoreTables(files_, bindings_->values);
       for (int node = 0; node < objects_.nodes_size(); ++node) {
         if (!NodeAt(node).has_resource() || bindings_->problems.contains(node)) continue;
         const auto& children = NodeAt(node).children();
@@ -279,6 +280,9 @@ class ObjectModel final : public Model {
       const size_t suffix = entry.key.ends_with(kVariableKeySuffix) ? kVariableKeySuffix.size() : 0;
       contents_.keys.push_back(entry.key.substr(0, entry.key.size() - suffix));
       contents_.variables.push_back(entry.handle);
+    }
+    for (const auto& [stem, handle] : variables_.tables()) {
+      contents_.tables[stem.substr(0, stem.rfind("/.ATTRIBUTES/"))] = handle;
     }
   }
 

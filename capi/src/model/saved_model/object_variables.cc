@@ -7,6 +7,7 @@
 #include "formats/tensorflow/message.h"
 #include "model/saved_model/graph_loader.h"
 #include "model/saved_model/structure.h"
+#include "ops/lookup/table.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -51,13 +52,9 @@ std::map<int, int> MatchNodes(const proto::SavedObjectGraph& model,
 }
 
 std::map<int, std::string> KeysByNode(const proto::SavedObjectGraph& model,
-                                      const std::string& checkpoint_graph,
+                                      const proto::TrackableObjectGraph& saved,
+                                      const std::map<int, int>& matches,
                                       const BundleReader& reader) {
-  proto::TrackableObjectGraph saved;
-  if (!TryParseMessage(checkpoint_graph, saved)) {
-    Fail(Code::kDataLoss, "the checkpoint '{}' has a corrupt object graph", reader.prefix());
-  }
-  const std::map<int, int> matches = MatchNodes(model, saved);
   std::map<int, std::string> keys;
   for (int node = 0; node < model.nodes_size(); ++node) {
     if (!model.nodes(node).has_variable()) continue;
@@ -68,6 +65,23 @@ std::map<int, std::string> KeysByNode(const proto::SavedObjectGraph& model,
     keys[node] = saved.nodes(matches.at(node)).attributes(0).checkpoint_key();
   }
   return keys;
+}
+
+// A table's node has an attribute for the stem of its two keys, or one for each key.
+std::map<int, std::string> TableStemsByNode(const proto::TrackableObjectGraph& saved,
+                                            const std::map<int, int>& matches,
+                                            const BundleReader& reader) {
+  const std::string_view suffix = kTableKeysSuffix;
+  std::map<int, std::string> stems;
+  for (const auto& [node, saved_node] : matches) {
+    for (const auto& attribute : saved.nodes(saved_node).attributes()) {
+      const std::string& key = attribute.checkpoint_key();
+      const std::string stem =
+          key.substr(0, key.size() - (key.ends_with(suffix) ? suffix.size() : 0));
+      if (reader.Has(stem + kTableKeysSuffix)) stems[node] = stem;
+    }
+  }
+  return stems;
 }
 
 // Keras 3 saves each weight under two keys. The object graph binds a function to one, and the graph
@@ -120,7 +134,13 @@ ObjectVariables::ObjectVariables(const ModelFiles& files) {
   const proto::SavedObjectGraph& objects = files.meta().object_graph_def();
   const BundleReader reader(files.VariablesPrefix());
   checkpoint_graph_ = reader.Read(kObjectGraphKey).ToStringView();
-  const std::map<int, std::string> keys = KeysByNode(objects, checkpoint_graph_, reader);
+  proto::TrackableObjectGraph saved;
+  if (!TryParseMessage(checkpoint_graph_, saved)) {
+    Fail(Code::kDataLoss, "the checkpoint '{}' has a corrupt object graph", reader.prefix());
+  }
+  const std::map<int, int> matches = MatchNodes(objects, saved);
+  const std::map<int, std::string> keys = KeysByNode(objects, saved, matches, reader);
+  table_stems_ = TableStemsByNode(saved, matches, reader);
   const ObjectRoles roles = ReadObjectRoles(files.meta(), files.ReadKerasMetadata());
   const std::map<std::string, std::string> originals = FindCopies(files.meta(), keys);
   const auto unless_unsupported = [&](const auto& read) {
@@ -154,6 +174,18 @@ ObjectVariables::ObjectVariables(const ModelFiles& files) {
              [&](const auto& key) { return !by_key.contains(key) && key != kObjectGraphKey; }};
 }
 
+void ObjectVariables::RestoreTables(const ModelFiles& files, const std::map<int, Tensor>& values) {
+  std::optional<BundleReader> reader;
+  for (const auto& [node, stem] : table_stems_) {
+    Table* table = values.contains(node) ? Table::IfMutable(values.at(node)) : nullptr;
+    if (table == nullptr) continue;
+    if (!reader) reader.emplace(files.VariablesPrefix());
+    table->Import({reader->Read(stem + kTableKeysSuffix), reader->Read(stem + kTableValuesSuffix)});
+    tables_[stem] = values.at(node);
+    for (const char* suffix : {kTableKeysSuffix, kTableValuesSuffix}) others_.Drop(stem + suffix);
+  }
+}
+
 ObjectRoles ObjectVariables::PresentRoles() const {
   ObjectRoles roles;
   for (const auto& [node, entry] : entries_) roles[node] = RoleOf(Variable::Of(entry.handle));
@@ -170,6 +202,11 @@ std::optional<proto::SavedModel> ObjectVariables::Save(const ModelFiles& files,
     if (entry.is_copy) continue;
     const Tensor value = Variable::Of(entry.handle).Read();
     for (const std::string& key : keys_by_variable[entry.handle.id()]) writer.Add(key, value);
+  }
+  for (const auto& [stem, handle] : tables_) {
+    const Table::Entries entries = Table::Of(handle).Export();
+    writer.Add(stem + kTableKeysSuffix, entries.keys);
+    writer.Add(stem + kTableValuesSuffix, entries.values);
   }
   others_.AddTo(writer, [](const std::string&) { return true; });
 

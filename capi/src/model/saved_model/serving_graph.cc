@@ -53,8 +53,10 @@ const std::string& ServingGraph::NodeFor(const Tensor& captured) {
   if (!name.empty()) return name;
   if (captured.dtype() != DType::kResource) return name = AddConstant("Const", captured);
   if (const auto* table = captured.As<Table>()) {
-    name = Add("hash_table", "HashTableV2", {},
-               {{"key_dtype", table->key_dtype()}, {"value_dtype", table->value_dtype()}});
+    const Table::Recipe& recipe = table->recipe();
+    Names keys;
+    for (const Tensor& key : recipe.inputs) keys.push_back(AddConstant("Const", key));
+    name = Add("hash_table", recipe.op.c_str(), keys, recipe.attrs);
   } else {
     const Variable& variable = Variable::Of(captured);
     const TensorType type = variable.Describe()->types[0];
@@ -123,16 +125,22 @@ void ServingGraph::AddSignature(const std::string& name, const ExportedFunction&
   }
 }
 
-void ServingGraph::AddSaver(const Names& keys, TensorSpan variables, const Tensor& object_graph) {
+void ServingGraph::AddSaver(const Names& keys, TensorSpan variables,
+                            const std::map<std::string, Tensor>& tables,
+                            const Tensor& object_graph) {
   const std::string prefix =
       Add("saver_filename", "Placeholder", {}, {{"dtype", DType::kString}, {"shape", Shape()}});
   Names all_keys = keys;
-  all_keys.emplace_back(kObjectGraphKey);
-  Names operands = {prefix, AddConstant("save/tensor_names", Strings(all_keys)),
-                    AddConstant("save/shape_and_slices", Strings(Names(all_keys.size())))};
   std::vector<DType> dtypes;
   for (const Tensor& variable : variables) dtypes.push_back(Variable::Of(variable).dtype());
+  for (const auto& [stem, table] : tables) {
+    all_keys.insert(all_keys.end(), {stem + kTableKeysSuffix, stem + kTableValuesSuffix});
+    dtypes.insert(dtypes.end(), {Table::Of(table).key_dtype(), Table::Of(table).value_dtype()});
+  }
+  all_keys.emplace_back(kObjectGraphKey);
   dtypes.push_back(DType::kString);
+  Names operands = {prefix, AddConstant("save/tensor_names", Strings(all_keys)),
+                    AddConstant("save/shape_and_slices", Strings(Names(all_keys.size())))};
   const std::string restored = Add("save/RestoreV2", "RestoreV2", operands, {{"dtypes", dtypes}});
 
   Names assignments;
@@ -142,6 +150,18 @@ void ServingGraph::AddSaver(const Names& keys, TensorSpan variables, const Tenso
     operands.push_back(Add(handle + "/Read/ReadVariableOp", "ReadVariableOp", {handle}, attrs));
     assignments.push_back("^" + Add("save/AssignVariableOp", "AssignVariableOp",
                                     {handle, fmt::format("{}:{}", restored, i)}, attrs));
+  }
+  size_t at = variables.size();
+  for (const auto& [stem, table] : tables) {
+    const std::string& handle = NodeFor(table);
+    const std::string entries = Add(handle + "/export", "LookupTableExportV2", {handle},
+                                    {{"Tkeys", dtypes[at]}, {"Tvalues", dtypes[at + 1]}});
+    operands.insert(operands.end(), {entries + ":0", entries + ":1"});
+    assignments.push_back("^" + Add("save/LookupTableImportV2", "LookupTableImportV2",
+                                    {handle, fmt::format("{}:{}", restored, at),
+                                     fmt::format("{}:{}", restored, at + 1)},
+                                    {{"Tin", dtypes[at]}, {"Tout", dtypes[at + 1]}}));
+    at += 2;
   }
   operands.push_back(AddConstant("save/object_graph", object_graph));
   const std::string save = Add("save/SaveV2", "SaveV2", operands, {{"dtypes", dtypes}});

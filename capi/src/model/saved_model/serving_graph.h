@@ -26,7 +26,9 @@ class ServingGraph {
   // Adds to the init op, which a loader runs once.
   void FillOnLoad(const Tensor& table, const Tensor& keys, const Tensor& values);
   // `object_graph` is saved with the variables, so that tf.saved_model.load can read the result.
-  void AddSaver(const Names& keys, TensorSpan variables, const Tensor& object_graph);
+  // The tables are mutable ones, by the stem of their keys.
+  void AddSaver(const Names& keys, TensorSpan variables,
+                const std::map<std::string, Tensor>& tables, const Tensor& object_graph);
 
  private:
   // Returns the node's name: `stem`, made legal and unique.

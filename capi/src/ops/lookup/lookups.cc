@@ -4,31 +4,64 @@
 
 #include "core/dispatch.h"
 #include "ops/lookup/table.h"
-#include "ops/op_family.h"
-#include "runtime/context.h"
+#include "ops/lookup/table_op.h"
 
 namespace capstan {
 namespace {
 
-void HashTable(KernelContext& c) {
-  const DType keys = c.attr<DType>("key_dtype");
-  const DType values = c.attr<DType>("value_dtype");
-  const auto& name = c.attr<std::string>("shared_name");
-  if (name.empty()) return c.SetOutput(0, New<Table>(keys, values)->NewHandle());
-  const std::string key = "table/" + c.attr<std::string>("container") + "/" + name;
-  const Ref<Object> shared = c.context().resources.Insert(key, New<Table>(keys, values, key));
-  auto& table = static_cast<Table&>(*shared);
-  table.RequireDTypes(keys, values);
-  c.SetOutput(0, table.NewHandle());
+void NewTableShape(ShapeContext& c) {
+  const bool has_shape = c.op().def().IndexOf("value_shape") >= 0;
+  const TensorType key = c.num_inputs() == 0
+                             ? TensorType{c.attr<DType>("key_dtype"), Shape()}
+                             : TensorType{c.input(0).dtype(), c.SameShape(0, c.num_inputs() - 1)};
+  const TensorType value = {c.attr<DType>("value_dtype"),
+                            has_shape ? c.attr<Shape>("value_shape") : Shape()};
+  c.SetType(0, {DType::kResource, Shape(), New<HandleData>(std::vector{key, value})});
 }
 
-void Fill(KernelContext& c) { Table::Of(c.input(0)).Fill(c.input(1), c.input(2)); }
+void NewTable(KernelContext& c) {
+  const bool has_name = c.op().def().IndexOf("shared_name") >= 0;
+  c.SetOutput(0, Table::Make(c.op(), c.inputs(), has_name ? c.attr<std::string>("shared_name") : "",
+                             c.context()));
+}
+
+// `kind` is the op's name without its version, and `attrs` are those after the dtypes.
+void AddTableKind(OpTable& ops, std::string_view kind, std::string_view attrs,
+                  bool has_special_keys = false) {
+  constexpr std::string_view kNaming =
+      "container: string = '', shared_name: string = '', use_node_name_sharing: bool = false, ";
+  const auto signature = [&](const std::string& name, std::string_view keys,
+                             std::string_view handle, std::string_view naming) {
+    return fmt::format("{}({}) -> (table_handle: {}) [{}key_dtype: type, value_dtype: type{}]",
+                       name, has_special_keys ? keys : "", handle, naming, attrs);
+  };
+  constexpr std::string_view kKeys = "empty_key: key_dtype, deleted_key: key_dtype";
+  for (const std::string& each :
+       {signature(fmt::format("{}V2", kind), kKeys, "resource", kNaming),
+        signature(fmt::format("Anonymous{}", kind), kKeys, "resource", "")}) {
+    ops.Add(each).Shape(NewTableShape).Kernel(NewTable).Stateful().NotDifferentiable();
+  }
+  AddGraphOnly(ops, signature(std::string(kind), "empty_key: key_dtype", "ref string", kNaming),
+               [](ShapeContext& c) { c.SetShape(0, {2}); })
+      .Stateful();
+}
+
+void FindShape(ShapeContext& c) {
+  const Ref<const HandleData> entry = c.input(0).type().handle;
+  if (!entry || entry->types.size() != 2 || !entry->types[0].shape.has_rank()) return;
+  const int key_rank = entry->types[0].shape.rank();
+  const Shape& keys = c.WithRankAtLeast(1, key_rank);
+  c.SetShape(0, (key_rank == 0 ? keys : keys.Slice(0, -key_rank)).Concat(entry->types[1].shape));
+}
+
+void Fill(KernelContext& c) { Table::Of(c.input(0)).Import({c.input(1), c.input(2)}); }
 
 void Export(KernelContext& c) {
   const Table& table = Table::Of(c.input(0));
   table.RequireDTypes(c.output_dtype(0), c.output_dtype(1));
-  c.SetOutput(0, table.keys());
-  c.SetOutput(1, table.values());
+  const Table::Entries entries = table.Export();
+  c.SetOutput(0, entries.keys);
+  c.SetOutput(1, entries.values);
 }
 
 void BucketizeShape(ShapeContext& c) {
@@ -56,60 +89,39 @@ void Bucketize(KernelContext& c) {
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Lookups) {
-  ops.Add(
-         "HashTableV2() -> (table_handle: resource) [container: string = '',"
-         " shared_name: string = '', use_node_name_sharing: bool = false, key_dtype: type,"
-         " value_dtype: type]")
-      .Shape(ScalarOutputs)
-      .Kernel(HashTable)
-      .Stateful()
-      .NotDifferentiable();
+  AddTableKind(ops, "HashTable", "");
+  AddTableKind(ops, "MutableHashTable", "");
+  AddTableKind(ops, "MutableHashTableOfTensors", ", value_shape: shape = []");
+  AddTableKind(
+      ops, "MutableDenseHashTable",
+      ", value_shape: shape = [], initial_num_buckets: int = 131072, max_load_factor: float = 0.8",
+      true);
 
-  ops.Add(
-         "LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout) -> ()"
-         " [Tin: type, Tout: type]")
-      .Shape([](ShapeContext& c) { c.SameShape(1, 2); })
-      .Kernel(Fill)
-      .Stateful();
-
-  ops.Add(
-         "InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval) -> ()"
-         " [Tkey: type, Tval: type]")
-      .Shape([](ShapeContext& c) {
+  AddTableOp(
+      ops, "InitializeTable", ", keys: Tkey, values: Tval) -> () [Tkey: type, Tval: type]",
+      [](ShapeContext& c) {
         c.WithRank(1, 1);
         c.SameShape(1, 2);
-      })
-      .Kernel(Fill)
+      },
+      Fill);
+  AddTableOp(ops, "LookupTableImport", ", keys: Tin, values: Tout) -> () [Tin: type, Tout: type]",
+             UnknownOutputs, Fill);
+  AddTableOp(ops, "LookupTableInsert", ", keys: Tin, values: Tout) -> () [Tin: type, Tout: type]",
+             UnknownOutputs,
+             [](KernelContext& c) { Table::Of(c.input(0)).Insert(c.input(1), c.input(2)); });
+  AddTableOp(
+      ops, "LookupTableFind",
+      ", keys: Tin, default_value: Tout) -> (values: Tout) [Tin: type, Tout: type]", FindShape,
+      [](KernelContext& c) { c.SetOutput(0, Table::Of(c.input(0)).Find(c.input(1), c.input(2))); });
+  AddTableOp(ops, "LookupTableSize", ") -> (size: int64)", ScalarOutputs,
+             [](KernelContext& c) { c.SetOutput(0, Tensor::Of(Table::Of(c.input(0)).Size())); });
+  AddTableOp(ops, "LookupTableExport",
+             ") -> (keys: Tkeys, values: Tvalues) [Tkeys: type, Tvalues: type]", UnknownOutputs,
+             Export);
+  ops.Add("LookupTableRemoveV2(table_handle: resource, keys: Tin) -> () [Tin: type]")
+      .Shape(UnknownOutputs)
+      .Kernel([](KernelContext& c) { Table::Of(c.input(0)).Remove(c.input(1)); })
       .Stateful();
-
-  ops.Add(
-         "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout)"
-         " -> (values: Tout) [Tin: type, Tout: type]")
-      .Shape([](ShapeContext& c) {
-        c.WithRank(2, 0);
-        c.SetShape(0, c.shape(1));
-      })
-      .Kernel([](KernelContext& c) {
-        c.SetOutput(0, Table::Of(c.input(0)).Find(c.input(1), c.input(2)));
-      })
-      .Stateful()
-      .NotDifferentiable();
-
-  ops.Add("LookupTableSizeV2(table_handle: resource) -> (size: int64)")
-      .Shape(ScalarOutputs)
-      .Kernel([](KernelContext& c) { c.SetOutput(0, Tensor::Of(Table::Of(c.input(0)).size())); })
-      .Stateful()
-      .NotDifferentiable();
-
-  ops.Add(
-         "LookupTableExportV2(table_handle: resource) -> (keys: Tkeys, values: Tvalues)"
-         " [Tkeys: type, Tvalues: type]")
-      .Shape([](ShapeContext& c) {
-        for (const int i : {0, 1}) c.SetShape(i, Shape::OfRank(1));
-      })
-      .Kernel(Export)
-      .Stateful()
-      .NotDifferentiable();
 
   ops.Add(
          "Bucketize(input: T) -> (output: int32)"

@@ -1,72 +1,92 @@
 #include "ops/lookup/table.h"
 
-#include <algorithm>
-#include <unordered_map>
+#include <mutex>
 
 #include "core/allocator.h"
 #include "core/tstring.h"
-#include "ops/array/indexing/indexing.h"
-#include "runtime/format.h"
+#include "cpu/threads/parallel.h"
+#include "runtime/context.h"
+#include "runtime/table/op.h"
 
 namespace capstan {
 namespace {
 
-// So that one kind of map serves every dtype.
-std::string_view BytesOf(const Tensor& tensor, int64_t i) {
+constexpr std::string_view kDenseOp = "MutableDenseHashTableV2";
+
+Table::Recipe RecipeOf(const Op& op, TensorSpan inputs) {
+  std::string_view name = op.name();
+  if (name.starts_with("Anonymous")) name.remove_prefix(name.find_first_of("HM"));
+  Table::Recipe recipe = {std::string(name) + (name.ends_with("V2") ? "" : "V2"), {}, {}};
+  // Copies, since a client may write to the tensors that it gave.
+  for (const Tensor& input : inputs) recipe.inputs.push_back(input.Clone());
+  for (const Attr& attr : op.AllAttrs(inputs)) {
+    if (attr.name == "key_dtype" || attr.name == "value_dtype" || attr.name == "value_shape" ||
+        attr.name == "initial_num_buckets" || attr.name == "max_load_factor") {
+      if (op.def().IndexOf(AttrName(attr.name)) >= 0) recipe.attrs.push_back(attr);
+    }
+  }
+  return recipe;
+}
+
+Ref<const HandleData> EntryTypesOf(const Table::Recipe& recipe) {
+  const AttrValue* shape = FindAttr(recipe.attrs, "value_shape");
+  const TensorType key = {FindAttr(recipe.attrs, "key_dtype")->get<DType>(),
+                          recipe.inputs.empty() ? Shape() : recipe.inputs[0].shape()};
+  const TensorType value = {FindAttr(recipe.attrs, "value_dtype")->get<DType>(),
+                            shape != nullptr ? shape->get<Shape>() : Shape()};
+  constexpr DTypeSet kText = {DType::kString};
+  if (!(kInteger | kText).Contains(key.dtype) || !(kPlain | kText).Contains(value.dtype)) {
+    Fail(Code::kUnimplemented,
+         "a table maps integers or strings to numbers or strings, not {} to {}", key.dtype,
+         value.dtype);
+  }
+  Check(value.shape.IsFullyKnown(), "value_shape must be known, got {}", value.shape);
+  return New<HandleData>(std::vector{key, value});
+}
+
+}  // namespace
+
+std::string_view BytesOfElement(const Tensor& tensor, int64_t i) {
   if (tensor.dtype() == DType::kString) return tensor.data<TString>()[i].view();
   const size_t size = SizeOf(tensor.dtype());
   return {tensor.data<char>() + i * size, size};
 }
 
-Tensor Picked(const Tensor& from, const Dims& places) {
-  return GatherSlices(from.Reshaped({from.size()}), Tensor::OfInts(places, DType::kInt64), 0, 0);
+void CopyTableRow(const Tensor& source, int64_t from, const Tensor& target, int64_t to,
+                  int64_t width) {
+  const size_t bytes = width * SizeOf(source.dtype());
+  CopyElements(source.dtype(), source.data<char>() + from * bytes, target.data<char>() + to * bytes,
+               width);
 }
 
-}  // namespace
+Table::Table(Recipe recipe)
+    : id_(NewId()), recipe_(std::move(recipe)), types_(EntryTypesOf(recipe_)) {}
 
-struct Table::Entries {
-  Entries(const Tensor& given_keys, const Tensor& given_values) {
-    Dims firsts;
-    for (int64_t i = 0; i < given_keys.size(); ++i) {
-      const auto [entry, is_new] = places.try_emplace(BytesOf(given_keys, i), i);
-      if (is_new) firsts.push_back(i);
-      if (BytesOf(given_values, i) != BytesOf(given_values, entry->second)) {
-        Fail(Code::kFailedPrecondition, "the key {} has two values, at {} and {}",
-             Format(Picked(given_keys, {i}).Reshaped(Shape())), entry->second, i);
-      }
-    }
-    // The map must refer to our own copy, since the caller may write to the tensors that it gave.
-    keys = Picked(given_keys, firsts);
-    values = Picked(given_values, firsts);
-    places.clear();
-    for (int64_t i = 0; i < keys.size(); ++i) places.emplace(BytesOf(keys, i), i);
+Tensor Table::Make(const Op& op, TensorSpan inputs, const std::string& name, Context& context) {
+  const Recipe recipe = RecipeOf(op, inputs);
+  const std::string key =
+      name.empty() ? "" : "table/" + op.attr<std::string>("container") + "/" + name;
+  Ref<Object> found = name.empty() ? nullptr : context.resources.Find(key);
+  if (!found) {
+    const Ref<Table> table = recipe.op == kDenseOp ? NewDenseTable(recipe) : NewRowTable(recipe);
+    if (name.empty()) return table->NewHandle();
+    table->shared_key_ = key;
+    found = context.resources.Insert(key, table);
   }
+  auto* table = dynamic_cast<Table*>(found.get());
+  Check(table != nullptr && table->recipe_.op == recipe.op,
+        "the resource named '{}' is not one that {} makes", name, recipe.op);
+  const Ref<const HandleData> wanted = EntryTypesOf(recipe);
+  table->RequireDTypes(wanted->types[0].dtype, wanted->types[1].dtype);
+  Check(table->types_->types == wanted->types, "the table named '{}' maps {} to {}", name,
+        table->types_->types[0], table->types_->types[1]);
+  return table->NewHandle();
+}
 
-  bool Equals(const Entries& other) const {
-    return places.size() == other.places.size() &&
-           std::ranges::all_of(places, [&](const auto& own) {
-             const auto found = other.places.find(own.first);
-             return found != other.places.end() &&
-                    BytesOf(values, own.second) == BytesOf(other.values, found->second);
-           });
-  }
-
-  Tensor keys;
-  Tensor values;
-  std::unordered_map<std::string_view, int64_t> places;
-};
-
-Table::Table(DType key_dtype, DType value_dtype, std::string shared_key)
-    : id_(NewId()),
-      key_dtype_(key_dtype),
-      value_dtype_(value_dtype),
-      shared_key_(std::move(shared_key)) {
-  constexpr DTypeSet kText = {DType::kString};
-  if (!(kInteger | kText).Contains(key_dtype) || !(kPlain | kText).Contains(value_dtype)) {
-    Fail(Code::kUnimplemented,
-         "a table maps integers or strings to numbers or strings, not {} to {}", key_dtype,
-         value_dtype);
-  }
+bool Table::IsMadeBy(std::string_view op) {
+  if (op.ends_with("V2")) op.remove_suffix(2);
+  return op == "HashTable" || op == "MutableHashTable" || op == "MutableHashTableOfTensors" ||
+         op == "MutableDenseHashTable";
 }
 
 Table& Table::Of(const Tensor& handle) {
@@ -75,55 +95,87 @@ Table& Table::Of(const Tensor& handle) {
   return *table;
 }
 
+Table* Table::IfMutable(const Tensor& handle) {
+  auto* table = handle.As<Table>();
+  return table != nullptr && table->is_mutable() ? table : nullptr;
+}
+
 void Table::RequireDTypes(DType key_dtype, DType value_dtype) const {
-  Check(key_dtype == key_dtype_ && value_dtype == value_dtype_,
-        "the table maps {} to {}, not {} to {}", key_dtype_, value_dtype_, key_dtype, value_dtype);
+  Check(key_dtype == this->key_dtype() && value_dtype == this->value_dtype(),
+        "the table maps {} to {}, not {} to {}", this->key_dtype(), this->value_dtype(), key_dtype,
+        value_dtype);
 }
 
-void Table::Fill(const Tensor& keys, const Tensor& values) {
-  RequireDTypes(keys.dtype(), values.dtype());
-  Check(keys.size() > 0, "a table needs at least one entry");
-  const auto entries = std::make_shared<const Entries>(keys, values);
-  const std::lock_guard lock(mutex_);
-  if (!entries_) {
-    entries_ = entries;
-  } else if (!entries_->Equals(*entries)) {
-    Fail(Code::kFailedPrecondition, "the table is already initialised, with other entries");
-  }
+void Table::RequireMutable() const {
+  if (!is_mutable()) Fail(Code::kUnimplemented, "this table is filled once, and cannot be changed");
 }
 
-int64_t Table::size() const {
-  const std::lock_guard lock(mutex_);
-  return entries_ ? entries_->keys.size() : 0;
+Shape Table::BatchOf(const Tensor& keys) const {
+  const int rank = keys.rank() - key_shape().rank();
+  Check(rank >= 0 && keys.shape().Slice(rank) == key_shape(),
+        "the keys are {}, but each must have the shape {}", keys, key_shape());
+  return keys.shape().Slice(0, rank);
 }
 
-std::shared_ptr<const Table::Entries> Table::Filled() const {
-  const std::lock_guard lock(mutex_);
-  if (!entries_) Fail(Code::kFailedPrecondition, "the table has not been initialised");
-  return entries_;
+int64_t Table::Size() const {
+  const std::shared_lock lock(mutex_);
+  return CountEntries();
 }
 
 Tensor Table::Find(const Tensor& keys, const Tensor& default_value) const {
-  RequireDTypes(keys.dtype(), value_dtype_);
-  Check(default_value.dtype() == value_dtype_, "default_value is {}, but the table's values are {}",
-        default_value, value_dtype_);
-  const std::shared_ptr<const Entries> entries = Filled();
-  Tensor found = Tensor::Allocate(value_dtype_, keys.shape());
-  const size_t size = SizeOf(value_dtype_);
-  cpu::ParallelFor(keys.size(), 100, [&](int64_t begin, int64_t end) {
+  RequireDTypes(keys.dtype(), value_dtype());
+  const Shape batch = BatchOf(keys);
+  const Shape shape = batch.Concat(value_shape());
+  const bool shares_default = default_value.shape() == value_shape();
+  Check(default_value.dtype() == value_dtype() &&
+            (shares_default || (is_mutable() && default_value.shape() == shape)),
+        "default_value is {}, but the table's values are {}", default_value, types_->types[1]);
+  Tensor found = Tensor::Allocate(value_dtype(), shape);
+  const int64_t width = value_shape().NumElements();
+  const size_t bytes = width * SizeOf(value_dtype());
+  const std::shared_lock lock(mutex_);
+  RequireFilled();
+  cpu::ParallelFor(batch.NumElements(), 100 + width, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      const auto entry = entries->places.find(BytesOf(keys, i));
-      const void* value = entry == entries->places.end()
-                              ? default_value.raw()
-                              : entries->values.data<char>() + entry->second * size;
-      CopyElements(value_dtype_, value, found.data<char>() + i * size, 1);
+      const void* value = ValueOf(keys, i);
+      if (value == nullptr) value = default_value.data<char>() + (shares_default ? 0 : i * bytes);
+      CopyElements(found.dtype(), value, found.data<char>() + i * bytes, width);
     }
   });
   return found;
 }
 
-// Copies, since a client may write through a result.
-Tensor Table::keys() const { return Filled()->keys.Clone(); }
-Tensor Table::values() const { return Filled()->values.Clone(); }
+void Table::Insert(const Tensor& keys, const Tensor& values) {
+  RequireMutable();
+  Table::CheckImport({keys, values});
+  const std::lock_guard lock(mutex_);
+  InsertEntries({keys, values}, BatchOf(keys).NumElements());
+}
+
+void Table::Remove(const Tensor& keys) {
+  RequireMutable();
+  RequireDTypes(keys.dtype(), value_dtype());
+  const std::lock_guard lock(mutex_);
+  RemoveEntries(keys, BatchOf(keys).NumElements());
+}
+
+Table::Entries Table::Export() const {
+  const std::shared_lock lock(mutex_);
+  RequireFilled();
+  return CopyEntries();
+}
+
+void Table::CheckImport(const Entries& entries) const {
+  RequireDTypes(entries.keys.dtype(), entries.values.dtype());
+  const Shape shape = BatchOf(entries.keys).Concat(value_shape());
+  Check(entries.values.shape() == shape, "the values for keys of {} must have the shape {}, got {}",
+        entries.keys, shape, entries.values);
+}
+
+void Table::Import(const Entries& entries) {
+  CheckImport(entries);
+  const std::lock_guard lock(mutex_);
+  ReplaceEntries(entries);
+}
 
 }  // namespace capstan

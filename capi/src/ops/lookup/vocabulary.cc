@@ -4,6 +4,7 @@
 
 #include "formats/files/asset_files.h"
 #include "ops/lookup/table.h"
+#include "ops/lookup/table_op.h"
 #include "ops/string/string_op.h"
 #include "platform/memory.h"
 #include "runtime/frame.h"
@@ -70,8 +71,8 @@ void FillFromFile(KernelContext& c) {
   const std::string path(c.input(1).ToStringView());
   try {
     const Tensor lines = ReadLines(OpenNamedFile(c.input(1)), c.attr<int64_t>("vocab_size"));
-    table.Fill(Field(c, lines, "key_index", table.key_dtype()),
-               Field(c, lines, "value_index", table.value_dtype()));
+    table.Import({Field(c, lines, "key_index", table.key_dtype()),
+                  Field(c, lines, "value_index", table.value_dtype())});
   } catch (Error& error) {
     error.Prefix(fmt::format("vocabulary '{}'", path));
     throw;
@@ -81,17 +82,17 @@ void FillFromFile(KernelContext& c) {
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Vocabulary) {
-  ops.Add(
-         "InitializeTableFromTextFileV2(table_handle: resource, filename: string) -> ()"
-         " [key_index: int >= -2, value_index: int >= -2, vocab_size: int >= -1 = -1,"
-         " delimiter: string = '\t', offset: int = 0]")
-      .Shape([](ShapeContext& c) {
+  AddTableOp(
+      ops, "InitializeTableFromTextFile",
+      ", filename: string) -> ()"
+      " [key_index: int >= -2, value_index: int >= -2, vocab_size: int >= -1 = -1,"
+      " delimiter: string = '\t', offset: int = 0]",
+      [](ShapeContext& c) {
         c.WithRank(1, 0);
         const auto& delimiter = c.attr<std::string>("delimiter");
         Check(delimiter.size() == 1, "delimiter must be one byte, got '{}'", delimiter);
-      })
-      .Kernel(FillFromFile)
-      .Stateful();
+      },
+      FillFromFile);
 }
 
 }  // namespace capstan

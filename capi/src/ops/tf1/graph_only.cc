@@ -1,11 +1,12 @@
 // TensorFlow 1's reference variables and dataflow control. These ops exist for their signatures
 // and shape rules: a session gives them their meaning (see session/lowering.h).
 
+#include "ops/tf1/graph_only.h"
+
 #include "graph/dataflow/flow.h"
 #include "ops/op_family.h"
 
 namespace capstan {
-namespace {
 
 OpBuilder AddGraphOnly(OpTable& ops, std::string_view signature, ShapeRule rule) {
   return ops.Add(signature)
@@ -15,6 +16,8 @@ OpBuilder AddGraphOnly(OpTable& ops, std::string_view signature, ShapeRule rule)
       })
       .Internal();
 }
+
+namespace {
 
 void AssignShape(ShapeContext& c) {
   c.SetShape(0, c.attr<bool>("validate_shape") ? c.SameShape(0, 1) : c.shape(1));

@@ -9,7 +9,7 @@
 namespace capstan {
 
 // Tensors of a checkpoint that a model does not use, kept as they are stored so that saving it
-// loses nothing: those of other meta graphs, of mutable tables, and of dtypes that we lack.
+// loses nothing: those of other meta graphs, of iterators, and of dtypes that we lack.
 class StoredTensors {
  public:
   using Choice = std::function<bool(const std::string& key)>;
@@ -18,6 +18,7 @@ class StoredTensors {
   StoredTensors(const BundleReader& reader, const Choice& wanted);
 
   bool empty() const { return tensors_.empty(); }
+  void Drop(const std::string& key) { tensors_.erase(key); }
   void AddTo(BundleWriter& writer, const Choice& wanted) const;
 
  private:
