@@ -5,7 +5,7 @@ else()
 endif()
 
 add_library(capstan_fuzz_targets OBJECT
-  message_mutator.cc op_mutator.cc op_program.cc readers.cc sandbox.cc)
+  message_mutator.cc op_mutator.cc op_program.cc parsers.cc readers.cc sandbox.cc)
 target_link_libraries(capstan_fuzz_targets PUBLIC capstan_objects capstan_warnings)
 
 add_executable(fuzz_replay replay_main.cc)
@@ -21,7 +21,7 @@ add_test(NAME fuzz.seeds COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR
 set_tests_properties(fuzz.seeds PROPERTIES FIXTURES_SETUP seeds)
 
 # Each seed and each past finding, with a few seeded mutants.
-foreach(target ops graph function checkpoint model)
+foreach(target ops graph function checkpoint model example json csv proto encoded)
   add_test(NAME fuzz.${target}
     COMMAND sh -c "\"$0\" ${target} 10 seeds/${target}/*" $<TARGET_FILE:fuzz_replay>)
   set_tests_properties(fuzz.${target} PROPERTIES FIXTURES_REQUIRED seeds)

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "cpu/threads/parallel.h"
+#include "parsers.h"
 #include "platform/memory.h"
 #include "runtime/context.h"
 #include "runtime/table/op_context.h"
@@ -29,6 +30,11 @@ constexpr Target kTargets[] = {
     {"function", ReadFunctions, MutateMessage},
     {"checkpoint", ReadCheckpoint, MutateMessage},
     {"model", ReadModel, MutateMessage},
+    {"example", ParseExamples, MutateMessage},
+    {"json", ParseJson, MutateMessage},
+    {"csv", ParseCsv, MutateMessage},
+    {"proto", ParseProto, MutateMessage},
+    {"encoded", ParseEncoded, MutateMessage},
 };
 
 int ops_left = 0;
@@ -87,7 +93,9 @@ const std::string& ScratchDirectory() {
 const Target& StartTarget(std::string_view name) {
   const auto* const target = std::ranges::find(kTargets, name, &Target::name);
   if (target == std::end(kTargets)) {
-    std::fputs("The targets are ops, graph, function, checkpoint and model.\n", stderr);
+    std::fputs("The targets are:\n", stderr);
+    for (const Target& known : kTargets)
+      std::fputs(("  " + std::string(known.name) + "\n").c_str(), stderr);
     std::exit(2);
   }
   ScratchDirectory();

@@ -35,6 +35,8 @@ def attr(value: Any) -> str:
         return ",".join(map(element, value))
     if isinstance(value, dict) and "hex" not in value:
         (kind, inner), = value.items()
+        if kind == "shapes":
+            return ";".join(map(attr, inner))
         return tensor(inner) if kind == "tensor" else attr(inner)
     return element(value)
 
@@ -65,6 +67,17 @@ def programs() -> Iterator[bytes]:
             if seen[case["op"]] % 3 == 1 and seen[case["op"]] < 3 * CASES_PER_OP:
                 yield program(case)
     yield from (b"0\n" + line for line in (TESTS / "fuzz/more_ops.txt").read_bytes().splitlines())
+
+
+def parsed_by(*ops: str) -> list[bytes]:
+    """The first string that each conformance case gives one of these ops."""
+    cases = [json.loads(line) for group in ("parsing", "text")
+             for line in gzip.open(TESTS / f"conformance/cases/{group}.jsonl.gz")]
+    firsts = [case["inputs"].get(case["steps"][0]["in"][0]) for case in cases
+              if case["steps"][0]["op"].startswith(ops)]
+    return sorted({text.encode() if isinstance(text, str) else bytes.fromhex(text["hex"])
+                   for first in firsts if first["dtype"] == "string"
+                   for text in first["values"][:1]})
 
 
 def field(number: int, value: bytes) -> bytes:
@@ -131,6 +144,11 @@ def main() -> None:
     indexes = sorted(models.glob("**/*.index"))
     seeds = {
         "ops": list(programs()),
+        "example": parsed_by("ParseExample", "ParseSingle", "ParseSequence"),
+        "json": parsed_by("DecodeJSONExample"),
+        "csv": parsed_by("DecodeCSV"),
+        "proto": parsed_by("ParseTensor", "DecodeProto"),
+        "encoded": parsed_by("DecodeBase64", "DecodeCompressed", "UnicodeTranscode"),
         "graph": [path.read_bytes() for path in sorted(models.glob("frozen/*/graph.pb"))]
         + [first_field(first_field(path.read_bytes(), 2), 2) for path in saved],
         "function": [library(folder) for folder in sorted(models.glob("functions/*"))],

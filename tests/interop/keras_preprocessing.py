@@ -87,6 +87,20 @@ class Preprocessing(unittest.TestCase):
         with self.assertRaisesRegex(StatusError, "blue"):
             lib.run(serve, lib.tensor([["red", "blue"]]))
 
+    def test_hashed_words(self) -> None:
+        self.check(WORDS, layers.Hashing(7), layers.Embedding(7, 2))
+        self.check(WORDS, layers.Hashing(1000, salt=[3, 5], mask_value="sky"))
+
+    def test_adapted_lookups_with_several_indices_for_unknown_words(self) -> None:
+        words = layers.StringLookup(num_oov_indices=3)
+        numbers = layers.IntegerLookup(num_oov_indices=2)
+        words.adapt(["sky", "sky", "blue"])
+        numbers.adapt([3, 3, 9])
+        self.check(WORDS, words, numbers)
+
+    def test_characters(self) -> None:
+        self.check(TEXTS, vectorizer(split="character", output_sequence_length=12))
+
     def test_buckets(self) -> None:
         self.check(np.float32([[-1, 0, 0.5, 3]]), layers.Discretization([0, 1]),
                    layers.Embedding(3, 2))

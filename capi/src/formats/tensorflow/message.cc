@@ -9,9 +9,11 @@
 #include <google/protobuf/text_format.h>
 
 #include <memory>
+#include <optional>
 #include <tuple>
 
 #include "core/error.h"
+#include "formats/tensorflow/schema.h"
 
 namespace capstan {
 namespace {
@@ -59,7 +61,7 @@ void BuildSchema(pb::DescriptorPool& pool) {
   any.set_syntax("proto2");
   pool.BuildFile(any);
   pb::FileDescriptorSet files;
-  ParseMessage({reinterpret_cast<const char*>(kSchema), sizeof(kSchema)}, files);
+  ParseMessage(OwnSchema(), files);
   for (pb::FileDescriptorProto& file : *files.mutable_file()) {
     file.add_dependency(any.name());
     for (pb::DescriptorProto& message : *file.mutable_message_type()) UseStandardAny(message);
@@ -82,7 +84,28 @@ class OwnTypes : public pb::TextFormat::Finder {
   }
 };
 
+// Returns the first error, or nothing.
+std::optional<std::string> RunTextParser(pb::TextFormat::Parser& parser, std::string_view text,
+                                         pb::Message& message) {
+  Check(text.size() <= kMaxMessageBytes, "{} bytes of text are above the limit of 2 GiB",
+        text.size());
+  FirstError error;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxNesting);
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  return parser.Parse(&stream, &message) ? std::nullopt : std::optional(error.text);
+}
+
 }  // namespace
+
+std::string_view OwnSchema() { return {reinterpret_cast<const char*>(kSchema), sizeof(kSchema)}; }
+
+void ParseReflectedText(std::string_view text, pb::Message& message) {
+  pb::TextFormat::Parser parser;
+  if (const std::optional<std::string> error = RunTextParser(parser, text, message)) {
+    Fail(Code::kInvalidArgument, "the text is not a valid {}: {}", ShortTypeName(message), *error);
+  }
+}
 
 bool TryParseMessage(std::string_view bytes, pb::MessageLite& message) {
   return bytes.size() <= kMaxMessageBytes &&
@@ -97,8 +120,6 @@ void ParseMessage(std::string_view bytes, pb::MessageLite& message) {
 }
 
 bool ParseTextMessage(std::string_view text, pb::MessageLite& message) {
-  Check(text.size() <= kMaxMessageBytes, "{} bytes of text are above the limit of 2 GiB",
-        text.size());
   pb::DescriptorPool pool;
   BuildSchema(pool);
   pb::DynamicMessageFactory factory(&pool);
@@ -106,21 +127,17 @@ bool ParseTextMessage(std::string_view text, pb::MessageLite& message) {
       factory.GetPrototype(pool.FindMessageTypeByName(message.GetTypeName()))->New());
 
   const OwnTypes types;
-  FirstError error;
+  std::optional<std::string> error;
   for (const bool is_whole : {true, false}) {
-    error.text.clear();
     pb::TextFormat::Parser parser;
-    parser.RecordErrorsTo(&error);
     parser.SetFinder(&types);
     parser.AllowUnknownField(!is_whole);
-    parser.SetRecursionLimit(kMaxNesting);
-    pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-    if (!parser.Parse(&stream, parsed.get())) continue;
+    error = RunTextParser(parser, text, *parsed);
+    if (error) continue;
     ParseMessage(Serialize(*parsed), message);
     return is_whole;
   }
-  Fail(Code::kInvalidArgument, "the text is not a valid {}: {}", ShortTypeName(message),
-       error.text);
+  Fail(Code::kInvalidArgument, "the text is not a valid {}: {}", ShortTypeName(message), *error);
 }
 
 std::string Serialize(const pb::MessageLite& message) {

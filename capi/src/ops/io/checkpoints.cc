@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "core/tstring.h"
 #include "formats/files/asset_files.h"
+#include "formats/files/glob.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "ops/op_family.h"
 #include "platform/memory.h"
@@ -81,6 +84,15 @@ void MergeCheckpoints(KernelContext& c) {
   }
 }
 
+void MatchFiles(KernelContext& c) {
+  std::vector<std::string> paths;
+  for (const TString& pattern : c.input(0).elements<TString>()) {
+    for (std::string& path : MatchingPaths(pattern.view())) paths.push_back(std::move(path));
+  }
+  std::ranges::sort(paths);
+  std::ranges::copy(paths, c.Allocate(0, {std::ssize(paths)}).data<TString>());
+}
+
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Files) {
@@ -118,7 +130,23 @@ CAPSTAN_OP_FAMILY(Files) {
                                                     c.input(1).ToInt(), c.input(2).ToInt())));
       });
 
-  // Stateful, unlike TensorFlow's, so that it is never folded or moved before a write.
+  ops.Add("ShardedFilespec(basename: string, num_shards: int32) -> (filename: string)")
+      .Shape(ScalarsOnly)
+      .Kernel([](KernelContext& c) {
+        c.SetOutput(0, Tensor::OfString(fmt::format("{}-{}-of-{:05}", TextAt(c.input(0)), "?????",
+                                                    c.input(1).ToInt())));
+      });
+
+  // These two are stateful, unlike TensorFlow's, so that they are never folded or moved before a
+  // write.
+  ops.Add("MatchingFiles(pattern: string) -> (filenames: string)")
+      .Shape([](ShapeContext& c) {
+        c.WithRankAtMost(0, 1);
+        c.SetShape(0, {kUnknownDim});
+      })
+      .Kernel(MatchFiles)
+      .Stateful();
+
   ops.Add("ReadFile(filename: string) -> (contents: string)")
       .Shape(ScalarsOnly)
       .Kernel([](KernelContext& c) {

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <vector>
+
 #include "ops/elementwise/elementwise_op.h"
 #include "ops/string/string_op.h"
 
@@ -78,6 +81,48 @@ void ReduceJoinKernel(KernelContext& c) {
   }
 }
 
+void SegmentJoinShape(ShapeContext& c) {
+  const Shape& ids = c.WithRankAtLeast(1, 1);
+  c.WithRank(2, 0);
+  const std::optional<int64_t> count = c.KnownInt(2);
+  Check(count.value_or(0) >= 0, "num_segments is {}, which is negative", count.value_or(0));
+  if (!ids.has_rank()) return;
+  Check(c.WithRankAtLeast(0, ids.rank()).Slice(0, ids.rank()).IsCompatibleWith(ids),
+        "the shape of inputs, {}, must begin with that of segment_ids, {}", c.shape(0), ids);
+  c.SetShape(0, Shape{count.value_or(kUnknownDim)}.Concat(c.shape(0).Slice(ids.rank())));
+}
+
+void SegmentJoinKernel(KernelContext& c) {
+  const Tensor& output = c.Allocate(0);
+  const Dims ids = c.input(1).ToInts();
+  const int64_t width = output.shape().Slice(1).NumElements();
+  const auto& separator = c.attr<std::string>("separator");
+  std::vector<std::string> joined(output.size());
+  const TString* text = c.input(0).data<TString>();
+  for (const int64_t id : ids) {
+    Check(id >= 0 && id < output.dim(0), "the segment id {} is not in [0, {})", id, output.dim(0));
+    for (std::string& segment : std::span(joined).subspan(id * width, width)) {
+      // As in TensorFlow, no separator follows empty strings at the start.
+      if (!segment.empty()) segment += separator;
+      segment += text++->view();
+    }
+  }
+  std::ranges::copy(joined, output.data<TString>());
+}
+
+// At any one of the `delimiters`, or into single bytes if there are none.
+void SplitAtBytes(std::string_view text, std::string_view delimiters, bool skips_empty,
+                  std::vector<std::string_view>& tokens) {
+  if (delimiters.empty()) {
+    for (size_t i = 0; i < text.size(); ++i) tokens.push_back(text.substr(i, 1));
+    return;
+  }
+  for (size_t start = 0, end = 0; end < text.size(); start = end + 1) {
+    end = std::min(text.find_first_of(delimiters, start), text.size());
+    if (end > start || !skips_empty) tokens.push_back(text.substr(start, end - start));
+  }
+}
+
 // Makes at most `splits` splits, if that is not negative. An empty separator stands for any run
 // of whitespace, and gives no empty token at either end.
 void Split(std::string_view text, std::string_view separator, int64_t splits,
@@ -111,13 +156,18 @@ void SplitShape(ShapeContext& c) {
 }
 
 void SplitKernel(KernelContext& c) {
+  const bool is_first_version = c.op().name() == "StringSplit";
+  const bool skips_empty = is_first_version && c.attr<bool>("skip_empty");
+  const int64_t splits = is_first_version ? -1 : c.attr<int64_t>("maxsplit");
+  const std::string_view separator = c.input(1).ToStringView();
   std::vector<std::string_view> tokens;
   std::vector<int64_t> indices;
   int64_t widest = 0;
   for (int64_t row = 0; row < c.input(0).size(); ++row) {
     const int64_t before = std::ssize(tokens);
-    Split(c.input(0).data<TString>()[row].view(), c.input(1).ToStringView(),
-          c.attr<int64_t>("maxsplit"), tokens);
+    const std::string_view text = c.input(0).data<TString>()[row].view();
+    is_first_version ? SplitAtBytes(text, separator, skips_empty, tokens)
+                     : Split(text, separator, splits, tokens);
     const int64_t width = std::ssize(tokens) - before;
     for (int64_t column = 0; column < width; ++column) indices.insert(indices.end(), {row, column});
     widest = std::max(widest, width);
@@ -139,6 +189,19 @@ CAPSTAN_OP_FAMILY(JoinAndSplit) {
          "[keep_dims: bool = false, separator: string = '']")
       .Shape(ReduceJoinShape)
       .Kernel(ReduceJoinKernel)
+      .NotDifferentiable();
+  ops.Add(
+         "UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: Tnumsegments) "
+         "-> (output: string) [separator: string = '', Tindices: index, Tnumsegments: index = "
+         "int32]")
+      .Shape(SegmentJoinShape)
+      .Kernel(SegmentJoinKernel)
+      .NotDifferentiable();
+  ops.Add(
+         "StringSplit(input: string, delimiter: string) -> "
+         "(indices: int64, values: string, shape: int64) [skip_empty: bool = true]")
+      .Shape(SplitShape)
+      .Kernel(SplitKernel)
       .NotDifferentiable();
   ops.Add(
          "StringSplitV2(input: string, sep: string) -> "

@@ -34,16 +34,21 @@ class Printer {
   explicit Printer(const ShapeContext& c)
       : width_(std::max<int64_t>(c.attr<int64_t>("width"), 0)),
         flag_(c.attr<std::string>("fill")[0]),
-        format_(fmt::format(
-            "{{:{}.{}{}}}", flag_ == '#' ? "#" : "",
-            c.attr<int64_t>("precision") < 0 ? 6 : c.attr<int64_t>("precision"),
-            c.attr<bool>("shortest") ? "g" : (c.attr<bool>("scientific") ? "e" : "f"))) {}
+        precision_(c.attr<int64_t>("precision") < 0 ? 6 : c.attr<int64_t>("precision")) {
+    const bool shortest = c.attr<bool>("shortest");
+    format_ = fmt::format("{{:{}.{}{}}}", flag_ == '#' && shortest && precision_ > 1 ? "#" : "",
+                          precision_, shortest ? "g" : (c.attr<bool>("scientific") ? "e" : "f"));
+  }
 
   std::string operator()(bool value) const { return value ? "true" : "false"; }
   std::string operator()(int64_t value) const { return Signed(std::to_string(value), true); }
   std::string operator()(uint64_t value) const { return Padded(std::to_string(value), true); }
   std::string operator()(double value) const {
-    return Signed(fmt::format(fmt::runtime(format_), value), std::isfinite(value));
+    std::string text = fmt::format(fmt::runtime(format_), value);
+    if (flag_ == '#' && std::isfinite(value) && text.find('.') == text.npos) {
+      text.insert(std::min(text.find('e'), text.size()), 1, '.');
+    }
+    return Signed(std::move(text), std::isfinite(value));
   }
   std::string operator()(Complex128 value) const {
     return fmt::format("({},{})", (*this)(value.real()), (*this)(value.imag()));
@@ -70,6 +75,7 @@ class Printer {
 
   size_t width_;
   char flag_;
+  int64_t precision_;
   std::string format_;
 };
 

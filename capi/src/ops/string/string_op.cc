@@ -6,6 +6,13 @@
 
 namespace capstan {
 
+int64_t CostPerString(const Tensor& strings, int64_t cost_per_byte) {
+  const int64_t sampled = std::min<int64_t>(strings.size(), 8);
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < sampled; ++i) bytes += std::ssize(strings.data<TString>()[i].view());
+  return 40 + cost_per_byte * bytes / std::max<int64_t>(sampled, 1);
+}
+
 std::string_view Stripped(std::string_view text) {
   const size_t first = text.find_first_not_of(kWhitespace);
   if (first == std::string_view::npos) return {};

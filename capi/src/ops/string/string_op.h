@@ -11,11 +11,17 @@
 
 namespace capstan {
 
+// For ParallelFor: the rough cycles that one of the strings takes.
+int64_t CostPerString(const Tensor& strings, int64_t cost_per_byte);
+
 // Fills output 0, whose elements are Results, with `function` of each string of input 0.
 template <typename Result, typename Function>
 void MapStrings(KernelContext& c, const Function& function) {
-  auto* out = c.Allocate(0).data<Result>();
-  for (const TString& text : c.input(0).elements<TString>()) *out++ = function(text.view());
+  const Tensor& input = c.input(0);
+  auto* const out = c.Allocate(0).data<Result>();
+  cpu::ParallelFor(input.size(), CostPerString(input, 2), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) out[i] = function(input.data<TString>()[i].view());
+  });
 }
 
 inline constexpr std::string_view kWhitespace = " \t\n\v\f\r";

@@ -4,7 +4,7 @@
 
 #include "cpu/elementwise/elementwise.h"
 #include "ops/string/string_op.h"
-#include "ops/string/utf8.h"
+#include "ops/string/unicode/utf8.h"
 
 namespace capstan {
 namespace {

@@ -68,7 +68,8 @@ class Parser {
   std::string_view Word() {
     SkipSpaces();
     size_t length = 0;
-    while (length < rest_.size() && (std::isalnum(rest_[length]) || rest_[length] == '_')) ++length;
+    const auto is_letter = [](char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
+    while (length < rest_.size() && is_letter(rest_[length])) ++length;
     Check(length > 0, "expected a name at '{}'", rest_);
     return Prefix(length);
   }

@@ -1,4 +1,4 @@
-#include "ops/string/utf8.h"
+#include "ops/string/unicode/utf8.h"
 
 #include <utf8proc.h>
 
