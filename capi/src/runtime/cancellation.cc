@@ -1,5 +1,8 @@
 #include "runtime/cancellation.h"
 
+#include "core/background.h"
+#include "runtime/waiting.h"
+
 namespace capstan {
 namespace {
 
@@ -18,7 +21,19 @@ class Both final : public Cancellation {
   const Ref<const Cancellation> second_;
 };
 
+void HeedInterrupt() {
+  const InterruptPoll poll = interrupt_poll;
+  if (poll != nullptr && !IsBackgroundThread() && poll() != 0) {
+    Fail(Code::kCancelled, "the thread was interrupted");
+  }
+}
+
 }  // namespace
+
+void CheckStopNow(const Frame& frame) {
+  if (frame.cancellation) frame.cancellation->Check();
+  HeedInterrupt();
+}
 
 StopSource::StopSource(int64_t timeout_ms) : timeout_ms_(timeout_ms) {}
 
@@ -48,10 +63,9 @@ int64_t& StopCheck::WorkUntilPoll() {
 }
 
 void StopCheck::AskHost() const {
-  const InterruptPoll poll = interrupt_poll;
   // With no work left, the next call on an interrupted thread stops at once too.
   *work_left_ = 0;
-  if (poll != nullptr && poll() != 0) Fail(Code::kCancelled, "the thread was interrupted");
+  HeedInterrupt();
   *work_left_ = kWorkBetweenPolls;
 }
 

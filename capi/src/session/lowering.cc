@@ -5,13 +5,11 @@
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "graph/rebuilding.h"
 #include "ops/lookup/table.h"
+#include "ops/state/named_resource.h"
 #include "runtime/call.h"
 
 namespace capstan {
 namespace {
-
-// The shared_name by which clients ask for a new resource on each run.
-constexpr std::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 bool TakesRef(const Op& op) { return std::ranges::any_of(op.def().inputs, &ArgDef::is_ref); }
 
@@ -108,6 +106,10 @@ class VariableLowering {
       spec.op = Prepare("VarIsInitializedOp");
       return;
     }
+    if (name.starts_with("Queue") || name.starts_with("Reader")) {
+      spec.op = Prepare(name + "V2", attrs);
+      return;
+    }
     if (name == "Assign") {
       // The value may be a feed, whose memory the caller will use again.
       spec.inputs[1] = {&graph_.AddUnique({"_copy", Prepare("DeepCopy"), {spec.inputs[1]}})};
@@ -129,7 +131,15 @@ class VariableLowering {
 
 }  // namespace
 
+bool MakesNamedResource(const Op& op) {
+  if (!op.def().inputs.empty() || op.def().IndexOf("shared_name") < 0) return false;
+  const auto makes = [&](const char* kind) { return op.name().find(kind) != std::string::npos; };
+  return (makes("Iterator") || makes("Queue") || makes("Reader")) &&
+         op.attr<std::string>("shared_name") != kAnonymousName;
+}
+
 bool IsSessionResource(const Op& op) {
+  if (MakesNamedResource(op)) return true;
   if (op.name() == "VarHandleOp") return op.attr<std::string>("shared_name") != kAnonymousName;
   return op.name() == "VariableV2" || op.name() == "Variable" || Table::IsMadeBy(op.name());
 }

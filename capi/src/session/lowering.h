@@ -8,6 +8,8 @@
 
 namespace capstan {
 
+// Whether it makes an iterator, a queue or a reader that lasts from run to run.
+bool MakesNamedResource(const Op& op);
 // Whether a session keeps a variable or a table for a node with this op.
 bool IsSessionResource(const Op& op);
 

@@ -70,6 +70,13 @@ bool IsUnreadOutputOfMissingOp(const DefGraph& graph, Endpoint output) {
   return is_missing(output) && std::ranges::all_of(graph.ConsumersOf(output), is_missing);
 }
 
+Tensor NamedResourceOf(const Op& op, const std::string& name, Context& context) {
+  Attrs attrs = GivenAttrs(op);
+  attrs.insert(attrs.begin(), {"shared_name", name});
+  const std::string maker = op.name() + (op.def().outputs[0].is_ref ? "V2" : "");
+  return Execute(EmptyFrame(), context, *Prepare(maker, attrs), {})[0];
+}
+
 }  // namespace
 
 Ref<Session::State> Session::OpenState() {
@@ -82,6 +89,7 @@ void Session::Close() {
   Ref<State> closed;  // Freed after the lock: that may call the host's deallocators.
   const std::lock_guard lock(mutex_);
   std::swap(closed, state_);
+  if (closed) closed->closing->Cancel();
 }
 
 Tensor Session::ResourceOf(const Node& node) {
@@ -100,6 +108,7 @@ Tensor Session::ResourceOf(const Node& node) {
     }
     return Table::Make(op, keys, name, *state);
   }
+  if (MakesNamedResource(op)) return NamedResourceOf(op, name, *state);
   Attrs attrs = GivenAttrs(op);
   attrs.insert(attrs.begin(), {"shared_name", name});
   const std::lock_guard lock(mutex_);
@@ -152,9 +161,10 @@ Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values,
   }
   arguments.append(closure.captures);
   const ScopeHold hold(nullptr);
-  Tensors results =
-      RunFunction(*closure.function, {.resources = hold.scope(), .cancellation = cancellation},
-                  *OpenState(), std::move(arguments));
+  const Ref<State> state = OpenState();
+  const Frame frame{.resources = hold.scope(),
+                    .cancellation = Either(cancellation, state->closing)};
+  Tensors results = RunFunction(*closure.function, frame, *state, std::move(arguments));
   for (const size_t feed : set_aside) {
     for (size_t i = 0; i < results.size(); ++i) {
       if (spec.fetches[i] == spec.feeds[feed]) results[i] = feed_values[feed];

@@ -7,6 +7,7 @@
 
 #include "formats/tensorflow/graph_def/def_graph.h"
 #include "graph/trace.h"
+#include "runtime/cancellation.h"
 #include "runtime/context.h"
 
 namespace capstan {
@@ -33,7 +34,7 @@ class Session : public Object {
   // table.
   Tensor ResourceOf(const Node& node);
 
-  // Lets go of the variables and plans. Later runs fail.
+  // Lets go of the variables and plans. Runs under way are cancelled, and later ones fail.
   void Close();
 
  private:
@@ -42,6 +43,7 @@ class Session : public Object {
     bool has_gradients = false;
   };
   struct State : Context {
+    const Ref<StopSource> closing = New<StopSource>(0);
     std::map<std::vector<int64_t>, Prepared> plans;
     std::map<std::array<std::string, 2>, Tensor> handles;  // Of variables, by container and name.
   };

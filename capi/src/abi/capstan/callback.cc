@@ -8,6 +8,7 @@
 #include "autodiff/custom_gradient.h"
 #include "autodiff/tape.h"
 #include "capstan/gradient.h"
+#include "core/background.h"
 
 using namespace capstan;
 using namespace capstan::abi;
@@ -31,7 +32,8 @@ class HostCallback final : public Callback {
   HostCallback(Capstan_CallbackFn function, void* payload, Capstan_ReleaseFn release)
       : function_(function), payload_(payload), release_(release) {}
   ~HostCallback() override {
-    if (release_ != nullptr) release_(payload_);
+    if (release_ == nullptr) return;
+    CallOnHostThread([release = release_, payload = payload_] { release(payload); });
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "abi/tensors.h"
 #include "core/allocator.h"
+#include "core/background.h"
 #include "core/tstring.h"
 #include "tensorflow/c/tf_tstring.h"
 
@@ -21,7 +22,9 @@ class HostMemory {
       : HostMemory(other.data_, other.length_, std::exchange(other.deallocator_, nullptr),
                    other.argument_) {}
   ~HostMemory() {
-    if (deallocator_ != nullptr) deallocator_(data_, length_, argument_);
+    if (deallocator_ == nullptr) return;
+    CallOnHostThread([deallocator = deallocator_, data = data_, length = length_,
+                      argument = argument_] { deallocator(data, length, argument); });
   }
 
  private:

@@ -17,6 +17,8 @@ Confinement::Confinement(const std::string& root, Access access, const FileSourc
 
 Confinement::~Confinement() { confinement = outer_; }
 
+bool Confinement::IsActive() { return confinement != nullptr; }
+
 void Confinement::Require(const std::string& path, Access access) {
   if (confinement == nullptr) return;
   if (access > confinement->access_) {

@@ -19,6 +19,7 @@ class Confinement {
   Confinement& operator=(const Confinement&) = delete;
   ~Confinement();
 
+  static bool IsActive();
   // Fails with kPermissionDenied if this thread may not use the path so.
   static void Require(const std::string& path, Access access);
   // Null unless this thread's confinement holds the path.

@@ -2,14 +2,12 @@
 #include "ops/lookup/table.h"
 #include "ops/op_family.h"
 #include "ops/state/handles.h"
+#include "ops/state/named_resource.h"
 #include "runtime/context.h"
 #include "runtime/resource_scope.h"
 
 namespace capstan {
 namespace {
-
-// The shared_name by which TensorFlow's clients ask for a fresh resource.
-constexpr std::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 // A variable that a context keeps under `key`.
 struct SharedVariable final : Variable {
@@ -48,6 +46,10 @@ void Unshare(Context& context, const std::string& key, const Object* resource) {
 void Destroy(KernelContext& c) {
   if (const auto* table = c.input(0).As<Table>()) {
     return Unshare(c.context(), table->shared_key(), table);
+  }
+  if (auto* resource = c.input(0).As<NamedResource>()) {
+    Unshare(c.context(), resource->key(), resource);
+    return resource->Destroy();
   }
   if (auto* resource = c.input(0).As<ScopedResource>()) {
     resource->EndScope();

@@ -4,6 +4,7 @@
 #include "abi/tensorflow/eager/devices.h"
 #include "abi/tensorflow/eager/eager_op.h"
 #include "abi/tensors.h"
+#include "core/background.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
 
 using namespace capstan;
@@ -43,6 +44,7 @@ TFE_Context* TFE_NewContext(const TFE_ContextOptions* opts, TF_Status* status) {
 
 void TFE_DeleteContext(TFE_Context* ctx) {
   if (ctx != nullptr) ctx->Release();
+  MakePostponedHostCalls();
 }
 
 TF_DeviceList* TFE_ContextListDevices(TFE_Context* ctx, TF_Status* status) {

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "core/allocator.h"
-#include "formats/files/crc32c.h"
+#include "formats/records/record_writer.h"
 #include "formats/tensorflow/message.h"
 #include "formats/tensorflow/summary/shared_directory.h"
 #include "platform/launch.h"
@@ -26,11 +26,6 @@ std::string NewFileName(std::string_view suffix) {
   return fmt::format("events.out.tfevents.{}.{}.{}.{:06}{}{}",
                      static_cast<int64_t>(SecondsSinceEpoch()), HostName(), ProcessId(), count++,
                      ThisLaunch().size > 1 ? RankTag(ThisLaunch().rank) : "", suffix);
-}
-
-void AppendWithChecksum(std::string& record, std::string_view bytes) {
-  const uint32_t crc = MaskCrc(Crc32c(bytes));
-  record.append(bytes).append(BytesOfInteger(crc));
 }
 
 int64_t StepOf(const Tensor& step) {
@@ -100,11 +95,8 @@ void SummaryWriter::Write(proto::Event& event) {
 void SummaryWriter::WriteLocked(proto::Event& event) {
   if (!file_) Fail(Code::kFailedPrecondition, "the summary writer for '{}' is not open", path_);
   event.set_wall_time(SecondsSinceEpoch());
-  const std::string bytes = Serialize(event);
-  const uint64_t length = bytes.size();
   std::string record;
-  AppendWithChecksum(record, BytesOfInteger(length));
-  AppendWithChecksum(record, bytes);
+  AppendTfRecord(Serialize(event), record);
   try {
     file_.Append(record);
   } catch (...) {
