@@ -75,6 +75,7 @@ check_maven() {
   cp "$ROOT"/samples/java/*.java src/main/java
   cp "$HERE/java/pom.xml" .
   "${maven[@]}" -Dcapstan.group="$group" -Dcapstan.version="$VERSION" \
+    -Dshade.version="$(goal shade shade | cut -d: -f3)" \
     "$(goal compiler compile)" "$(goal jar jar)" "$(goal shade shade)"
   has_entries target/consumer-1.jar shaded/capstan/Tensor.class
   learns java -cp target/consumer-1.jar FashionMnist

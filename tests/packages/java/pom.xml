@@ -18,6 +18,7 @@
     <plugins>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>
+        <version>${shade.version}</version>
         <configuration>
           <relocations>
             <relocation>
