@@ -12,6 +12,7 @@ from capstan_library import Capstan, bytes_of
 # Capstan is loaded first, so that it does not bind to TensorFlow's TF_* and protobuf symbols.
 lib = Capstan(sys.argv[1])
 registry: Any = importlib.import_module("tensorflow.python.framework.op_def_registry")
+importlib.import_module("tensorflow.compiler.tf2xla.python.xla")  # Registers the Xla ops.
 messages: Any = importlib.import_module("tensorflow.core.framework.op_def_pb2")
 
 

@@ -15,7 +15,7 @@ Ref<const Function> Resolve(const FunctionRef& ref) {
 CallKind CallKindOf(const Op& op) {
   if (!op.def().records_itself) return CallKind::kNone;
   const std::string& name = op.name();
-  if (name.ends_with("PartitionedCall")) return CallKind::kCall;
+  if (name.ends_with("PartitionedCall") || name == "BatchFunction") return CallKind::kCall;
   if (name.ends_with("If")) return CallKind::kIf;
   if (name.ends_with("Case")) return CallKind::kCase;
   return name.ends_with("While") ? CallKind::kWhile : CallKind::kNone;

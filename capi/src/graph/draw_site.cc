@@ -35,6 +35,8 @@ bool NeedsSite(const Op& op) {
       return BodyOf(*ref) == nullptr || BodyOf(*ref)->has_seeded_ops();
     });
   }
+  // It counts its calls by site, as a seeded op counts its draws.
+  if (op.name() == "Print") return op.attr<int64_t>("first_n") >= 0;
   return op.def().stateful && op.def().IndexOf("seed2") >= 0 &&
          (op.attr<int64_t>("seed") != 0 || op.attr<int64_t>("seed2") != 0);
 }

@@ -110,6 +110,11 @@ class VariableLowering {
       spec.op = Prepare(name + "V2", attrs);
       return;
     }
+    if (name == "CountUpTo") {
+      attrs.push_back({"T", GradientTypeOf(graph_.TensorOf(spec.inputs[0])).dtype});
+      spec.op = Prepare("ResourceCountUpTo", attrs);
+      return;
+    }
     if (name == "Assign") {
       // The value may be a feed, whose memory the caller will use again.
       spec.inputs[1] = {&graph_.AddUnique({"_copy", Prepare("DeepCopy"), {spec.inputs[1]}})};

@@ -1,5 +1,6 @@
 #include "gradients/cases.h"
 #include "graph/control_flow.h"
+#include "graph/trace.h"
 #include "runtime/call.h"
 #include "support/programs.h"
 
@@ -24,6 +25,21 @@ CAPSTAN_GRADIENT_CASES(Calls) {
     add(stateful ? "StatefulPartitionedCall" : "PartitionedCall", [=](const Tensors& x) {
       return Traced([=](const Tensors& in) { return Tensors{Curve(in[0], in[1], stateful)}; })(
           x)[0];
+    });
+    add("BatchFunction", [=](const Tensors& x) {
+      const auto trace = New<Trace>(EmptyFrame());
+      const Frame frame = trace->FrameInside(EmptyFrame());
+      Tensors curve;
+      {
+        const FrameScope scope(frame);
+        const Tensor first = trace->AddArgument(x[0].type());
+        curve.push_back(Curve(first, trace->AddArgument(x[1].type()), stateful));
+      }
+      return Call<"BatchFunction">(x, {{"f", RefTo(trace->Close("curve", curve).function)},
+                                       {"Tout", std::vector{DType::kFloat64}},
+                                       {"num_batch_threads", 1},
+                                       {"max_batch_size", 8},
+                                       {"batch_timeout_micros", 100}});
     });
     add(stateful ? "If" : "StatelessIf", [=](const Tensors& x) {
       return Cond(

@@ -141,32 +141,96 @@ void AdaMax(const Pass<T> p) {
 }
 
 template <typename T>
-void Ftrl(const Pass<T> p) {
+void Ftrl(const Pass<T> p, T shrinkage, T power) {
   // With the option, `linear` and all that it is compared with carry a factor of the rate.
   const T scale = p.option ? p.scalars[0] : 1;
   const T divisor = p.option ? 1 : p.scalars[0];
   const T l1 = p.scalars[1] * scale;
   const T l2 = p.scalars[2] * scale;
-  const T power = -p.scalars[3];
   T* const sums = p.slots[0];
   T* const linear = p.slots[1];
   for (int64_t i = 0; i < p.count; ++i) {
     const T g = p.grad[i];
     const T before = std::pow(sums[i], power);
     const T after = std::pow(sums[i] += g * g, power);
-    const T z = linear[i] += g * scale - (after - before) / divisor * p.var[i];
+    const T z = linear[i] +=
+        (g + 2 * shrinkage * p.var[i]) * scale - (after - before) / divisor * p.var[i];
     p.var[i] = std::abs(z) > l1 ? (std::copysign(l1, z) - z) / (after / divisor + 2 * l2) : 0;
   }
 }
 
+// `x` moved towards zero by `distance`, but not past it.
 template <typename T>
-void Run(const Update& update, int64_t offset, const void* gradients, int64_t count) {
+T Shrunk(T x, T distance) {
+  return distance > 0 ? std::copysign(std::max<T>(std::abs(x) - distance, 0), x) : x;
+}
+
+template <typename T>
+void Proximal(const Pass<T> p, bool adapts) {
+  for (int64_t i = 0; i < p.count; ++i) {
+    const T g = p.grad[i];
+    const T rate = adapts ? p.scalars[0] / std::sqrt(p.slots[0][i] += g * g) : p.scalars[0];
+    p.var[i] = Shrunk(p.var[i] - rate * g, rate * p.scalars[1]) / (1 + rate * p.scalars[2]);
+  }
+}
+
+template <typename T>
+void DualAveraging(const Pass<T> p) {
+  const T lr = p.scalars[0];
+  const T steps = p.scalars[3];
+  for (int64_t i = 0; i < p.count; ++i) {
+    const T g = p.grad[i];
+    const T sum = Shrunk(p.slots[0][i] += g, steps * p.scalars[1]);
+    p.var[i] = -lr * sum / (p.scalars[2] * steps * lr + std::sqrt(p.slots[1][i] += g * g));
+  }
+}
+
+// The step is longer where the gradient has the sign of its moving average.
+template <typename T>
+void BySigns(const Pass<T> p, bool is_power) {
+  const auto sign = [](T x) { return static_cast<T>((x > 0) - (x < 0)); };
+  const T beta = p.scalars[3];
+  for (int64_t i = 0; i < p.count; ++i) {
+    const T g = p.grad[i];
+    const T mean = p.slots[0][i] = p.slots[0][i] * beta + g * (1 - beta);
+    const T agreement = p.scalars[2] * sign(g) * sign(mean);
+    p.var[i] -= p.scalars[0] * g *
+                (is_power ? std::exp(p.scalars[1] * agreement) : p.scalars[1] + agreement);
+  }
+}
+
+template <typename T>
+Pass<T> PassOf(const Update& update, int64_t offset, const void* gradients, int64_t count) {
   const auto at = [&](int i) {
     return update.state[i] != nullptr ? static_cast<T*>(update.state[i]) + offset : nullptr;
   };
   Pass<T> p{at(0), {at(1), at(2), at(3)}, static_cast<const T*>(gradients), {},
             count, update.option};
   std::copy_n(static_cast<const T*>(update.scalars), kMaxUpdateScalars, p.scalars.begin());
+  return p;
+}
+
+template <typename T>
+void RunRare(const Update& update, int64_t offset, const void* gradients, int64_t count) {
+  const Pass<T> p = PassOf<T>(update, offset, gradients, count);
+  switch (update.rule) {
+    case UpdateRule::kFtrl:
+      return Ftrl<T>(p, 0, -p.scalars[3]);
+    case UpdateRule::kFtrlV2:
+      return Ftrl(p, p.scalars[3], -p.scalars[4]);
+    case UpdateRule::kAdagradDA:
+      return DualAveraging(p);
+    case UpdateRule::kAddSign:
+    case UpdateRule::kPowerSign:
+      return BySigns(p, update.rule == UpdateRule::kPowerSign);
+    default:
+      return Proximal(p, update.rule == UpdateRule::kProximalAdagrad);
+  }
+}
+
+template <typename T>
+void Run(const Update& update, int64_t offset, const void* gradients, int64_t count) {
+  const Pass<T> p = PassOf<T>(update, offset, gradients, count);
   switch (update.rule) {
     case UpdateRule::kGradientDescent:
       return GradientDescent(p);
@@ -190,7 +254,6 @@ void Run(const Update& update, int64_t offset, const void* gradients, int64_t co
   if constexpr (std::is_floating_point_v<T>) {
     if (update.rule == UpdateRule::kAmsgrad) Adam<T, true>(p);
     if (update.rule == UpdateRule::kAdaMax) AdaMax(p);
-    if (update.rule == UpdateRule::kFtrl) Ftrl(p);
   }
 }
 
@@ -217,6 +280,10 @@ void ApplyUpdate(const Update& update, int64_t offset, const void* gradients, in
     const FlushDenormals flush;
     if (update.dtype == DType::kComplex128) {
       HWY_STATIC_DISPATCH(Run)<std::complex<double>>(update, offset + first, part, length);
+    } else if (update.rule >= UpdateRule::kFtrl) {
+      (update.dtype == DType::kFloat32
+           ? HWY_STATIC_DISPATCH(RunRare) < float >
+           : HWY_STATIC_DISPATCH(RunRare) < double >)(update, offset + first, part, length);
     } else {
       HWY_DYNAMIC_DISPATCH(RunReal)(update, offset + first, part, length);
     }

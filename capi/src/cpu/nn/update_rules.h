@@ -22,7 +22,14 @@ enum class UpdateRule : uint8_t {
   // These compare numbers, so they have no complex form.
   kAmsgrad,
   kAdaMax,
+  // These are little used, and are built for one instruction set alone.
   kFtrl,
+  kFtrlV2,
+  kProximalGradientDescent,
+  kProximalAdagrad,
+  kAdagradDA,
+  kAddSign,
+  kPowerSign,
 };
 
 inline constexpr int kMaxUpdateScalars = 6;

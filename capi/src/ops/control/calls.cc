@@ -171,6 +171,7 @@ CAPSTAN_OP_FAMILY(Call) {
   const auto add = [&](const char* stateful_name, const char* stateless_name, const char* rest,
                        bool is_loop) {
     for (const char* name : {stateful_name, stateless_name}) {
+      if (name == nullptr) continue;
       OpBuilder op = ops.Add(std::string(name) + rest);
       op.Shape(is_loop ? LoopShapes : BranchShapes)
           .Kernel(is_loop ? RunLoop : RunBranch)
@@ -183,6 +184,20 @@ CAPSTAN_OP_FAMILY(Call) {
   add("StatefulPartitionedCall", "PartitionedCall",
       "(args: Tin) -> (output: Tout) [Tin: list(type) >= 0, Tout: list(type) >= 0, f: func,"
       " config: string = '', config_proto: string = '', executor_type: string = '']",
+      false);
+  // TensorFlow may join the rows of concurrent calls into one. Here each runs alone.
+  add("BatchFunction", nullptr,
+      "(in_tensors: Tin, captured_tensors: Tcaptured) -> (out_tensors: Tout) [f: func,"
+      " num_batch_threads: int, max_batch_size: int, batch_timeout_micros: int,"
+      " max_enqueued_batches: int = 10, allowed_batch_sizes: list(int) = [],"
+      " container: string = '', shared_name: string = '', batching_queue: string = '',"
+      " low_priority_max_batch_size: int = 0, low_priority_batch_timeout_micros: int = 0,"
+      " low_priority_allowed_batch_sizes: list(int) = [],"
+      " low_priority_max_enqueued_batches: int = 0,"
+      " mixed_priority_policy: string = 'low_priority_padding_with_max_batch_size',"
+      " batch_padding_policy: string = 'PAD_UP', Tin: list(type) >= 1,"
+      " Tcaptured: list(type) >= 0, Tout: list(type) >= 1,"
+      " enable_large_batch_splitting: bool = false]",
       false);
   add("If", "StatelessIf",
       "(cond: Tcond, input: Tin) -> (output: Tout) [Tcond: type, Tin: list(type) >= 0,"

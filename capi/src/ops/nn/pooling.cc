@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "ops/op_family.h"
+#include "ops/array/array_support.h"
+#include "ops/composite.h"
 #include "runtime/table/image_layout.h"
 
 namespace capstan {
@@ -194,6 +195,38 @@ GradientRule TransposedBy(const char* sibling) {
   };
 }
 
+// The inputs are the images, a gradient, and the positions that MaxPoolWithArgmax gave.
+void CheckArgmax(ShapeContext& c, Pass pass) {
+  const Shape input = c.WithRank(0, 4);
+  const Shape pooled = PooledOf(c, ImageLayout(c.op(), 2), input).shape;
+  ExpectShape(c, 1, pass == Pass::kMaxScatter ? pooled : input);
+  ExpectShape(c, 2, pooled);
+}
+
+// Pairs of a row and a place in it, for the matrix whose shape is set as `rows`.
+Tensor ArgmaxPairs(const Op& op, TensorSpan x, Tensor& rows) {
+  const auto number = [](int64_t n) { return Int(n, DType::kInt64); };
+  const Tensor places = Cast(x[2], DType::kInt64);
+  const int64_t outer_axes = op.attr<bool>("include_batch_in_index") ? 0 : 1;
+  const Tensor shape = ShapeOf(x[0], DType::kInt64);
+  const Tensor count = ProductOf(Head(shape, Int(outer_axes)));
+  rows = Concat({count, ProductOf(Tail(shape, Int(outer_axes)))});
+  const Tensor row = Reshape(Iota(number(0), Reshape(count, Dims{})), Dims{-1, 1, 1, 1});
+  return Call<"Pack">({BroadcastLike(row, places), places}, {{"axis", -1}});
+}
+
+Tensors ScatterToArgmax(const Op& op, TensorSpan x) {
+  Tensor rows;
+  const Tensor pairs = ArgmaxPairs(op, x, rows);
+  return {ReshapeLike(Call<"ScatterNd">({pairs, x[1], rows}), x[0])};
+}
+
+Tensors GatherFromArgmax(const Op& op, TensorSpan x) {
+  Tensor rows;
+  const Tensor pairs = ArgmaxPairs(op, x, rows);
+  return CallAll<"GatherNd">({Reshape(x[1], rows), pairs});
+}
+
 GradientRule AveragePoolGradient(const char* scatter) {
   return [scatter](const Backward& b) {
     return CallSibling(b, scatter, {ShapeOf(b.input_like(0)), b.grad(0)});
@@ -269,6 +302,13 @@ CAPSTAN_OP_FAMILY(Pooling) {
       .Shape([](ShapeContext& c) { InferShape(c, 2, Pass::kMax); })
       .Kernel(Widened(ArgmaxKernel))
       .Gradient(Saves::Input(0) | Saves::Output(0), MaxPoolGradient("MaxPoolGrad"));
+  const std::string by_argmax = "WithArgmax(input: T, grad: T, argmax: Targmax) -> (output: T) [" +
+                                sizes + padding +
+                                "include_batch_in_index: bool = false, Targmax: index, T: real]";
+  AddComposite(ops, "MaxPoolGrad" + by_argmax, ScatterToArgmax,
+               [](ShapeContext& c) { CheckArgmax(c, Pass::kMaxScatter); });
+  AddComposite(ops, "MaxPoolGradGrad" + by_argmax, GatherFromArgmax,
+               [](ShapeContext& c) { CheckArgmax(c, Pass::kMaxGather); });
 }
 
 }  // namespace capstan

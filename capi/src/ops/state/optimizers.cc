@@ -1,8 +1,8 @@
 #include "core/dispatch.h"
 #include "cpu/elementwise/convert.h"
 #include "cpu/nn/update_rules.h"
-#include "ops/op_family.h"
 #include "ops/state/handles.h"
+#include "ops/tf1/graph_only.h"
 
 namespace capstan {
 namespace {
@@ -46,13 +46,23 @@ void UpdateShape(ShapeContext& c, const Layout& layout) {
   }
 }
 
-void CheckFtrl(const KernelContext& c) {
-  const auto value = [&](int i) { return *Converted(c.input(i), DType::kFloat64).data<double>(); };
-  Check(value(4) > 0 || (value(4) == 0 && c.attr<bool>("multiply_linear_by_lr")),
-        "lr must be positive, got {}", value(4));
-  Check(value(5) >= 0 && value(6) >= 0, "l1 and l2 must not be negative, got {} and {}", value(5),
-        value(6));
-  Check(value(7) <= 0, "lr_power must not be positive, got {}", value(7));
+// The rate, l1 and l2 are the first scalars of the rules that have a penalty.
+void CheckPenalties(const KernelContext& c, const Layout& layout) {
+  const bool is_ftrl = layout.rule == UpdateRule::kFtrl || layout.rule == UpdateRule::kFtrlV2;
+  if (!is_ftrl && layout.rule != UpdateRule::kProximalAdagrad) return;
+  bool is_rate = true;
+  for (int i = layout.variables; i < c.num_inputs(); ++i) {
+    if (!layout.IsScalar(i)) continue;
+    const double value = *Converted(c.input(i), DType::kFloat64).data<double>();
+    if (std::exchange(is_rate, false)) {
+      Check(value > 0 || (value == 0 && is_ftrl && c.attr<bool>("multiply_linear_by_lr")),
+            "lr must be positive, got {}", value);
+    } else if (c.input_name(i) == "lr_power") {
+      Check(value <= 0, "lr_power must not be positive, got {}", value);
+    } else {
+      Check(value >= 0, "{} must not be negative, got {}", c.input_name(i), value);
+    }
+  }
 }
 
 // Updates `count` elements from `offset` on, through a copy if `update` works in a wider dtype.
@@ -76,14 +86,14 @@ void UpdateRange(cpu::Update update, DType stored, int64_t offset, const void* g
 }
 
 void UpdateKernel(KernelContext& c, const Layout& layout) {
-  if (layout.rule == UpdateRule::kFtrl) CheckFtrl(c);
+  CheckPenalties(c, layout);
   const DType stored = c.input(layout.grad).dtype();
   const DType wide = kComplex.Contains(stored) ? DType::kComplex128 : cpu::WideTypeOf(stored);
   Complex128 scalars[cpu::kMaxUpdateScalars] = {};  // Room for any dtype.
   char* next = reinterpret_cast<char*>(scalars);
   for (int i = layout.variables; i < c.num_inputs(); ++i) {
     if (!layout.IsScalar(i)) continue;
-    cpu::Convert(stored, c.input(i).raw(), wide, next, 1);
+    cpu::Convert(c.input(i).dtype(), c.input(i).raw(), wide, next, 1);
     next += SizeOf(wide);
   }
   const Tensor grad = Converted(c.input(layout.grad), wide);
@@ -113,82 +123,105 @@ void UpdateKernel(KernelContext& c, const Layout& layout) {
   }
 }
 
-// `attrs` follow T in the signature.
-void AddUpdate(OpTable& ops, UpdateRule rule, std::string_view call, std::string_view attrs = "") {
-  const bool is_sparse = call.find("indices") != std::string_view::npos;
-  const std::string signature =
-      fmt::format("{} -> () [T: {}, {}use_locking: bool = false{}{}]", call,
-                  rule < UpdateRule::kAmsgrad ? "inexact" : "floating",
-                  is_sparse ? "Tindices: index, " : "", attrs.empty() ? "" : ", ", attrs);
-  Layout layout{rule};
+// One rule's ops: ResourceApply<name>, and the forms that it has beside that.
+struct Method {
+  UpdateRule rule;
+  std::string_view name;
+  std::string_view variables;  // Names, with spaces between.
+  std::string_view dense;      // The other inputs.
+  std::string_view sparse;     // Those of ResourceSparseApply<name>, if there is one.
+  std::string_view option = "";
+  bool has_references = true;  // Whether there are ops for TensorFlow 1's variables.
+};
+
+// Declares each of `names` with `type`.
+std::string Declared(std::string_view names, std::string_view type) {
+  std::string declared;
+  while (!names.empty()) {
+    const std::string_view name = names.substr(0, names.find(' '));
+    names.remove_prefix(std::min(names.size(), name.size() + 1));
+    declared += fmt::format(
+        "{}: {}{}", name, name == "indices" ? "Tindices" : (name == "global_step" ? "int64" : type),
+        names.empty() ? "" : ", ");
+  }
+  return declared;
+}
+
+void AddUpdate(OpTable& ops, const Method& method, bool is_sparse) {
+  const auto signature_for = [&](bool references) {
+    return fmt::format(
+        "{}{}Apply{}({}, {}) -> ({}) [T: {}, {}use_locking: bool = false{}{}]",
+        references ? "" : "Resource", is_sparse ? "Sparse" : "", method.name,
+        Declared(method.variables, references ? "ref T" : "resource"),
+        Declared(is_sparse ? method.sparse : method.dense, "T"), references ? "out: ref T" : "",
+        method.rule < UpdateRule::kAmsgrad ? "inexact" : "floating",
+        is_sparse ? "Tindices: index, " : "", method.option.empty() ? "" : ", ", method.option);
+  };
+  const std::string signature = signature_for(false);
+  Layout layout{method.rule};
   const std::vector<ArgDef> inputs = ParseSignature(signature).inputs;
   for (int i = 0; i < static_cast<int>(inputs.size()); ++i) {
     if (inputs[i].dtype == DType::kResource) ++layout.variables;
     if (inputs[i].name == "grad" || inputs[i].name == "delta") layout.grad = i;
     if (inputs[i].name == "indices") layout.indices = i;
   }
-  if (!attrs.empty()) layout.option = AttrName(attrs.substr(0, attrs.find(':')));
+  if (!method.option.empty()) {
+    layout.option = AttrName(method.option.substr(0, method.option.find(':')));
+  }
   ops.Add(signature)
       .Shape([layout](ShapeContext& c) { UpdateShape(c, layout); })
       .Kernel([layout](KernelContext& c) { UpdateKernel(c, layout); })
       .Stateful();
+  if (method.has_references)
+    AddGraphOnly(ops, signature_for(true), SameAsInput).NotDifferentiable();
 }
+
+constexpr std::string_view kNesterov = "use_nesterov: bool = false";
+constexpr std::string_view kUpdateSlots = "update_slots: bool = true";
+constexpr std::string_view kScaledLinear = "multiply_linear_by_lr: bool = false";
+
+constexpr Method kMethods[] = {
+    {UpdateRule::kGradientDescent, "GradientDescent", "var", "alpha delta", ""},
+    {UpdateRule::kMomentum, "Momentum", "var accum", "lr grad momentum", "lr grad indices momentum",
+     kNesterov},
+    {UpdateRule::kKerasMomentum, "KerasMomentum", "var accum", "lr grad momentum",
+     "lr grad indices momentum", kNesterov, false},
+    // The first Adagrad has no epsilon, and a scalar that an op lacks is zero.
+    {UpdateRule::kAdagrad, "Adagrad", "var accum", "lr grad", "lr grad indices", kUpdateSlots},
+    {UpdateRule::kAdagrad, "AdagradV2", "var accum", "lr epsilon grad", "lr epsilon grad indices",
+     kUpdateSlots},
+    {UpdateRule::kAdadelta, "Adadelta", "var accum accum_update", "lr rho epsilon grad",
+     "lr rho epsilon grad indices"},
+    {UpdateRule::kAdam, "Adam", "var m v", "beta1_power beta2_power lr beta1 beta2 epsilon grad",
+     "", kNesterov},
+    {UpdateRule::kAmsgrad, "AdamWithAmsgrad", "var m v vhat",
+     "beta1_power beta2_power lr beta1 beta2 epsilon grad", "", "", false},
+    {UpdateRule::kAdaMax, "AdaMax", "var m v", "beta1_power lr beta1 beta2 epsilon grad", ""},
+    {UpdateRule::kRmsProp, "RMSProp", "var ms mom", "lr rho momentum epsilon grad",
+     "lr rho momentum epsilon grad indices"},
+    {UpdateRule::kCenteredRmsProp, "CenteredRMSProp", "var mg ms mom",
+     "lr rho momentum epsilon grad", "lr rho momentum epsilon grad indices"},
+    {UpdateRule::kFtrl, "Ftrl", "var accum linear", "grad lr l1 l2 lr_power",
+     "grad indices lr l1 l2 lr_power", kScaledLinear},
+    {UpdateRule::kFtrlV2, "FtrlV2", "var accum linear", "grad lr l1 l2 l2_shrinkage lr_power",
+     "grad indices lr l1 l2 l2_shrinkage lr_power", kScaledLinear},
+    {UpdateRule::kProximalGradientDescent, "ProximalGradientDescent", "var", "alpha l1 l2 delta",
+     "alpha l1 l2 grad indices"},
+    {UpdateRule::kProximalAdagrad, "ProximalAdagrad", "var accum", "lr l1 l2 grad",
+     "lr l1 l2 grad indices"},
+    {UpdateRule::kAdagradDA, "AdagradDA", "var gradient_accumulator gradient_squared_accumulator",
+     "grad lr l1 l2 global_step", "grad indices lr l1 l2 global_step"},
+    {UpdateRule::kAddSign, "AddSign", "var m", "lr alpha sign_decay beta grad", ""},
+    {UpdateRule::kPowerSign, "PowerSign", "var m", "lr logbase sign_decay beta grad", ""},
+};
 
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Optimizers) {
-  constexpr std::string_view kNesterov = "use_nesterov: bool = false";
-  constexpr std::string_view kUpdateSlots = "update_slots: bool = true";
-  AddUpdate(ops, UpdateRule::kGradientDescent,
-            "ResourceApplyGradientDescent(var: resource, alpha: T, delta: T)");
-  AddUpdate(ops, UpdateRule::kMomentum,
-            "ResourceApplyMomentum(var: resource, accum: resource, lr: T, grad: T, momentum: T)",
-            kNesterov);
-  AddUpdate(ops, UpdateRule::kMomentum,
-            "ResourceSparseApplyMomentum(var: resource, accum: resource, lr: T, grad: T,"
-            " indices: Tindices, momentum: T)",
-            kNesterov);
-  AddUpdate(ops, UpdateRule::kKerasMomentum,
-            "ResourceApplyKerasMomentum(var: resource, accum: resource, lr: T, grad: T,"
-            " momentum: T)",
-            kNesterov);
-  AddUpdate(ops, UpdateRule::kKerasMomentum,
-            "ResourceSparseApplyKerasMomentum(var: resource, accum: resource, lr: T, grad: T,"
-            " indices: Tindices, momentum: T)",
-            kNesterov);
-  // The first Adagrad has no epsilon, and a scalar that an op lacks is zero.
-  AddUpdate(ops, UpdateRule::kAdagrad,
-            "ResourceApplyAdagrad(var: resource, accum: resource, lr: T, grad: T)", kUpdateSlots);
-  AddUpdate(ops, UpdateRule::kAdagrad,
-            "ResourceApplyAdagradV2(var: resource, accum: resource, lr: T, epsilon: T, grad: T)",
-            kUpdateSlots);
-  AddUpdate(ops, UpdateRule::kAdagrad,
-            "ResourceSparseApplyAdagradV2(var: resource, accum: resource, lr: T, epsilon: T,"
-            " grad: T, indices: Tindices)",
-            kUpdateSlots);
-  AddUpdate(ops, UpdateRule::kAdadelta,
-            "ResourceApplyAdadelta(var: resource, accum: resource, accum_update: resource, lr: T,"
-            " rho: T, epsilon: T, grad: T)");
-  AddUpdate(ops, UpdateRule::kAdam,
-            "ResourceApplyAdam(var: resource, m: resource, v: resource, beta1_power: T,"
-            " beta2_power: T, lr: T, beta1: T, beta2: T, epsilon: T, grad: T)",
-            kNesterov);
-  AddUpdate(ops, UpdateRule::kAmsgrad,
-            "ResourceApplyAdamWithAmsgrad(var: resource, m: resource, v: resource, vhat: resource,"
-            " beta1_power: T, beta2_power: T, lr: T, beta1: T, beta2: T, epsilon: T, grad: T)");
-  AddUpdate(ops, UpdateRule::kAdaMax,
-            "ResourceApplyAdaMax(var: resource, m: resource, v: resource, beta1_power: T, lr: T,"
-            " beta1: T, beta2: T, epsilon: T, grad: T)");
-  AddUpdate(ops, UpdateRule::kRmsProp,
-            "ResourceApplyRMSProp(var: resource, ms: resource, mom: resource, lr: T, rho: T,"
-            " momentum: T, epsilon: T, grad: T)");
-  AddUpdate(ops, UpdateRule::kCenteredRmsProp,
-            "ResourceApplyCenteredRMSProp(var: resource, mg: resource, ms: resource, mom: resource,"
-            " lr: T, rho: T, momentum: T, epsilon: T, grad: T)");
-  AddUpdate(ops, UpdateRule::kFtrl,
-            "ResourceApplyFtrl(var: resource, accum: resource, linear: resource, grad: T, lr: T,"
-            " l1: T, l2: T, lr_power: T)",
-            "multiply_linear_by_lr: bool = false");
+  for (const Method& method : kMethods) {
+    AddUpdate(ops, method, false);
+    if (!method.sparse.empty()) AddUpdate(ops, method, true);
+  }
 }
 
 }  // namespace capstan

@@ -93,6 +93,19 @@ KernelFn UpdateBy(std::string_view op) {
   };
 }
 
+void CountUpTo(KernelContext& c) {
+  VariableUpdate update(c.inputs().first(1));
+  const DType dtype = c.output_dtype(0);
+  RequireHeldDType(update.Peek(0), dtype);
+  Check(update.Peek(0).rank() == 0, "the variable must be a scalar, got {}", update.Peek(0));
+  const int64_t count = update.Peek(0).ToInt();
+  const int64_t limit = c.attr<int64_t>("limit");
+  if (count >= limit) Fail(Code::kOutOfRange, "the count has reached its limit of {}", limit);
+  const Tensor next = Tensor::OfInts({count + 1}, dtype);
+  c.SetOutput(0, update.Peek(0).Clone());
+  CopyElements(dtype, next.raw(), update.Writable(0).raw(), 1);
+}
+
 void VariableShapeShape(ShapeContext& c) {
   const int rank = GradientTypeOf(c.input(0)).shape.rank();
   c.SetShape(0, {rank});
@@ -134,6 +147,11 @@ CAPSTAN_OP_FAMILY(Variables) {
   ops.Add("AssignSubVariableOp(resource: resource, value: dtype) -> () [dtype: numeric]")
       .Shape(AssignmentShape)
       .Kernel(UpdateBy("Sub"))
+      .Stateful();
+
+  ops.Add("ResourceCountUpTo(resource: resource) -> (output: T) [limit: int, T: index]")
+      .Shape(ScalarOutputs)
+      .Kernel(CountUpTo)
       .Stateful();
 
   ops.Add("VarIsInitializedOp(resource: resource) -> (is_initialized: bool)")

@@ -1,10 +1,9 @@
-// TensorFlow 1's reference variables and dataflow control. These ops exist for their signatures
-// and shape rules: a session gives them their meaning (see session/lowering.h).
+// TensorFlow 1's reference variables and dataflow control.
 
 #include "ops/tf1/graph_only.h"
 
 #include "graph/dataflow/flow.h"
-#include "ops/op_family.h"
+#include "ops/array/indexing/strided_slice.h"
 
 namespace capstan {
 
@@ -75,29 +74,21 @@ CAPSTAN_OP_FAMILY(References) {
                              name, name == "Update" ? "type" : "numeric", name == "Update"),
                  SameAsInput)
         .NotDifferentiable();
-  }
-  constexpr std::pair<const char*, const char*> kUpdates[] = {
-      {"GradientDescent(var: ref T, alpha: T, delta: T)", ""},
-      {"Momentum(var: ref T, accum: ref T, lr: T, grad: T, momentum: T)",
-       ", use_nesterov: bool = false"},
-      {"Adagrad(var: ref T, accum: ref T, lr: T, grad: T)", ", update_slots: bool = true"},
-      {"Adadelta(var: ref T, accum: ref T, accum_update: ref T, lr: T, rho: T, epsilon: T,"
-       " grad: T)",
-       ""},
-      {"Adam(var: ref T, m: ref T, v: ref T, beta1_power: T, beta2_power: T, lr: T, beta1: T,"
-       " beta2: T, epsilon: T, grad: T)",
-       ", use_nesterov: bool = false"},
-      {"RMSProp(var: ref T, ms: ref T, mom: ref T, lr: T, rho: T, momentum: T, epsilon: T,"
-       " grad: T)",
-       ""},
-  };
-  for (const auto& [call, attrs] : kUpdates) {
+    if (name == "Mul" || name == "Div") continue;
     AddGraphOnly(ops,
-                 fmt::format("Apply{} -> (out: ref T) [T: inexact, use_locking: bool = false{}]",
-                             call, attrs),
+                 fmt::format("ScatterNd{}(ref: ref T, indices: Tindices, updates: T) ->"
+                             " (output_ref: ref T) [T: type, Tindices: index,"
+                             " use_locking: bool = {}, bad_indices_policy: string = '']",
+                             name, name == "Update"),
                  SameAsInput)
         .NotDifferentiable();
   }
+  AddGraphOnly(ops,
+               "StridedSliceAssign(ref: ref T, begin: Index, end: Index, strides: Index, value: T)"
+               " -> (output_ref: ref T) [T: type, Index: index, " CAPSTAN_SLICE_MASKS "]",
+               SameAsInput)
+      .NotDifferentiable();
+  AddGraphOnly(ops, "CountUpTo(ref: ref T) -> (output: T) [limit: int, T: index]", ScalarOutputs);
   ops.Add("DeepCopy(x: T) -> (y: T) [T: type]")
       .Shape(SameAsInput)
       .Kernel([](KernelContext& c) { c.SetOutput(0, c.input(0).Clone()); })

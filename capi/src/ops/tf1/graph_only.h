@@ -1,10 +1,11 @@
 #pragma once
 
-#include "runtime/table/op_def.h"
+#include "ops/op_family.h"
 
 namespace capstan {
 
-// An op with no kernel, to which a session gives its meaning.
+// An op with a signature and a shape rule alone: a session gives it its meaning (see
+// session/lowering.h).
 OpBuilder AddGraphOnly(OpTable& ops, std::string_view signature, ShapeRule rule);
 
 }  // namespace capstan

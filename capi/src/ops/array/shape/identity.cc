@@ -36,15 +36,25 @@ void EnsuredShape(ShapeContext& c) {
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Identity) {
-  for (const char* signature : {"Identity(input: T) -> (output: T) [T: type]",
-                                "IdentityN(input: T) -> (output: T) [T: list(type) >= 1]",
-                                "Snapshot(input: T) -> (output: T) [T: type]"}) {
-    ops.Add(signature)
+  const auto add = [&](const char* signature) {
+    return ops.Add(signature)
         .Shape(LikeInputs)
         .Kernel(PassInputs)
         .Gradient(Saves::Shapes(), PassGradients)
         .AcceptsSparseGradient();
+  };
+  for (const char* signature : {"Identity(input: T) -> (output: T) [T: type]",
+                                "IdentityN(input: T) -> (output: T) [T: list(type) >= 1]",
+                                "Snapshot(input: T) -> (output: T) [T: type]"}) {
+    add(signature);
   }
+  // Hints for TensorFlow's compilers and debugger.
+  add("GuaranteeConst(input: T) -> (output: T) [T: plain|string|variant]").Stateful().Internal();
+  add("DebugGradientIdentity(input: T) -> (output: T) [T: type]").Internal();
+  add("XlaOptimizationBarrier(input: T) -> (output: T) [T: list(type) >= 0]").Internal();
+  add("XlaSharding(input: T) -> (output: T)"
+      " [T: type, sharding: string = '', unspecified_dims: list(int) = []]")
+      .Internal();
   ops.Add("EnsureShape(input: T) -> (output: T) [shape: shape, T: type]")
       .Shape(EnsuredShape)
       .Kernel(PassInputs)
