@@ -57,7 +57,7 @@ conda_environment() {
 
 install_tensorflow() {
   conda_environment "$PEERS/tensorflow" python=3.11 tensorflow-cpu=2.19.1 libtensorflow=2.19.1 \
-    tensorboard 'setuptools<81'
+    tf-keras=2.19.0 tensorboard 'setuptools<81'
 }
 
 has_dotnet() {
