@@ -4,10 +4,13 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <optional>
+#include <span>
 #include <utility>
 
 #include "core/allocator.h"
 #include "core/dispatch.h"
+#include "cpu/signal/pixel_rows.h"
 #include "cpu/threads/parallel.h"
 
 namespace capstan::cpu {
@@ -68,6 +71,62 @@ Blend BlendAt(const Resize& resize, int64_t pixel, int64_t from, int64_t to) {
   return {{bounded(std::floor(position)), bounded(std::ceil(position))}, {1 - fraction, fraction}};
 }
 
+// Two weights would turn a flat 255 into 254.99998, which a cast to uint8 shows.
+float Between(float from, float to, float fraction) {
+  const float step = (to - from) * fraction;
+  return from + step;
+}
+
+// Resizes rows of a decoded photograph linearly. It first lines up the pixels on either side of
+// each new one, so that no others are converted and the blending is one long loop.
+class BytePairs {
+ public:
+  BytePairs(std::span<const Blend> columns, int64_t channels, int64_t source_row)
+      : columns_(columns),
+        channels_(channels),
+        source_row_(source_row),
+        pitch_(std::ssize(columns) * channels + kChannelsAtOnce),
+        bytes_(2 * pitch_),
+        floats_(2 * pitch_),
+        fractions_(pitch_) {
+    std::fill_n(bytes_.data(), 2 * pitch_, 0);
+    float* fraction = fractions_.data();
+    for (const Blend& column : columns)
+      fraction = std::fill_n(fraction, channels, column.weights[1]);
+  }
+
+  void ResizeRow(const uint8_t* source, float* out) const {
+    const int64_t channels = channels_;
+    const int64_t pitch = pitch_;
+    const int64_t last_roomy = source_row_ - kChannelsAtOnce;
+    uint8_t* to = bytes_.data();
+    for (const Blend& column : columns_) {
+      const auto line_up = [&](size_t count) {
+        std::memcpy(to, source + column.pixels[0], count);
+        std::memcpy(to + pitch, source + column.pixels[1], count);
+      };
+      column.pixels[1] <= last_roomy ? line_up(kChannelsAtOnce) : line_up(channels);
+      to += channels;
+    }
+    float* const sides = floats_.data();
+    const float* const fractions = fractions_.data();
+    Convert(DType::kUInt8, bytes_.data(), DType::kFloat32, sides, 2 * pitch);
+#pragma omp simd
+    for (int64_t i = 0; i < pitch - kChannelsAtOnce; ++i) {
+      out[i] = Between(sides[i], sides[pitch + i], fractions[i]);
+    }
+  }
+
+ private:
+  std::span<const Blend> columns_;
+  int64_t channels_;
+  int64_t source_row_;
+  int64_t pitch_;
+  Scratch<uint8_t> bytes_;
+  Scratch<float> floats_;
+  Scratch<float> fractions_;
+};
+
 class Resizer {
  public:
   explicit Resizer(const Resize& resize)
@@ -102,27 +161,36 @@ class Resizer {
   }
 
   // Source rows are resized across once, and kept while the next resized rows blend them too.
-  template <typename T, int kTaps>
-  void Forward(const T* source, T* resized) const {
-    ParallelFor(r_.batch * r_.resized_height, resized_row_ * kTaps,
-                [&](int64_t begin, int64_t end) {
-                  const Scratch<T> kept(kTaps * resized_row_);
-                  std::array<int64_t, kTaps> kept_rows;
-                  kept_rows.fill(-1);
-                  for (int64_t row = begin; row < end; ++row) {
-                    const Blend blend = SourceRows(row);
-                    std::array<const T*, kTaps> lines;
-                    for (int i = 0; i < kTaps; ++i) {
-                      const int64_t slot = blend.pixels[i] % kTaps;
-                      lines[i] = &kept[slot * resized_row_];
-                      if (std::exchange(kept_rows[slot], blend.pixels[i]) == blend.pixels[i])
-                        continue;
-                      ResizeRow<T, kTaps>(source + blend.pixels[i] * source_row_,
-                                          &kept[slot * resized_row_]);
-                    }
-                    Mix<T, kTaps>(lines, blend, resized + row * resized_row_, resized_row_);
-                  }
-                });
+  template <int kTaps>
+  void Forward(const void* source, float* resized) const {
+    const auto resize_rows = [&](int64_t begin, int64_t end) {
+      const FloatRows rows(r_.dtype, source, source_row_);
+      std::optional<BytePairs> pairs;
+      if (kTaps == 2 && r_.dtype == DType::kUInt8 && r_.channels <= kChannelsAtOnce) {
+        pairs.emplace(std::span(columns_.data(), r_.resized_width), r_.channels, source_row_);
+      }
+      const int64_t pitch = resized_row_ + kChannelsAtOnce;
+      const Scratch<float> kept(kTaps * pitch);
+      std::array<int64_t, kTaps> kept_rows;
+      kept_rows.fill(-1);
+      for (int64_t row = begin; row < end; ++row) {
+        const Blend blend = SourceRows(row);
+        std::array<const float*, kTaps> lines;
+        for (int i = 0; i < kTaps; ++i) {
+          const int64_t slot = blend.pixels[i] % kTaps;
+          lines[i] = &kept[slot * pitch];
+          if (std::exchange(kept_rows[slot], blend.pixels[i]) == blend.pixels[i]) continue;
+          if (pairs) {
+            pairs->ResizeRow(static_cast<const uint8_t*>(source) + blend.pixels[i] * source_row_,
+                             &kept[slot * pitch]);
+          } else {
+            ResizeRow<kTaps>(rows[blend.pixels[i]], &kept[slot * pitch]);
+          }
+        }
+        Mix<kTaps>(lines, blend, resized + row * resized_row_, resized_row_);
+      }
+    };
+    ParallelFor(r_.batch * r_.resized_height, resized_row_ * kTaps, resize_rows);
   }
 
   template <typename T>
@@ -150,28 +218,34 @@ class Resizer {
   }
 
  private:
-  template <typename T>
-  static void AddScaled(const T* __restrict from, T weight, T* __restrict to, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) to[i] += weight * from[i];
-  }
-
-  template <typename T, int kTaps>
-  static void Mix(std::array<const T*, kTaps> lines, const Blend& blend, T* __restrict out,
-                  int64_t count) {
-    const std::array<float, 4> weights = blend.weights;
+  template <int kTaps>
+  [[gnu::always_inline]] static void Mix(std::array<const float*, kTaps> lines, const Blend& blend,
+                                         float* out, int64_t count) {
+    const std::array<float, 4> w = blend.weights;
+#pragma omp simd
     for (int64_t j = 0; j < count; ++j) {
-      T sum = weights[0] * lines[0][j];
-      for (int i = 1; i < kTaps; ++i) sum += weights[i] * lines[i][j];
-      out[j] = sum;
+      if constexpr (kTaps == 2) {
+        out[j] = Between(lines[0][j], lines[1][j], w[1]);
+      } else {
+        out[j] = w[0] * lines[0][j] + w[1] * lines[1][j] + w[2] * lines[2][j] + w[3] * lines[3][j];
+      }
     }
   }
 
-  template <typename T, int kTaps>
-  void ResizeRow(const T* source, T* out) const {
-    for (int64_t x = 0; x < r_.resized_width; ++x) {
-      std::array<const T*, kTaps> pixels;
-      for (int i = 0; i < kTaps; ++i) pixels[i] = source + columns_[x].pixels[i];
-      Mix<T, kTaps>(pixels, columns_[x], out + x * r_.channels, r_.channels);
+  // May write a little beyond the row.
+  template <int kTaps>
+  void ResizeRow(const float* source, float* out) const {
+    const int64_t channels = r_.channels;
+    const int64_t last_roomy = channels <= kChannelsAtOnce ? source_row_ - kChannelsAtOnce : -1;
+    for (const Blend& column : std::span(columns_.data(), r_.resized_width)) {
+      std::array<const float*, kTaps> pixels;
+      for (int i = 0; i < kTaps; ++i) pixels[i] = source + column.pixels[i];
+      if (column.pixels[kTaps - 1] <= last_roomy) {
+        Mix<kTaps>(pixels, column, out, kChannelsAtOnce);
+      } else {
+        Mix<kTaps>(pixels, column, out, channels);
+      }
+      out += channels;
     }
   }
 
@@ -195,11 +269,9 @@ void ResizeImages(const Resize& resize, const void* source, void* resized) {
   if (resize.interpolation == Interpolation::kNearest) {
     return resizer.CopyNearest(static_cast<const char*>(source), static_cast<char*>(resized));
   }
-  DispatchFloating(resize.dtype, [&]<typename T>() {
-    const auto forward = resize.interpolation == Interpolation::kLinear ? &Resizer::Forward<T, 2>
-                                                                        : &Resizer::Forward<T, 4>;
-    (resizer.*forward)(static_cast<const T*>(source), static_cast<T*>(resized));
-  });
+  const bool is_linear = resize.interpolation == Interpolation::kLinear;
+  const auto forward = is_linear ? &Resizer::Forward<2> : &Resizer::Forward<4>;
+  (resizer.*forward)(source, static_cast<float*>(resized));
 }
 
 void ResizeImagesBackward(const Resize& resize, const void* resized, void* source) {

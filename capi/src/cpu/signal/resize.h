@@ -18,7 +18,7 @@ struct PixelGrid {
 struct Resize {
   Interpolation interpolation;
   PixelGrid grid;
-  DType dtype;  // float32 or float64, but any plain one to resize by the nearest pixel.
+  DType dtype;  // Of what is read.
   int64_t batch;
   int64_t channels;
   int64_t source_height;
@@ -27,8 +27,10 @@ struct Resize {
   int64_t resized_width;
 };
 
+// Reads any plain dtype. The nearest pixel keeps it, and the others write float32.
 void ResizeImages(const Resize& resize, const void* source, void* resized);
 // The transpose of that linear map: each resized pixel is shared out to those that it came from.
+// It reads and writes float32 or float64.
 void ResizeImagesBackward(const Resize& resize, const void* resized, void* source);
 
 }  // namespace capstan::cpu

@@ -38,7 +38,7 @@ void WarpShape(ShapeContext& c) {
         c.input(kImages), c.input(kTransforms));
   Check(DimsAgree(c.WithRank(kOutputShape, 1)[0], 2), "output_shape must be 2 numbers, got {}",
         c.input(kOutputShape));
-  c.WithRank(kFillValue, 0);
+  if (c.num_inputs() > kFillValue) c.WithRank(kFillValue, 0);
   const Shape size = c.ShapeFrom(kOutputShape);
   Check(size[0] != 0 && size[1] != 0, "output_shape must be positive, got {}", size);
   c.SetShape(0, {images[0], size[0], size[1], images[3]});
@@ -89,6 +89,7 @@ class Warp {
 
  private:
   static T FillValue(const KernelContext& c) {
+    if (c.num_inputs() <= kFillValue) return 0;
     const Tensor as_pixel = Converted(c.input(kFillValue), c.output_dtype(0));
     return *Converted(as_pixel, kDTypeOf<T>).template data<T>();
   }
@@ -147,17 +148,62 @@ void WarpKernel(KernelContext& c) {
   c.SetOutput(0, Converted(out, dtype));
 }
 
+// The four pixels that are blended differ in whether their row and their column are odd. This image
+// has a channel that marks each such kind, then the same times the row, and then times the column.
+// Once warped, it tells the weight and the place of each of the four.
+Tensor Probe(const Tensor& height, const Tensor& width, DType dtype) {
+  const Tensor rows = Reshape(Call<"Range">({Int(0), height, Int(1)}), {-1, 1, 1});
+  const Tensor columns = Reshape(Call<"Range">({Int(0), width, Int(1)}), {1, -1, 1});
+  const Tensor kinds = Call<"FloorMod">({rows, Int(2)}) * 2 + Call<"FloorMod">({columns, Int(2)});
+  const Tensor marks = Cast(Call<"Equal">({kinds, Ints({0, 1, 2, 3})}), dtype);
+  return Call<"ConcatV2">({marks, marks * Cast(rows, dtype), marks * Cast(columns, dtype), Int(2)});
+}
+
+// TensorFlow warps the gradient by the inverse transform, which is the derivative only of a shift
+// or a flip. This shares it out to the pixels that were read.
+Tensor WarpGradient(const Backward& b) {
+  const Tensor& images = b.input_like(kImages);
+  const Tensor& transforms = b.input(kTransforms);
+  const DType dtype = images.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+  const Tensor height = DimOf(images, 1);
+  const Tensor width = DimOf(images, 2);
+  const Tensor probes = Call<"BroadcastTo">(
+      {Probe(height, width, dtype), Call<"Pack">({DimOf(transforms, 0), height, width, Int(12)})});
+  const Tensor warped = Call<"ImageProjectiveTransformV3">(
+      {probes, transforms, b.input(kOutputShape), Scalar(0, DType::kFloat32)}, AttrsOf(b.op()));
+  const Tensors parts = CallAll<"Split">({Int(3), warped}, {{"num_split", 3}});
+  const Tensor& weights = parts[0];
+  const auto place = [&](const Tensor& weighted) {
+    return Cast(Call<"Round">({Call<"DivNoNan">({weighted, weights})}), DType::kInt64);
+  };
+
+  const auto dim = [&](int axis) { return DimOf(images, axis, DType::kInt64); };
+  const Tensor zero = Int(0, DType::kInt64);
+  const Tensor image = Reshape(Call<"Range">({zero, dim(0), zero + 1}), {-1, 1, 1, 1});
+  const Tensor pixels = (image * dim(1) + place(parts[1])) * dim(2) + place(parts[2]);
+  const Tensor is_read = Call<"NotEqual">({weights, Scalar(0, dtype)});
+  const Tensor shares =
+      Call<"ExpandDims">({Cast(b.grad(0), dtype), Int(3)}) * Call<"ExpandDims">({weights, Int(4)});
+  const Tensor sums = Call<"UnsortedSegmentSum">(
+      {shares, Select(is_read, pixels, zero - 1), dim(0) * dim(1) * dim(2)});
+  return ReshapeLike(Cast(sums, images.dtype()), images);
+}
+
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Warp) {
-  // TensorFlow's gradient is the inverse warp, which is not the derivative.
-  ops.Add(
-         "ImageProjectiveTransformV3(images: dtype, transforms: float32, output_shape: int32,"
-         " fill_value: float32) -> (transformed_images: dtype) [dtype: uint8|index|floating,"
-         " interpolation: string, fill_mode: string = 'CONSTANT']")
-      .Shape(WarpShape)
-      .Kernel(WarpKernel)
-      .LacksGradient();
+  for (const int version : {2, 3}) {
+    ops.Add(fmt::format("ImageProjectiveTransformV{}(images: dtype, transforms: float32,"
+                        " output_shape: int32{}) -> (transformed_images: dtype)"
+                        " [dtype: uint8|index|floating, interpolation: string,"
+                        " fill_mode: string = 'CONSTANT']",
+                        version, version == 3 ? ", fill_value: float32" : ""))
+        .Shape(WarpShape)
+        .Kernel(WarpKernel)
+        .Gradient(Saves::Input(kTransforms), [](const Backward& b) {
+          return b.For(kImages, [&] { return WarpGradient(b); });
+        });
+  }
 }
 
 }  // namespace capstan

@@ -178,6 +178,11 @@ class Parser {
         return Take("unknown") ? Shape::Unknown() : Shape(ParseInts());
       case AttrKind::kIntList:
         return ParseInts();
+      case AttrKind::kFloatList: {
+        std::vector<float> values;
+        List("[", "]", [&] { values.push_back(Number<float>()); });
+        return values;
+      }
       default:
         Check(IsList(kind), "an attr of type {} cannot have a default", kind);
         Expect("[]");

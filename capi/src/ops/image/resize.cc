@@ -1,6 +1,8 @@
 #include "cpu/signal/resize.h"
 
+#include "cpu/signal/resample.h"
 #include "ops/op_family.h"
+#include "runtime/table/image_layout.h"
 
 namespace capstan {
 namespace {
@@ -8,7 +10,10 @@ namespace {
 using cpu::Interpolation;
 
 cpu::PixelGrid GridOf(const Op& op) {
-  return {op.attr<bool>("align_corners"), op.attr<bool>("half_pixel_centers")};
+  const auto flag = [&](AttrName name) {
+    return op.def().IndexOf(name) >= 0 && op.attr<bool>(name);
+  };
+  return {flag("align_corners"), flag("half_pixel_centers")};
 }
 
 // Sets the output to input 0 with another height and width.
@@ -45,14 +50,14 @@ void Run(KernelContext& c, Interpolation interpolation, bool backward) {
     c.Allocate(0);
     return;
   }
-  const bool only_copies = interpolation == Interpolation::kNearest && !backward;
+  if (c.shape(0) == c.output_shape(0)) return c.SetOutput(0, Converted(c.input(0), result));
   const bool is_wide = result == DType::kFloat64 || kInteger.Contains(result);
-  const DType dtype = only_copies ? result : is_wide ? DType::kFloat64 : DType::kFloat32;
-  const Tensor in = Converted(c.input(0), dtype);
-  const Tensor out = Tensor::Allocate(dtype, c.output_shape(0));
+  const DType sums = is_wide ? DType::kFloat64 : DType::kFloat32;
+  const Tensor in = backward ? Converted(c.input(0), sums) : c.input(0);
+  const Tensor out = Tensor::Allocate(backward ? sums : result, c.output_shape(0));
   const Tensor& source = backward ? out : in;
   const Tensor& resized = backward ? in : out;
-  const cpu::Resize resize = {interpolation, GridOf(c.op()), dtype,
+  const cpu::Resize resize = {interpolation, GridOf(c.op()), in.dtype(),
                               in.dim(0),     in.dim(3),      source.dim(1),
                               source.dim(2), resized.dim(1), resized.dim(2)};
   (backward ? cpu::ResizeImagesBackward : cpu::ResizeImages)(resize, in.raw(), out.raw());
@@ -94,6 +99,78 @@ void AddInterpolation(OpTable& ops, Interpolation interpolation, const char* res
       .Gradient(Saves::Shapes(), BackToInputSize(resize_op));
 }
 
+void ResizeByArea(KernelContext& c) {
+  const Tensor& in = c.input(0);
+  const Tensor& out = c.Allocate(0);
+  if (out.size() == 0) return;
+  const auto along = [&](int axis) {
+    return cpu::SampleByArea(in.dim(axis), out.dim(axis), c.attr<bool>("align_corners"));
+  };
+  cpu::ResampleImages({in.dim(0), in.dim(3), along(1), along(2)}, in.dtype(), in.raw(),
+                      out.data<float>());
+}
+
+// The last two inputs of ScaleAndTranslate and of its gradient op.
+constexpr int kScale = 2;
+constexpr int kTranslation = 3;
+
+ShapeRule WithScaling(void (*set_area)(ShapeContext&)) {
+  return [set_area](ShapeContext& c) {
+    cpu::FilterNamed(c.attr<std::string>("kernel_type"));
+    ExpectShape(c, kScale, {2});
+    ExpectShape(c, kTranslation, {2});
+    set_area(c);
+  };
+}
+
+void ScaleAndTranslate(KernelContext& c, bool backward) {
+  const float* const scale = c.input(kScale).data<float>();
+  Check(scale[0] > 0 && scale[1] > 0, "scale must be positive, got [{},{}]", scale[0], scale[1]);
+  const Tensor& in = c.input(0);
+  const Tensor& out = c.Allocate(0);
+  if (out.size() == 0) return;
+  const auto along = [&](int axis) {
+    return cpu::SampleByFilter(
+        (backward ? out : in).dim(1 + axis), (backward ? in : out).dim(1 + axis),
+        cpu::FilterNamed(c.attr<std::string>("kernel_type")), scale[axis],
+        c.input(kTranslation).data<float>()[axis], c.attr<bool>("antialias"));
+  };
+  const cpu::Resample resample = {in.dim(0), in.dim(3), along(0), along(1)};
+  if (backward) return cpu::ResampleImagesBackward(resample, in.data<float>(), out.data<float>());
+  cpu::ResampleImages(resample, in.dtype(), in.raw(), out.data<float>());
+}
+
+void AddScaleAndTranslate(OpTable& ops) {
+  const std::string filter = ", kernel_type: string = 'lanczos3', antialias: bool = true]";
+  ops.Add(
+         "ScaleAndTranslate(images: T, size: int32, scale: float32, translation: float32) ->"
+         " (resized_images: float32) [T: real" +
+         filter)
+      .Shape(WithScaling(ToListedSize))
+      .Kernel([](KernelContext& c) { ScaleAndTranslate(c, false); })
+      .Gradient(Saves::Input(0, kScale, kTranslation), [](const Backward& b) {
+        const auto of_images = [&] {
+          const Tensor spread =
+              Call<"ScaleAndTranslateGrad">({b.grad(0), Cast(b.input(0), DType::kFloat32),
+                                             b.input(kScale), b.input(kTranslation)},
+                                            AttrsOf(b.op()));
+          return Cast(spread, b.input(0).dtype());
+        };
+        return b.For(0, of_images);
+      });
+  ops.Add(
+         "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float32, translation: float32)"
+         " -> (output: T) [T: float32" +
+         filter)
+      .Shape(WithScaling(ToOriginalSize))
+      .Kernel([](KernelContext& c) { ScaleAndTranslate(c, true); })
+      .Gradient(Saves::Input(kScale, kTranslation), [](const Backward& b) {
+        return Call<"ScaleAndTranslate">(
+            {b.grad(0), AreaOf(b.input_like(0)), b.input(kScale), b.input(kTranslation)},
+            AttrsOf(b.op()));
+      });
+}
+
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Resize) {
@@ -101,6 +178,13 @@ CAPSTAN_OP_FAMILY(Resize) {
                    "ResizeNearestNeighborGrad");
   AddInterpolation(ops, Interpolation::kLinear, "ResizeBilinear", "ResizeBilinearGrad");
   AddInterpolation(ops, Interpolation::kCubic, "ResizeBicubic", "ResizeBicubicGrad");
+  AddScaleAndTranslate(ops);
+  ops.Add(
+         "ResizeArea(images: T, size: int32) -> (resized_images: float32)"
+         " [T: real, align_corners: bool = false]")
+      .Shape(ToListedSize)
+      .Kernel(ResizeByArea)
+      .LacksGradient();
 }
 
 }  // namespace capstan
