@@ -5,8 +5,10 @@ else()
 endif()
 
 add_library(capstan_fuzz_targets OBJECT
-  message_mutator.cc op_mutator.cc op_program.cc parsers.cc readers.cc sandbox.cc)
+  media.cc message_mutator.cc op_mutator.cc op_program.cc parsers.cc readers.cc sandbox.cc)
 target_link_libraries(capstan_fuzz_targets PUBLIC capstan_objects capstan_warnings)
+# For zlib's checksum.
+target_link_libraries(capstan_fuzz_targets PRIVATE capstan_dependencies)
 
 add_executable(fuzz_replay replay_main.cc)
 target_link_libraries(fuzz_replay PRIVATE capstan_fuzz_targets capstan_objects)
@@ -21,7 +23,8 @@ add_test(NAME fuzz.seeds COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR
 set_tests_properties(fuzz.seeds PROPERTIES FIXTURES_SETUP seeds)
 
 # Each seed and each past finding, with a few seeded mutants.
-foreach(target ops graph function checkpoint model example json csv proto encoded)
+foreach(target ops graph function checkpoint model example json csv proto encoded
+    jpeg png gif bmp wav)
   add_test(NAME fuzz.${target}
     COMMAND sh -c "\"$0\" ${target} 10 seeds/${target}/*" $<TARGET_FILE:fuzz_replay>)
   set_tests_properties(fuzz.${target} PROPERTIES FIXTURES_REQUIRED seeds)

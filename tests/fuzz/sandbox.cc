@@ -10,6 +10,7 @@
 #include <new>
 
 #include "cpu/threads/parallel.h"
+#include "media.h"
 #include "parsers.h"
 #include "platform/memory.h"
 #include "runtime/context.h"
@@ -35,6 +36,11 @@ constexpr Target kTargets[] = {
     {"csv", ParseCsv, MutateMessage},
     {"proto", ParseProto, MutateMessage},
     {"encoded", ParseEncoded, MutateMessage},
+    {"jpeg", ReadJpeg, MutateFile},
+    {"png", ReadPng, MutatePng},
+    {"gif", ReadGif, MutateFile},
+    {"bmp", ReadBmp, MutateFile},
+    {"wav", ReadWav, MutateFile},
 };
 
 int ops_left = 0;

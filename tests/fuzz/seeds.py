@@ -71,7 +71,7 @@ def programs() -> Iterator[bytes]:
 
 def parsed_by(*ops: str) -> list[bytes]:
     """The first string that each conformance case gives one of these ops."""
-    cases = [json.loads(line) for group in ("parsing", "text")
+    cases = [json.loads(line) for group in ("media", "parsing", "text")
              for line in gzip.open(TESTS / f"conformance/cases/{group}.jsonl.gz")]
     firsts = [case["inputs"].get(case["steps"][0]["in"][0]) for case in cases
               if case["steps"][0]["op"].startswith(ops)]
@@ -149,6 +149,8 @@ def main() -> None:
         "csv": parsed_by("DecodeCSV"),
         "proto": parsed_by("ParseTensor", "DecodeProto"),
         "encoded": parsed_by("DecodeBase64", "DecodeCompressed", "UnicodeTranscode"),
+        **{kind.lower(): parsed_by(f"Decode{kind}")
+           for kind in ("Jpeg", "Png", "Gif", "Bmp", "Wav")},
         "graph": [path.read_bytes() for path in sorted(models.glob("frozen/*/graph.pb"))]
         + [first_field(first_field(path.read_bytes(), 2), 2) for path in saved],
         "function": [library(folder) for folder in sorted(models.glob("functions/*"))],
