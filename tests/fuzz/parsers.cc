@@ -85,6 +85,13 @@ void ParseProto(std::string_view input) {
   for (const DType dtype : kAnyDType.Members()) {
     Try("ParseTensor", {Tensor::OfString(input)}, {{"out_type", dtype}});
   }
+  const Tensor ones = Ints({1}, DType::kInt64);
+  const Tensor sparse = Call<"SerializeSparse">({Reshape(ones, {1, 1}), ones, ones + 1});
+  for (int part = 0; part < 3; ++part) {
+    const Tensor batch = Call<"Pack">({sparse, sparse});
+    batch.data<TString>()[part] = input;
+    Try("DeserializeSparse", {batch}, {{"dtype", DType::kInt64}});
+  }
   for (const Attr& setting :
        {Attr{"sanitize", false}, Attr{"sanitize", true}, Attr{"message_format", "text"},
         Attr{"descriptor_source", "bytes://" + std::string(input)}}) {

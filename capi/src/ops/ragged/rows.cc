@@ -173,7 +173,7 @@ void ToSparse(KernelContext& c) {
     }
     index[0] = item;
     for (int64_t i = 0; i < width; ++i) {
-      next = std::ranges::copy(index, next).out;
+      for (const int64_t coordinate : index) *next++ = coordinate;
       for (int64_t axis = std::ssize(shape) - 1;
            axis > ragged_rank && ++index[axis] == shape[axis];) {
         index[axis--] = 0;

@@ -1,6 +1,7 @@
 // Ops that move the entries of sparse tensors, and leave their values alone.
 
 #include <algorithm>
+#include <utility>
 
 #include "ops/sparse/sparse_tensor.h"
 
@@ -238,34 +239,35 @@ void FillRaggedRowsShape(ShapeContext& c) {
 
 // A ragged tensor's row ids are indices with one column.
 void FillEmptyRows(KernelContext& c) {
-  const Shape row_shape = c.shape(0).Slice(1);
-  const Tensor matrix = c.input(0).Reshaped({c.shape(0)[0], row_shape.NumElements()});
+  const Tensor matrix = c.input(0).Reshaped({c.shape(0)[0], c.shape(0).Slice(1).NumElements()});
   const Coordinates entries(matrix);
   const int64_t rows = c.output_shape(2)[0];
   CheckRows(entries, rows, c.input_name(0));
-  const Groups filled = GroupBy(entries, {0});
-  const int64_t total = CheckedAdd(entries.count, rows - std::ssize(filled.firsts));
-  int64_t* const indices = c.Allocate(0, Shape{total}.Concat(row_shape)).data<int64_t>();
-  const Tensor& values = c.Allocate(1, {total});
+  // First the length of each row, and then the place for its next entry.
+  const Tensor per_row = Tensor::Zeros(DType::kInt64, {rows});
+  int64_t* const next = per_row.data<int64_t>();
+  for (int64_t i = 0; i < entries.count; ++i) ++next[entries[i][0]];
   bool* const is_empty = c.Allocate(2).data<bool>();
-  const cpu::RowIndices places = RowsIn(c.Allocate(3));
-
-  const Positions order = SortedOrder(entries, {0});
-  auto next = order.begin();
-  for (int64_t row = 0, place = 0; row < rows; ++row) {
-    is_empty[row] = next == order.end() || entries[*next][0] != row;
-    if (is_empty[row]) {
-      std::fill_n(indices + place * entries.rank, entries.rank, 0);
-      indices[place++ * entries.rank] = row;
-    }
-    for (; next != order.end() && entries[*next][0] == row; ++next, ++place) {
-      std::copy_n(entries[*next], entries.rank, indices + place * entries.rank);
-      c.output(3).data<int64_t>()[*next] = place;
-    }
+  int64_t total = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    is_empty[row] = next[row] == 0;
+    total += std::max<int64_t>(std::exchange(next[row], total), 1);
   }
+  const std::span<int64_t> places = c.Allocate(3).elements<int64_t>();
+  for (int64_t i = 0; i < entries.count; ++i) places[i] = next[entries[i][0]]++;
+  if (total == entries.count && std::ranges::is_sorted(places)) {
+    c.SetOutput(0, c.input(0));
+    return c.SetOutput(1, c.input(1));
+  }
+
   Positions sources(total, -1);
   for (int64_t i = 0; i < entries.count; ++i) sources[places[i]] = i;
-  if (total > entries.count) cpu::Fill(c.input(3), Strided::Of(values));
+  c.SetOutput(0, Picked(c.input(0), sources));
+  for (int64_t row = 0; row < rows; ++row) {
+    if (is_empty[row]) c.output(0).data<int64_t>()[next[row] * entries.rank] = row;
+  }
+  const Tensor& values = c.Allocate(1, {total});
+  cpu::Fill(c.input(3), Strided::Of(values));
   cpu::GatherRows(c.input(1), AxisSplit::Of(c.shape(1).dims(), 0), sources, values);
 }
 

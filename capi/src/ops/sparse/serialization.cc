@@ -119,7 +119,7 @@ SparseTensor Stacked(const std::vector<SparseTensor>& parts, const Dims& batch, 
   return {indices, joined.values, shape};
 }
 
-// Each row of the inputs' sparse tensor, as one of its own.
+// Each row of a sorted sparse tensor, as one of its own.
 template <typename Take>
 void ForEachSparseRow(const SparseTensor& whole, const Take& take) {
   const Coordinates entries = whole.coordinates();

@@ -40,14 +40,7 @@ SparseTensor SparseTensor::Of(const KernelContext& c, SparseInputs at) {
 
 SparseTensor SparseTensor::Bounded(const KernelContext& c, SparseInputs at) {
   SparseTensor sparse = Of(c, at);
-  const Coordinates entries = sparse.coordinates();
-  for (int64_t i = 0; entries.rank > 0 && i < entries.count; ++i) {
-    for (int64_t axis = 0; axis < entries.rank; ++axis) {
-      if (entries[i][axis] >= 0 && entries[i][axis] < sparse.shape[axis]) continue;
-      Fail(Code::kInvalidArgument, "{}[{}] is {}, which is out of range for shape {}",
-           c.input_name(at.indices), i, entries.Copy(i), sparse.shape);
-    }
-  }
+  CheckInside(sparse.coordinates(), sparse.shape, c.input_name(at.indices));
   return sparse;
 }
 
@@ -90,6 +83,16 @@ SparseTensor Joined(std::span<const SparseTensor> parts) {
   }
   return {ConcatRows(DType::kInt64, Shape::Unknown(), indices)[0],
           ConcatRows(values[0].dtype(), Shape(), values)[0], parts[0].shape};
+}
+
+void CheckInside(const Coordinates& entries, const Dims& shape, std::string_view name) {
+  for (int64_t i = 0; entries.rank > 0 && i < entries.count; ++i) {
+    for (int64_t axis = 0; axis < entries.rank; ++axis) {
+      if (entries[i][axis] >= 0 && entries[i][axis] < shape[axis]) continue;
+      Fail(Code::kInvalidArgument, "{}[{}] is {}, which is out of range for shape {}", name, i,
+           entries.Copy(i), shape);
+    }
+  }
 }
 
 void CheckRows(const Coordinates& entries, int64_t rows, std::string_view name) {

@@ -57,7 +57,9 @@ struct SparseTensor {
 // The entries of several of one rank, in turn, with the first one's shape. The indices are a copy.
 SparseTensor Joined(std::span<const SparseTensor> parts);
 
-// Fails unless every entry's first index is in [0, rows). `name` is for the error.
+// These fail unless every entry is in the shape, or its first index in [0, rows). `name` is for the
+// error.
+void CheckInside(const Coordinates& entries, const Dims& shape, std::string_view name);
 void CheckRows(const Coordinates& entries, int64_t rows, std::string_view name);
 
 // The sum or the largest of each group's values.
