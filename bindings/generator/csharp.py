@@ -117,10 +117,10 @@ def _field(op: Op) -> str:
 
 def _prepare(op: Op) -> list[str]:
     """Statements that leave the prepared op in `op`."""
-    if not op.chosen_attrs:
+    if not op.passed_attr_names:
         return [f'var op = {_field(op)} ??= new PreparedOp("{op.name}");']
     is_flat = all(attr.kind in ("int", "float", "bool", "type") for attr in op.chosen_attrs)
-    size = 2 * len(op.chosen_attrs) if is_flat else "AttrKey.UsualSize"
+    size = 2 * len(op.chosen_attrs) if is_flat and not op.measured_lists else "AttrKey.UsualSize"
     lines = [f"var attrs = new AttrKey(stackalloc long[{size}]);"]
     for attr in op.chosen_attrs:
         name = _variable(attr.name)
@@ -129,7 +129,11 @@ def _prepare(op: Op) -> list[str]:
             absent = f"{name}.IsEmpty" if _is_list(attr) else f"{name} is null"
             add = f"if ({absent}) attrs.Skip(); else {add}"
         lines.append(add)
-    names = ", ".join(f'"{name}"' for name in [op.name] + [a.name for a in op.chosen_attrs])
+    for arg in op.measured_lists.values():
+        name = _variable(arg.name)
+        types = f"{name}.Select(item => item.DataType).ToArray()"
+        lines.append(f"attrs.Add({f'(long){name}.Count' if arg.number_attr else types});")
+    names = ", ".join(f'"{name}"' for name in [op.name, *op.passed_attr_names])
     return lines + [f"var op = ({_field(op)} ??= new OpCache({names})).Get(attrs);"]
 
 
@@ -194,7 +198,7 @@ def _method(op: Op) -> str:
     checks = [f"ArgumentNullException.ThrowIfNull({_variable(arg.name)}, "
               f"nameof({_variable(arg.name)}));" for arg in op.inputs]
     lines = [
-        f"private static {'OpCache' if op.chosen_attrs else 'PreparedOp'}? {_field(op)};",
+        f"private static {'OpCache' if op.passed_attr_names else 'PreparedOp'}? {_field(op)};",
         "",
         *_documentation(op),
         f"public static {_return_type(op)} {op.name}({', '.join(parameters)})",

@@ -164,6 +164,11 @@ def _method(op: Op, with_options: bool) -> str:
             values.append(name)
         elif with_options:
             values.append(f"options.{name}")
+    if op.measured_lists and not with_options:
+        values += ["null"] * (len(op.chosen_attrs) - len(values))
+    for arg in op.measured_lists.values():
+        types = "stream().map(Operand::dataType).toArray(DataType[]::new)"
+        values.append(f"{_arg_name(arg)}.{'size()' if arg.number_attr else types}")
     if with_options:
         parameters.append(f"{op.name}Options options")
         doc.append("@param options the attrs that have defaults")
@@ -195,7 +200,7 @@ def _options_class(op: Op, optional: list[Attr]) -> str:
 
 def _members(op: Op) -> list[str]:
     arguments = [f'"{op.name}"', str(_resource_mask(op))]
-    arguments += [f'"{attr.name}"' for attr in op.chosen_attrs]
+    arguments += [f'"{name}"' for name in op.passed_attr_names]
     members = [f"static final OpType {_field_name(op)} = new OpType({', '.join(arguments)});\n"]
     members.append(_method(op, with_options=False))
     if optional := [attr for attr in op.chosen_attrs if attr.has_default]:

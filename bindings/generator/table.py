@@ -64,6 +64,17 @@ class Op:
         chosen = [attr for attr in self.attrs if not attr.inferred]
         return sorted(chosen, key=lambda attr: attr.has_default)
 
+    @property
+    def measured_lists(self) -> dict[str, Arg]:
+        """Input lists by their length attrs, where the number of inputs cannot tell them."""
+        lists = {arg.length_attr: arg for arg in reversed(self.inputs) if arg.length_attr}
+        return lists if len(lists) > 1 else {}
+
+    @property
+    def passed_attr_names(self) -> list[str]:
+        """What a typed method sets: the chosen attrs, and then those of the measured lists."""
+        return [attr.name for attr in self.chosen_attrs] + list(self.measured_lists)
+
 
 def _parse_attr(row: dict[str, Any]) -> Attr:
     for key in ("dtypes", "choices"):
