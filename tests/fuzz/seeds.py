@@ -140,7 +140,7 @@ def library(folder: Path) -> bytes:
 
 def main() -> None:
     models = TESTS / "models"
-    saved = sorted(models.glob("saved/**/saved_model.pb"))
+    saved = sorted([*models.glob("saved/**/saved_model.pb"), *TESTS.glob("saving/*_sparse/*.pb")])
     indexes = sorted(models.glob("**/*.index"))
     seeds = {
         "ops": list(programs()),

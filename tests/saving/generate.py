@@ -133,9 +133,43 @@ def write_models_with_assets(scratch: Path) -> None:
     tf.saved_model.save(module, fresh("tf1_in_module"), serving)
 
 
+def write_sparse_and_ragged_models() -> None:
+    def serve(terms: Any, rows: Any) -> Any:
+        return {"terms": terms * 2.0, "rows": rows + 1.0}
+
+    def sums(terms: Any) -> Any:
+        return {"sums": tf.sparse.reduce_sum(terms, 1)}
+
+    def lengths(rows: Any) -> Any:
+        return {"lengths": rows.row_lengths()}
+
+    def signature(function: Any, **inputs: Any) -> Any:
+        return v1.saved_model.build_signature_def(*(
+            {name: v1.saved_model.build_tensor_info(each) for name, each in side.items()}
+            for side in (inputs, function(**inputs))))
+
+    builder = v1.saved_model.Builder(fresh("tf1_sparse"))
+    with tf.Graph().as_default(), v1.Session() as session:
+        terms = v1.sparse_placeholder(tf.float32, [None, 5])
+        rows = v1.ragged.placeholder(tf.float32, 1, [])
+        builder.add_meta_graph_and_variables(session, ["serve"], {
+            "serve": signature(serve, terms=terms, rows=rows),
+            "sums": signature(sums, terms=terms), "lengths": signature(lengths, rows=rows)})
+    builder.save()
+
+    sparse, ragged = tf.SparseTensorSpec([None, 5]), tf.RaggedTensorSpec([None, None])
+    module = tf.Module()
+    module.serve = tf.function(serve, [sparse, ragged])
+    module.sums = tf.function(sums, [sparse])
+    # The module does not hold the last one, so nothing records that its input is ragged.
+    tf.saved_model.save(module, fresh("tf2_sparse"), {
+        "serve": module.serve, "sums": module.sums, "lengths": tf.function(lengths, [ragged])})
+
+
 if __name__ == "__main__":
     write_keras_models()
     write_module()
+    write_sparse_and_ragged_models()
     with tempfile.TemporaryDirectory() as folder:
         write_models_with_assets(Path(folder))
     for unread in HERE.glob("*/fingerprint.pb"):

@@ -19,6 +19,7 @@
 #include "capstan/layer.h"
 #include "capstan/loss.h"
 #include "capstan/optimizer.h"
+#include "capstan/parts.h"
 #include "capstan/random.h"
 #include "capstan/runtime.h"
 #include "capstan/saving.h"

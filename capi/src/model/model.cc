@@ -24,7 +24,11 @@ std::string Listed(const Names& names) {
 std::string Describe(const Overload& overload) {
   Names parameters;
   for (size_t i = 0; i < overload.input_names.size(); ++i) {
-    parameters.push_back(fmt::format("{}: {}", overload.input_names[i], overload.input_types[i]));
+    const std::string& name = overload.input_names[i];
+    const auto sparse = overload.sparse_shapes.find(name);
+    parameters.push_back(sparse != overload.sparse_shapes.end()
+                             ? fmt::format("{} = {}", name, sparse->second)
+                             : fmt::format("{}: {}", name, overload.input_types[i]));
   }
   for (const auto& [name, value] : overload.constants) {
     parameters.push_back(fmt::format("{}={}", name, value));
@@ -32,17 +36,45 @@ std::string Describe(const Overload& overload) {
   return Listed(parameters);
 }
 
+// What the caller calls the overload's inputs. It may use TensorFlow's keywords for parts, and the
+// names of parts where the model kept only those keywords: x, x_1 and so on.
+Names AsCalled(const Overload& overload, const Names& given) {
+  Names called = overload.input_names;
+  for (size_t i = 0; i < overload.keywords.size(); ++i) {
+    if (std::ranges::count(given, called[i]) == 0) called[i] = overload.keywords[i];
+  }
+  if (std::ranges::is_permutation(called, given)) return called;
+  for (const auto& [name, layout] : ValuesNamedBy(given)) {
+    const Names parts = PartNames(name, layout);
+    const auto first = std::ranges::find(overload.input_names, name);
+    const std::string stem = name.substr(0, name.rfind('_'));
+    const auto is_kin = [&](const std::string& other) { return other.starts_with(stem); };
+    if (overload.input_names.end() - first >= std::ssize(parts) &&
+        std::all_of(first, first + std::ssize(parts), is_kin)) {
+      std::ranges::copy(parts, called.begin() + (first - overload.input_names.begin()));
+    }
+  }
+  return called;
+}
+
+bool FitsSparseShape(const Overload& overload, const std::string& name, const Tensor& input) {
+  const auto wanted = overload.sparse_shapes.find(name);
+  return wanted == overload.sparse_shapes.end() || input.Known() == nullptr ||
+         wanted->second.IsCompatibleWith(input.Known()->ToInts());
+}
+
 // The inputs in the overload's order, or nothing if they do not fit it.
 std::optional<Tensors> Arrange(const Overload& overload, const std::optional<Names>& names,
                                TensorSpan inputs) {
   if (inputs.size() != overload.input_types.size()) return std::nullopt;
+  const Names called = names ? AsCalled(overload, *names) : Names();
   Tensors arranged;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const size_t at =
-        names ? std::ranges::find(*names, overload.input_names[i]) - names->begin() : i;
+    const size_t at = names ? std::ranges::find(*names, called[i]) - names->begin() : i;
     const TensorType& type = overload.input_types[i];
     if (at == inputs.size() || inputs[at].dtype() != type.dtype ||
-        !type.shape.IsCompatibleWith(inputs[at].shape())) {
+        !type.shape.IsCompatibleWith(inputs[at].shape()) ||
+        !FitsSparseShape(overload, overload.input_names[i], inputs[at])) {
       return std::nullopt;
     }
     arranged.push_back(inputs[at]);
@@ -126,7 +158,13 @@ const Overload& ModelFunction::For(const std::optional<Names>& names, TensorSpan
 
   Names given;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    given.push_back((names ? (*names)[i] + ": " : "") + ToString(inputs[i]));
+    const Tensor* known = inputs[i].Known();
+    if (names && first().sparse_shapes.contains((*names)[i]) && known != nullptr &&
+        known->dtype() == DType::kInt64 && known->rank() == 1 && known->size() <= kMaxRank) {
+      given.push_back(fmt::format("{} = {}", (*names)[i], known->ToInts()));
+    } else {
+      given.push_back((names ? (*names)[i] + ": " : "") + ToString(inputs[i]));
+    }
   }
   std::string wanted;
   for (const Overload& overload : overloads_) {

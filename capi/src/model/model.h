@@ -8,10 +8,9 @@
 #include <vector>
 
 #include "graph/traced_function.h"
+#include "model/parts.h"
 
 namespace capstan {
-
-using Names = std::vector<std::string>;
 
 // A signature or function of a model, with named inputs and outputs.
 class ModelFunction final : public Object {
@@ -25,6 +24,10 @@ class ModelFunction final : public Object {
     std::function<Trace::Closure()> bind = nullptr;
     std::map<std::string, std::string> constants = {};  // The other arguments, as Python prints.
     int surprises = 0;                                  // How many are not at their defaults.
+    // What TensorFlow calls each input, which a call may too. Empty if it is the same.
+    Names keywords = {};
+    // What a sparse input's dense shape must fit, by the name of that part.
+    std::map<std::string, Shape> sparse_shapes = {};
   };
 
   // There is at least one overload.

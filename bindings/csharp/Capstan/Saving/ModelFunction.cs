@@ -81,6 +81,18 @@ public sealed unsafe class ModelFunction
         return outputNames.Zip(call.OwnList(status.Check(results))).ToDictionary();
     }
 
+    /// <summary>Calls it with named inputs, and gives named results. Any of them may be sparse or ragged.</summary>
+    /// <remarks>
+    /// Such a value <c>x</c> stands for the tensors that the other members call <c>x.values</c>, <c>x.indices</c> and
+    /// so on. Each result is a <see cref="Tensor"/>, a <see cref="SparseTensor"/> or a <see cref="RaggedTensor"/>.
+    /// </remarks>
+    public IReadOnlyDictionary<string, ITensorValue> Invoke(params (string Name, ITensorValue Value)[] inputs)
+    {
+        var parts = inputs.SelectMany(input => input.Value?.Parts.Named(input.Name)
+            ?? throw new ArgumentException($"The input {input.Name} is null.", nameof(inputs)));
+        return Parts.Assemble(CallByName(parts.ToArray()));
+    }
+
     /// <summary>The function as Python traced it for one value of a bool argument, such as <c>training</c>.</summary>
     /// <remarks>The result lasts as long as the model.</remarks>
     public ModelFunction WithFlag(string name, bool value)

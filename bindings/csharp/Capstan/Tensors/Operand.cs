@@ -14,7 +14,7 @@ namespace Capstan;
 /// <see cref="Cast"/>. Arithmetic broadcasts as NumPy's does. Copying out as a floating-point type may round; any other
 /// element that the type cannot hold is an error.
 /// </remarks>
-public abstract partial class Operand
+public abstract partial class Operand : ITensorValue
 {
     private protected Operand()
     {
@@ -31,6 +31,9 @@ public abstract partial class Operand
 
     /// <inheritdoc cref="Capstan.Shape.ElementCount"/>
     public long ElementCount => Shape.ElementCount;
+
+    /// <inheritdoc/>
+    Parts ITensorValue.Parts => new(Parts.Dense, [this]);
 
     /// <summary>Gets what tapes and resource inputs know it by: for a variable, its handle and not its value.</summary>
     internal virtual Operand Unread => this;

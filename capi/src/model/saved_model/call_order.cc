@@ -41,7 +41,9 @@ const proto::NodeDef* OnlyCallIn(const proto::FunctionDef& function) {
   return call;
 }
 
-Order InputOrder(const proto::FunctionDef& wrapper, const proto::NodeDef& call, size_t count) {
+// For each of the wrapper's first `count` inputs, its place among the call's, or -1.
+std::vector<int64_t> PlacesInCall(const proto::FunctionDef& wrapper, const proto::NodeDef& call,
+                                  size_t count) {
   std::map<std::string_view, int> places;
   for (int i = 0; i < call.input_size(); ++i) places.emplace(call.input(i), i);
   std::vector<int64_t> ranks(count, -1);
@@ -49,7 +51,7 @@ Order InputOrder(const proto::FunctionDef& wrapper, const proto::NodeDef& call, 
     const auto found = places.find(wrapper.signature().input_arg(i).name());
     if (found != places.end()) ranks[i] = found->second;
   }
-  return ByRank(ranks);
+  return ranks;
 }
 
 Order OutputOrder(const proto::FunctionDef& wrapper, const proto::NodeDef& call) {
@@ -85,12 +87,29 @@ Order NumberedOrder(const Names& names) {
   return ByRank(ranks);
 }
 
+std::string CalleeOf(const proto::FunctionDef& wrapper) {
+  const proto::NodeDef* call = OnlyCallIn(wrapper);
+  const proto::AttrValue* callee = call != nullptr ? FindEntry(call->attr(), "f") : nullptr;
+  return callee != nullptr ? callee->func().name() : "";
+}
+
+std::vector<int> PlacesInWrapper(const proto::FunctionDef& wrapper, int num_inputs, int count) {
+  std::vector<int> places(count, -1);
+  const proto::NodeDef* call = OnlyCallIn(wrapper);
+  if (call == nullptr) return places;
+  const std::vector<int64_t> passed = PlacesInCall(wrapper, *call, num_inputs);
+  for (int i = 0; i < num_inputs; ++i) {
+    if (passed[i] >= 0 && passed[i] < count) places[passed[i]] = i;
+  }
+  return places;
+}
+
 void RestoreOrder(const proto::FunctionDef& wrapper, bool is_ours,
                   ModelFunction::Overload& overload) {
   Order inputs = SameOrder(overload.input_names.size());
   Order outputs = SameOrder(overload.output_names.size());
   if (const proto::NodeDef* call = OnlyCallIn(wrapper)) {
-    inputs = InputOrder(wrapper, *call, inputs.size());
+    inputs = ByRank(PlacesInCall(wrapper, *call, inputs.size()));
     outputs = OutputOrder(wrapper, *call);
   }
   // A signature that was made from another has only that one's sorted names to go by.
@@ -102,6 +121,7 @@ void RestoreOrder(const proto::FunctionDef& wrapper, bool is_ours,
   }
   if (std::ranges::is_sorted(inputs) && std::ranges::is_sorted(outputs)) return;
   overload.input_names = InOrder(overload.input_names, inputs);
+  if (!overload.keywords.empty()) overload.keywords = InOrder(overload.keywords, inputs);
   overload.input_types = InOrder(overload.input_types, inputs);
   overload.output_names = InOrder(overload.output_names, outputs);
   overload.bind = [bind = std::move(overload.bind), inputs, outputs] {

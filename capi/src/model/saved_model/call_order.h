@@ -17,6 +17,11 @@ using Order = std::vector<int>;
 // are.
 Order NumberedOrder(const Names& names);
 
+// The function that a signature's trace calls, or an empty name unless there is just one. For each
+// of its first `count` inputs, which of the trace's own `num_inputs` that is, or -1.
+std::string CalleeOf(const proto::FunctionDef& wrapper);
+std::vector<int> PlacesInWrapper(const proto::FunctionDef& wrapper, int num_inputs, int count);
+
 // A signature's trace only calls the function that it was made from, and that keeps its order.
 // `is_ours` says that Capstan wrote it, so that even numbered names are in the order that was
 // meant.

@@ -232,13 +232,10 @@ class GraphModel final : public Model {
     Names feeds;
     Names fetches;
     for (const auto& [name, info] : by_name(signature.inputs())) {
-      overload.input_names.push_back(name);
-      overload.input_types.push_back(TypeOrInvalid(info->dtype(), info->tensor_shape()));
-      feeds.push_back(info->name());
+      DescribeInput(name, *info, overload, feeds);
     }
     for (const auto& [name, info] : by_name(signature.outputs())) {
-      overload.output_names.push_back(name);
-      fetches.push_back(info->name());
+      DescribeOutput(name, *info, overload, fetches);
     }
     // The graph's own value for an asset is its path on the machine that saved it.
     Tensors assets;
@@ -249,10 +246,7 @@ class GraphModel final : public Model {
       assets.push_back(files_->asset_paths()[i]);
     }
     overload.bind = [session = session_, feeds, fetches, assets] {
-      const auto endpoint = [&](const std::string& name) {
-        if (name.empty()) Fail(Code::kUnimplemented, "sparse and ragged tensors are not supported");
-        return session->graph().OutputNamed(name);
-      };
+      const auto endpoint = [&](const auto& name) { return session->graph().OutputNamed(name); };
       RunSpec spec;
       for (const std::string& name : feeds) spec.feeds.push_back(endpoint(name));
       for (const std::string& name : fetches) spec.fetches.push_back(endpoint(name));

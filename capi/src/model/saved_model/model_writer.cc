@@ -241,7 +241,8 @@ class ModelWriter {
       const ExportedFunction& function = draft.functions.at(name);
       const ExportedFunction signature = Wrapped(name, function, true);
       const std::string signature_trace = AddTrace(signature);
-      AddBareFunction(signature_trace, function.input_names);
+      const Names keywords = KeywordsFor(function.input_names);
+      AddBareFunction(signature_trace, keywords);
       Names keys = {name};
       if (name == draft.default_function && name != kDefaultSignature) {
         keys.insert(keys.begin(), kDefaultSignature);
@@ -253,7 +254,7 @@ class ModelWriter {
 
       const std::string trace =
           function.returns_dict ? signature_trace : AddTrace(Wrapped(name, function, false));
-      LinkAtPath(name, AddMethod(trace, function.input_names));
+      LinkAtPath(name, AddMethod(trace, keywords));
     }
   }
 

@@ -89,8 +89,9 @@ class NewModel final : public Model {
         output_names.has_value()};
     ModelFunction::Overload overload{
         exported.input_names, {}, exported.output_names, [closure] { return closure; }};
+    overload.keywords = NamesOrNumbers(KeywordsFor(exported.input_names), num_inputs, "input");
     for (int i = 0; i < num_inputs; ++i) {
-      Check(IsPythonName(exported.input_names[i]),
+      Check(IsPythonName(overload.keywords[i]),
             "the input name '{}' is not one that a Python parameter can have",
             exported.input_names[i]);
       overload.input_types.push_back(closure.function->value(i).type());

@@ -239,9 +239,23 @@ class ObjectLoader {
     overload.bind = [bindings = bindings_, name, bound] { return bindings->Bind(name, bound); };
     if (signature_traces_.contains(name)) {
       described_bytes_ += def->node_def_size();
+      NameParts(*def, overload);
       RestoreOrder(*def, IsOurs(files_.meta()), overload);
     }
     return overload;
+  }
+
+  // Python saves the trace of the function behind a signature only if an object holds it too.
+  void NameParts(const proto::FunctionDef& wrapper, ModelFunction::Overload& signature) const {
+    const std::string name = CalleeOf(wrapper);
+    const auto def = bindings_->library->Find(name);
+    if (def == nullptr || !traces_.contains(name)) return;
+    described_bytes_ += TraceNamed(name).ByteSizeLong() + def->signature().ByteSizeLong();
+    const auto callee = DescribeTrace(TraceNamed(name), {}, def->signature(), {});
+    NamePartsAfter(callee,
+                   PlacesInWrapper(wrapper, static_cast<int>(signature.input_names.size()),
+                                   static_cast<int>(callee.input_names.size())),
+                   signature);
   }
 
   // Null unless the node is a function that was traced.

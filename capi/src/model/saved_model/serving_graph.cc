@@ -106,7 +106,7 @@ void ServingGraph::AddSignature(const std::string& name, const ExportedFunction&
   proto::SignatureDef& signature = AddEntry(meta_.mutable_signature_def(), name);
   signature.set_method_name("tensorflow/serving/predict");
   Names inputs;
-  for (const std::string& input : function.input_names) {
+  for (const std::string& input : KeywordsFor(function.input_names)) {
     const Tensor& like = body.value(static_cast<int>(inputs.size()));
     inputs.push_back(Add(fmt::format("{}_{}", name, input), "Placeholder", {},
                          {{"dtype", like.dtype()}, {"shape", like.shape()}}));

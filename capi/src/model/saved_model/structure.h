@@ -17,6 +17,18 @@ ModelFunction::Overload DescribeTrace(const proto::SavedConcreteFunction& trace,
                                       const proto::FunctionSpec& spec,
                                       const proto::OpDef& signature, const Names& keywords);
 
+// Adds a signature's input or output to `overload`, and the names of its tensors in the graph to
+// `tensors`.
+void DescribeInput(const std::string& name, const proto::TensorInfo& info,
+                   ModelFunction::Overload& overload, Names& tensors);
+void DescribeOutput(const std::string& name, const proto::TensorInfo& info,
+                    ModelFunction::Overload& overload, Names& tensors);
+
+// A signature's trace takes plain tensors, and only the function that it calls knows which are
+// parts of one value. `places` says which input of the signature each of that one's is, or -1.
+void NamePartsAfter(const ModelFunction::Overload& callee, const std::vector<int>& places,
+                    ModelFunction::Overload& signature);
+
 // Where the tensors are among the flattened values.
 std::vector<int> TensorPlaces(const proto::StructuredValue& value);
 

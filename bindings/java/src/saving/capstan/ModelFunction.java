@@ -77,6 +77,15 @@ public final class ModelFunction {
     }
   }
 
+  /**
+   * Calls it with inputs by name, and returns its results by name. Any of them may be sparse or
+   * ragged. Such a value {@code x} stands for the tensors that the other methods call {@code
+   * x.values}, {@code x.indices} and so on.
+   */
+  public Map<String, TensorValue> invoke(Map<String, ? extends TensorValue> inputs) {
+    return Parts.assemble(call(Parts.spread(inputs)));
+  }
+
   /** Calls it with inputs by position, and returns all of its results. */
   public List<Tensor> callAll(List<? extends Operand> inputs) {
     try (NativeCall call = new NativeCall()) {

@@ -15,7 +15,7 @@ import java.util.List;
  * floating-point number beside integers is an error. A negative axis counts from the end, and an
  * empty array of axes means no axis. {@link Ops} has the ops that have no method here.
  */
-public abstract class Operand extends Handle {
+public abstract class Operand extends Handle implements TensorValue {
   Operand(long handle) {
     super(handle);
   }
@@ -26,6 +26,7 @@ public abstract class Operand extends Handle {
   abstract void releaseValue(long value);
 
   /** The type of the elements. */
+  @Override
   public abstract DataType dataType();
 
   /** The shape. Inside a trace it may be only partly known. */
