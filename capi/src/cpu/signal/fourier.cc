@@ -233,14 +233,20 @@ struct Strands {
     Visit(offset, n, count, [from, scale](T& number, int64_t at) { number = from[at] * scale; });
   }
 
-  // Goes through the array in its own order, a block at a time.
+  // Goes through the array in its own order.
   template <typename Move>
   void Visit(int64_t offset, int64_t n, int64_t count, const Move move) const {
     const int64_t width = lanes;
     const int64_t stride = n * step;
-    const int64_t block = step <= 2 ? 256 : 8;
-    for (int64_t first = 0; first < count; first += block) {
-      const int64_t last = std::min(first + block, count);
+    if (step > 2) {
+      for (int64_t i = 0; i < count; ++i, offset += stride) {
+        for (int64_t lane = 0; lane < width; ++lane) move(starts[lane][offset], i * width + lane);
+      }
+      return;
+    }
+    constexpr int64_t kBlock = 256;
+    for (int64_t first = 0; first < count; first += kBlock) {
+      const int64_t last = std::min(first + kBlock, count);
       for (int64_t lane = 0; lane < width; ++lane) {
         T* const line = starts[lane];
 #pragma GCC unroll 4

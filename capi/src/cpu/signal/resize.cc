@@ -100,14 +100,17 @@ class BytePairs {
     const int64_t pitch = pitch_;
     const int64_t last_roomy = source_row_ - kChannelsAtOnce;
     uint8_t* to = bytes_.data();
-    for (const Blend& column : columns_) {
-      const auto line_up = [&](size_t count) {
-        std::memcpy(to, source + column.pixels[0], count);
-        std::memcpy(to + pitch, source + column.pixels[1], count);
-      };
-      column.pixels[1] <= last_roomy ? line_up(kChannelsAtOnce) : line_up(channels);
+    const Blend* column = columns_.data();
+    const Blend* const end = column + columns_.size();
+    const auto line_up = [&](size_t count) {
+      const uint8_t* const left = source + column->pixels[0];
+      const uint8_t* const right = source + column->pixels[1];
+      std::memcpy(to, left, count);
+      std::memcpy(to + pitch, right, count);
       to += channels;
-    }
+    };
+    for (; column < end && column->pixels[1] <= last_roomy; ++column) line_up(kChannelsAtOnce);
+    for (; column < end; ++column) line_up(channels);
     float* const sides = floats_.data();
     const float* const fractions = fractions_.data();
     Convert(DType::kUInt8, bytes_.data(), DType::kFloat32, sides, 2 * pitch);
