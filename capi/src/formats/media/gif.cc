@@ -56,7 +56,7 @@ class GifReader {
       }
       ReadFrame(std::exchange(transparent, NO_TRANSPARENT_COLOR), only_first && !frames_.empty());
     }
-    Check(!frames_.empty(), "cannot decode the GIF: it has no frames");
+    Check(!frames_.empty(), "cannot decode the GIF: the file is truncated, or has no frames");
   }
 
   Tensor Paint() const {
@@ -106,6 +106,19 @@ class GifReader {
     while (block != nullptr) Expect(DGifGetExtensionNext(gif_.get(), &block));
   }
 
+  // Its size still counts for the canvas.
+  void SkipPixels(int64_t height, int64_t width) {
+    constexpr int64_t kMostPixelsInByte = 4096;
+    const size_t before = rest_.size();
+    GifByteType* block = nullptr;
+    do {
+      Expect(DGifGetCodeNext(gif_.get(), &block));
+    } while (block != nullptr);
+    const auto bytes = static_cast<int64_t>(before - rest_.size());
+    Check(height * width <= bytes * kMostPixelsInByte,
+          "cannot decode the GIF: {} bytes cannot hold {} by {} pixels", bytes, height, width);
+  }
+
   void ReadFrame(int transparent, bool skips_pixels) {
     Expect(DGifGetImageHeader(gif_.get()));
     const GifImageDesc& header = gif_->Image;
@@ -113,13 +126,7 @@ class GifReader {
     height_ = std::max<int64_t>(height_, header.Height);
     width_ = std::max<int64_t>(width_, header.Width);
     CheckImageSize(ImageFormat::kGif, height_, width_);
-    if (skips_pixels) {
-      GifByteType* block = nullptr;
-      do {
-        Expect(DGifGetCodeNext(gif_.get(), &block));
-      } while (block != nullptr);
-      return;
-    }
+    if (skips_pixels) return SkipPixels(header.Height, header.Width);
     if ((frames_.size() + 1) * height_ * width_ > MemoryLimit() / 4) {
       Fail(Code::kResourceExhausted, "cannot allocate {} frames of {} by {} pixels",
            frames_.size() + 1, height_, width_);

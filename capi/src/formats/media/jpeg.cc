@@ -68,7 +68,8 @@ class JpegSource : public jpeg_source_mgr {
  public:
   JpegSource(std::string_view file, bool recovers) : jpeg_source_mgr(), recovers_(recovers) {
     next_input_byte = reinterpret_cast<const JOCTET*>(file.data());
-    bytes_in_buffer = file.size();
+    // Half a marker is of no use.
+    bytes_in_buffer = recovers ? file.find_last_not_of('\xff') + 1 : file.size();
     init_source = term_source = [](j_decompress_ptr /*info*/) {};
     resync_to_restart = jpeg_resync_to_restart;
     fill_input_buffer = [](j_decompress_ptr info) -> boolean {
@@ -86,7 +87,7 @@ class JpegSource : public jpeg_source_mgr {
 
  private:
   // The file has ended too soon. To recover, TensorFlow finishes a block by reading its bytes over
-  // again, and then ends the image. Bytes that are all 0xff would be read for ever.
+  // again, and then ends the image.
   bool Refill(JpegCalls& calls) {
     static constexpr JOCTET kEndOfImage[] = {0xff, JPEG_EOI};
     constexpr int kMostRereadings = 1000;
