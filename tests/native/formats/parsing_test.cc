@@ -50,13 +50,15 @@ TEST_CASE("a stream inflates from pieces of any size, and not beyond a limit or 
                     ContainsSubstring("truncated"));
 }
 
-TEST_CASE("data that is too large to trust is measured, and then inflated whole") {
+TEST_CASE("data that is too large to trust is measured, and then inflated or refused") {
   const std::string member = Deflated(std::string(size_t{1} << 20, 'x'), Compression::kGzip);
   std::string packed;
   for (int i = 0; i < 65; ++i) packed += member;
   const std::string text = Inflated(packed, Compression::kGzip, SIZE_MAX);
   CHECK(text.size() == size_t{65} << 20);
   CHECK(text.back() == 'x');
+  for (int i = 0; i < 1000; ++i) packed += member;
+  CHECK_THROWS_WITH(Inflated(packed, Compression::kGzip, SIZE_MAX), ContainsSubstring("256 MiB"));
 }
 
 TEST_CASE("a file pattern matches at each level, by characters") {
@@ -101,11 +103,12 @@ TEST_CASE("a line end or byte order mark left in a CSV record is named") {
 }
 
 TEST_CASE("a serialized tensor that only claims to be huge is refused") {
-  const std::string shape = Delimited(2, Delimited(2, Numbered(1, uint64_t{1} << 40)));
+  const std::string header =
+      Numbered(1, 1) + Delimited(2, Delimited(2, Numbered(1, uint64_t{1} << 40)));
   for (const std::string& content : {std::string(), Delimited(4, "four")}) {
-    CHECK_THROWS_AS(Call<"ParseTensor">({Tensor::OfString(Numbered(1, 1) + shape + content)},
-                                        {{"out_type", DType::kFloat32}}),
-                    Error);
+    CHECK_THROWS_AS(
+        Call<"ParseTensor">({Tensor::OfString(header + content)}, {{"out_type", DType::kFloat32}}),
+        Error);
   }
 }
 

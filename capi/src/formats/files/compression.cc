@@ -123,6 +123,9 @@ void Deflater::Finish(std::string& out) { state_->Run({}, Z_FINISH, out); }
 std::string Inflated(std::string_view input, Compression compression, size_t limit) {
   // Beyond this much it is only measured at first, so that a bomb is refused before it is held.
   constexpr size_t kTrustedBytes = size_t{64} << 20;
+  // Measuring takes time too. So data that is both large and very dense is refused early.
+  constexpr size_t kBombBytes = size_t{256} << 20;
+  constexpr size_t kBombRatio = 100;
   Inflater inflater(compression);
   std::string_view rest = input;
   std::string piece(std::clamp<size_t>(input.size() * 4, 256, kScratchBytes), '\0');
@@ -133,6 +136,11 @@ std::string Inflated(std::string_view input, Compression compression, size_t lim
     if (total > limit) {
       Fail(Code::kResourceExhausted, "{} compressed bytes expand beyond the limit of {}",
            input.size(), limit);
+    }
+    if (total > kBombBytes && total / kBombRatio > input.size() - rest.size()) {
+      Fail(Code::kResourceExhausted,
+           "the data expands more than {} times, and for such data the limit is {} MiB", kBombRatio,
+           kBombBytes >> 20);
     }
     if (total <= kTrustedBytes) bytes.append(piece, 0, count);
   }

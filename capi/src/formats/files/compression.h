@@ -48,7 +48,8 @@ class Deflater {
 };
 
 // All of a stream. Fails with kDataLoss if it is corrupt or cut short, and with kResourceExhausted
-// if it holds more than `limit` bytes, having allocated little.
+// if it holds more than `limit` bytes, or more than 256 MiB at over 100 to 1, having allocated
+// little.
 std::string Inflated(std::string_view input, Compression compression, size_t limit);
 
 }  // namespace capstan

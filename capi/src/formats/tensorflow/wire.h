@@ -21,7 +21,12 @@ struct WireField {
 // All that follows fails so for bytes that are no message.
 [[noreturn]] void FailOnWire(std::string_view problem);
 
-inline uint64_t TakeVarint(std::string_view& bytes) {
+[[gnu::always_inline]] inline uint64_t TakeVarint(std::string_view& bytes) {
+  if (!bytes.empty() && static_cast<uint8_t>(bytes[0]) < 0x80) [[likely]] {
+    const auto only = static_cast<uint8_t>(bytes[0]);
+    bytes.remove_prefix(1);
+    return only;
+  }
   uint64_t value = 0;
   for (size_t i = 0; i < bytes.size() && i < 10; ++i) {
     const auto byte = static_cast<uint8_t>(bytes[i]);
@@ -53,7 +58,7 @@ inline uint64_t TakeBits(std::string_view& bytes, WireType type) {
 // Removes a group's fields and its end, and returns the fields.
 std::string_view TakeGroup(std::string_view& bytes);
 
-inline WireField TakeField(std::string_view& bytes) {
+[[gnu::always_inline]] inline WireField TakeField(std::string_view& bytes) {
   const uint64_t tag = TakeVarint(bytes);
   if (tag < 8 || tag > UINT32_MAX || (tag & 7) == 4 || (tag & 7) > 5)
     FailOnWire("a tag is invalid");
@@ -62,7 +67,10 @@ inline WireField TakeField(std::string_view& bytes) {
     const uint64_t size = TakeVarint(bytes);
     field.bytes = TakeBytes(bytes, size);
   } else if (field.type == WireType::kGroup) {
-    field.bytes = TakeGroup(bytes);
+    // By way of a copy, so that `bytes` can stay in registers.
+    std::string_view rest = bytes;
+    field.bytes = TakeGroup(rest);
+    bytes = rest;
   } else {
     field.bits = TakeBits(bytes, field.type);
   }

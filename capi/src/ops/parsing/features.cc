@@ -53,7 +53,7 @@ class KeyIndex {
 };
 
 // Removes a field of a message that has only fields of bytes, numbered up to `last`.
-WireField TakePart(std::string_view& message, uint32_t last) {
+[[gnu::always_inline]] inline WireField TakePart(std::string_view& message, uint32_t last) {
   const WireField field = TakeField(message);
   if (field.number > last || field.type != WireType::kBytes) FailOnWire("a field is unknown");
   return field;
@@ -91,6 +91,8 @@ class FeatureColumn {
     }
     rows_.reserve(found.size());
     for (int64_t example = 0; example < std::ssize(found); ++example) {
+      // Each example is elsewhere in memory.
+      if (example + 8 < std::ssize(found)) __builtin_prefetch(found[example + 8].data());
       try {
         wanted.is_list ? AddSteps(found[example]) : AddRow(found[example]);
       } catch (Error& error) {

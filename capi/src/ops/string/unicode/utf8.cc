@@ -29,7 +29,7 @@ bool IsCaseIgnorable(char32_t code) {
 
 // Whether the first character that is not ignorable has a case.
 template <typename Iterator>
-bool ReachesCasedLetter(Iterator begin, Iterator end) {
+bool ReachesCasedLetter(const Iterator& begin, const Iterator& end) {
   const Iterator letter = std::find_if_not(begin, end, IsCaseIgnorable);
   return letter != end && (utf8proc_islower(*letter) != 0 || utf8proc_isupper(*letter) != 0 ||
                            (utf8proc_category(*letter) >= UTF8PROC_CATEGORY_LU &&
