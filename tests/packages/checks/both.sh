@@ -26,7 +26,8 @@ check_global_scope() {
   build_csharp build app -p:RunAnalyzers=false
   build_java
   fine_tunes LD_PRELOAD="$(pkg-config --variable=libdir protobuf)/libprotobuf.so"
-  fine_tunes LD_PRELOAD="$PEERS/tensorflow/lib/libtensorflow.so"
+  # It needs a newer C++ library than the system's.
+  fine_tunes LD_PRELOAD="$PEERS/tensorflow/lib/libstdc++.so.6:$PEERS/tensorflow/lib/libtensorflow.so"
 }
 
 check_affinity() {
