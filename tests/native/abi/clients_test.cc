@@ -70,6 +70,34 @@ TEST_CASE_METHOD(TestGraph, "A function keeps the nodes that nothing uses, and d
   CallOnce(ToFunction("g", {x}, {unfed}), 2, Fails("'absent' needs a value"));
 }
 
+TEST_CASE_METHOD(TestGraph, "A call gains outputs when it is given a function with more results") {
+  const TestGraph body;
+  const TF_Output argument = body.Input("x");
+  const TF_Output negated = body.Add("Neg", {argument});
+  const TF_Output squared = body.Add("Square", {argument});
+  TF_GraphCopyFunction(*this, body.ToFunction("f", {argument}, {negated}), nullptr, Ok());
+  TF_GraphCopyFunction(*this, body.ToFunction("g", {argument}, {negated, squared}), nullptr, Ok());
+  const TF_Output x = Input("x");
+  const TF_Output call = Add("PartitionedCall", {}, [&](auto* node) {
+    const TF_DataType result = TF_FLOAT;
+    TF_AddInputList(node, &x, 1);
+    TF_SetAttrTypeList(node, "Tout", &result, 1);
+    TF_SetAttrFuncName(node, "f", "f", 1);
+  });
+  const auto set = [&](const char* name, const char* text, TF_Status* status) {
+    proto::AttrValue value;
+    ParseTextMessage(text, value);
+    const std::string bytes = Serialize(value);
+    TF_Buffer buffer = {bytes.data(), bytes.size(), nullptr};
+    TF_SetAttr(*this, call.oper, name, &buffer, status);
+  };
+  set("f", "func { name: 'g' }", Ok());
+  set("Tout", "list { type: [DT_FLOAT, DT_FLOAT] }", Ok());
+  const TF_Output sum = Add("AddV2", {call, {call.oper, 1}});
+  CHECK(Run({sum}, {{x, FloatScalar(3)}}) == Floats{6});
+  set("f", "func { name: 'f' }", Fails(TF_UNIMPLEMENTED, "number"));
+}
+
 TEST_CASE_METHOD(TestGraph, "Any name will do for a node, until its graph is imported") {
   const TF_Output x = Input("dense_1/bias:");
   const TF_Output y = Add("^b=Square", {Add("a:0=Neg", {x})});

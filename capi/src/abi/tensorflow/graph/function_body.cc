@@ -71,7 +71,7 @@ class Conversion {
     std::unordered_set<const Node*> seen;
     for (const Endpoint input : part_.inputs) {
       fed.emplace(input.node, input.index);
-      seen.insert(input.node);
+      seen.insert(&graph_.Original(*input.node));
     }
     std::vector<const Node*> body = part_.body;
     std::ranges::sort(body, {}, &Node::id);
@@ -110,12 +110,15 @@ class Conversion {
     }
   }
 
+  std::string NameAfter(Endpoint output) {
+    return names_.Unique(ParameterName(graph_.Original(*output.node).name));
+  }
+
   void NameOutputs() {
     for (const std::string& name : part_.output_names) names_.Reserve(name);
     for (int i = 0; i < std::ssize(part_.outputs); ++i) {
-      const std::string name = part_.output_names.empty()
-                                   ? names_.Unique(ParameterName(part_.outputs[i].node->name))
-                                   : part_.output_names[i];
+      const std::string name =
+          part_.output_names.empty() ? NameAfter(part_.outputs[i]) : part_.output_names[i];
       def_.mutable_signature()->mutable_output_arg(i)->set_name(name);
       def_.mutable_ret(i)->set_key(name);
     }
@@ -124,7 +127,7 @@ class Conversion {
   void NameInputs() {
     for (int i = 0; i < std::ssize(part_.inputs); ++i) {
       proto::OpDef::ArgDef& arg = *def_.mutable_signature()->mutable_input_arg(i);
-      const std::string name = names_.Unique(ParameterName(part_.inputs[i].node->name));
+      const std::string name = NameAfter(part_.inputs[i]);
       renamed_[arg.name()] = name;
       arg.set_name(name);
     }

@@ -6,18 +6,23 @@
 #include "formats/tensorflow/functions/stored_gradients.h"
 #include "formats/tensorflow/graph_def/nodes.h"
 #include "formats/tensorflow/graph_def/op_def_proto.h"
+#include "graph/calls.h"
 #include "runtime/execute.h"
 
 namespace capstan {
 namespace {
 
 // Nodes that were added since rely on the outputs' types and values.
+// A call may gain some, as when a client makes it save values for its gradient.
 void RequireSameOutputs(const Graph& graph, const Node& node, const Op& changed) {
-  const std::vector<TensorType> types = InferTypes(changed, graph.InputsOf(node));
+  std::vector<TensorType> types = InferTypes(changed, graph.InputsOf(node));
   const Tensors outputs = graph.OutputsOf(node);
-  const auto keeps = [](const TensorType& type, const Tensor& output) {
-    return type.dtype == output.dtype() && output.shape().Covers(type.shape) &&
-           output.Known() == nullptr;
+  const bool is_call = CallKindOf(changed) == CallKind::kCall;
+  if (is_call && types.size() > outputs.size()) types.resize(outputs.size());
+  const auto keeps = [&](const TensorType& type, const Tensor& output) {
+    const Shape& shape = output.shape();
+    return type.dtype == output.dtype() && output.Known() == nullptr &&
+           (is_call ? shape.IsCompatibleWith(type.shape) : shape.Covers(type.shape));
   };
   if (std::ranges::equal(types, outputs, keeps)) return;
   Fail(Code::kUnimplemented,
@@ -119,6 +124,13 @@ void DefGraph::SetAttr(const Node& node, Attr attr) {
   const Node& latest = Latest(node);
   const bool is_declared = latest.op->def().IndexOf(AttrName(attr.name)) >= 0;
   Attrs attrs = GivenAttrs(*latest.op);
+  // Clients set Tout next, but the node must be whole in between.
+  if (CallKindOf(*latest.op) == CallKind::kCall && attr.value.kind() == AttrKind::kFunction &&
+      attr.name == "f") {
+    const auto callee =
+        AtNode(node.name, [&] { return library_->Get(attr.value.get<FunctionRef>().name); });
+    attrs.insert(attrs.begin(), {"Tout", callee->ResultDTypes()});
+  }
   attrs.insert(attrs.begin(), std::move(attr));
   NodeSpec spec = latest;
   AtNode(node.name, [&] {

@@ -36,7 +36,7 @@ class DefGraph : public Graph {
   // Visible nodes and the numbers of their inputs, or -1 for a control input.
   std::vector<Endpoint> ConsumersOf(Endpoint output) const;
 
-  // Replaces the node with one that has this attr. That must leave its outputs as they were.
+  // Replaces the node with one that has this attr. Its outputs must stay; a call may gain more.
   void SetAttr(const Node& node, Attr attr);
 
   // A null gradient removes it.
