@@ -64,6 +64,40 @@ TEST_CASE("matrix products that span blocks and threads match their definition",
   }
 }
 
+TEST_CASE("a few rows times a wide matrix give the bits that they give among many rows", "[nn]") {
+  for (const DType dtype : {kFloat, kDouble}) {
+    for (const auto& [columns, depth] : {std::array<int64_t, 2>{4133, 21}, {131, 1031}}) {
+      const Tensor a = Random({7, depth}, 1, dtype);
+      const Tensor b = Random({depth, columns}, 2, dtype);
+      ForEachTarget([&] {
+        const Tensor all = Product(a, b);
+        for (const int64_t rows : {1, 2, 3, 4}) {
+          const auto first_rows = [&](const Tensor& x) {
+            return Call<"Slice">({x, Ints({0, 0}), Ints({rows, -1})});
+          };
+          CHECK(Difference(Product(first_rows(a), b), first_rows(all)) == 0);
+          CHECK(Difference(Product(Flipped(first_rows(a)), b, true), first_rows(all)) == 0);
+        }
+      });
+    }
+  }
+}
+
+TEST_CASE("a product with more columns than are packed at once is exact for whole numbers",
+          "[nn]") {
+  Dice dice(9);
+  for (const int64_t rows : {7, 256}) {
+    const Tensor a = dice.Values({rows, 513}, DType::kInt32);
+    const Tensor b = dice.Values({513, 1043}, DType::kInt32);
+    const Tensor want = Cast(Product(a, b), kFloat);
+    for (const bool flip : {false, true}) {
+      const Tensor got =
+          Product(Flipped(Cast(a, kFloat), flip), Flipped(Cast(b, kFloat), flip), flip, flip);
+      CHECK(Value(Call<"Max">({Call<"Abs">({got - want}), Ints({0, 1})})) == 0);
+    }
+  }
+}
+
 TEST_CASE("a product of several blocks each way agrees with the float64 one", "[nn]") {
   const Tensor a = Random({520, 515}, 1);
   const Tensor b = Random({515, 510}, 2);

@@ -13,9 +13,20 @@ namespace capstan::cpu {
 namespace {
 
 // A block of a, and a panel of b of the same depth, share the second-level cache.
-constexpr int64_t kBlockRows = 264;
+constexpr int64_t kBlockRows = 144;
+// A block of b is packed once for all the blocks of a. For a single one, it stays in that cache
+// too.
+constexpr int64_t kSharedPackBytes = 1 << 20;
+constexpr int64_t kSinglePackBytes = 128 << 10;
+// Each band of rows that a thread takes packs b anew.
+constexpr int64_t kBandRows = 264;
 // Up to this many rows of a do not repay a copy of b.
 constexpr int64_t kMostUnpackedRows = 48;
+constexpr int64_t kMostUnpackedBytes = 768 << 10;
+// The sums of a streamed product stay in the first-level cache. With few vectors, they wait for
+// each other.
+constexpr int64_t kStreamedSumBytes = 16 << 10;
+constexpr int64_t kFewestStreamedVectors = 8;
 // Threads split the rows at multiples of the widest tile's height.
 constexpr int64_t kRowGrain = 6;
 constexpr int64_t kFewestBandRows = 24;
@@ -30,30 +41,81 @@ const T* At(const MatrixView& matrix, int64_t row, int64_t column) {
          column * matrix.column_stride;
 }
 
-// Multiplies the block of a that `panel` describes by every column of b.
+int64_t EvenShare(int64_t count, int64_t most, int64_t grain = 1) {
+  return count <= most ? count
+                       : CeilDivide(CeilDivide(count, CeilDivide(count, most)), grain) * grain;
+}
+
 template <typename T>
-void MultiplyBlock(const TileKernels<T>& kernels, Panel<T> panel, const MatrixView& b,
-                   int64_t columns, T* packed, const Epilogue& epilogue) {
-  const int64_t full_width = kernels.lanes * kernels.max_vectors;
-  const bool stays_cached = panel.rows <= kMostUnpackedRows || b.row_stride <= 2 * full_width;
-  T* const c = panel.c;
-  for (int64_t column = 0; column < columns; column += panel.columns) {
-    panel.columns = std::min(full_width, columns - column);
-    panel.vectors = CeilDivide(panel.columns, kernels.lanes);
-    if (panel.vectors == 3) {
-      panel.vectors = 2;
-      panel.columns = 2 * kernels.lanes;
+int64_t BlockDepth(const MatrixProduct& p) {
+  return EvenShare(p.depth, kBlockDepthBytes / sizeof(T));
+}
+
+// The block of a at (row, k), with the rows of c that it goes to, from `column` on.
+template <typename T>
+Panel<T> BlockAt(const MatrixProduct& p, int64_t row, int64_t rows, int64_t k, int64_t depth,
+                 int64_t column) {
+  return {.rows = std::min(rows, p.rows - row),
+          .depth = std::min(depth, p.depth - k),
+          .a = At<T>(p.a, row, k),
+          .a_row_stride = p.a.row_stride,
+          .a_column_stride = p.a.column_stride,
+          .b = At<T>(p.b, k, column),
+          .b_stride = p.b.row_stride,
+          .c = static_cast<T*>(p.c) + row * p.c_stride + column,
+          .c_stride = p.c_stride,
+          .accumulate = p.accumulate || k > 0};
+}
+
+template <typename T>
+bool IsStreamed(const TileKernels<T>& kernels, const MatrixProduct& p) {
+  return p.rows <= kMostStreamedRows && p.b.column_stride == 1 &&
+         p.columns >= kFewestStreamedVectors * kernels.lanes;
+}
+
+template <typename T>
+void MultiplyByStreaming(const TileKernels<T>& kernels, const MatrixProduct& p) {
+  const int64_t depth = BlockDepth<T>(p);
+  const int64_t columns =
+      EvenShare(p.columns, kStreamedSumBytes / sizeof(T) / p.rows, kernels.lanes);
+  const Scratch<T> sums(p.rows * (columns + kernels.lanes));
+  for (int64_t column = 0; column < p.columns; column += columns) {
+    for (int64_t k = 0; k < p.depth; k += depth) {
+      Panel<T> panel = BlockAt<T>(p, 0, p.rows, k, depth, column);
+      panel.columns = std::min(columns, p.columns - column);
+      kernels.stream(panel, sums.data());
     }
-    const int64_t width = panel.vectors * kernels.lanes;
-    panel.b = At<T>(b, 0, column);
-    panel.b_stride = b.row_stride;
-    if (b.column_stride != 1 || panel.columns != width || !stays_cached) {
-      kernels.pack(panel.b, b.row_stride, b.column_stride, panel.depth, panel.columns, packed,
-                   width);
+  }
+  p.epilogue.Apply(p.c, p.rows, p.columns, p.c_stride);
+}
+
+// Columns of b. The first `in_place` are read where they lie, and the rest from packed panels.
+template <typename T>
+struct Columns {
+  int64_t count;
+  int64_t in_place;
+  T* packed;
+  int64_t panel_stride;
+};
+
+// Moves `panel` along the columns.
+template <typename T>
+void MultiplyBlock(const TileKernels<T>& kernels, Panel<T>& panel, const Columns<T>& columns,
+                   const Epilogue& epilogue) {
+  const int64_t width = kernels.lanes * kernels.max_vectors;
+  const T* const b = panel.b;
+  T* const c = panel.c;
+  const T* packed = columns.packed;
+  for (int64_t column = 0; column < columns.count; column += width) {
+    panel.columns = std::min(width, columns.count - column);
+    panel.c = c + column;
+    if (column < columns.in_place) {
+      panel.b = b + column;
+    } else {
       panel.b = packed;
       panel.b_stride = width;
+      packed += columns.panel_stride;
     }
-    panel.c = c + column;
     kernels.multiply(panel);
     epilogue.From(column).Apply(panel.c, panel.rows, panel.columns, panel.c_stride);
   }
@@ -61,34 +123,55 @@ void MultiplyBlock(const TileKernels<T>& kernels, Panel<T> panel, const MatrixVi
 
 template <typename T>
 void MultiplyOnThisThread(const TileKernels<T>& kernels, const MatrixProduct& p) {
+  if (IsStreamed(kernels, p)) return MultiplyByStreaming(kernels, p);
   constexpr int64_t kSize = sizeof(T);
-  const int64_t full_width = kernels.lanes * kernels.max_vectors;
-  const int64_t block_depth = CeilDivide(p.depth, CeilDivide(p.depth * kSize, kBlockDepthBytes));
-  const int64_t block_rows = CeilDivide(CeilDivide(p.rows, CeilDivide(p.rows, kBlockRows)), 6) * 6;
-  const bool copies_a = p.a.column_stride * kSize % kConflictBytes == 0 && p.columns > full_width;
-  const int64_t copy_stride = (CeilDivide(block_rows, kernels.lanes) | 1) * kernels.lanes;
-  const Scratch<T> scratch(block_depth * (full_width + (copies_a ? copy_stride : 0)));
-  T* const copy = scratch.data() + block_depth * full_width;
+  const int64_t width = kernels.lanes * kernels.max_vectors;
+  const int64_t depth = BlockDepth<T>(p);
+  const int64_t rows = EvenShare(p.rows, kBlockRows, kRowGrain);
+  const bool has_one_block = rows == p.rows;
+  const bool stays_cached =
+      p.b.row_stride <= 2 * width ||
+      (p.rows <= kMostUnpackedRows && p.depth * p.b.row_stride * kSize <= kMostUnpackedBytes);
+  const bool reads_in_place = p.b.column_stride == 1 && stays_cached;
+  const int64_t panel_stride = (depth | 1) * width;
+  const int64_t block_columns =
+      reads_in_place
+          ? p.columns
+          : EvenShare(p.columns,
+                      (has_one_block ? kSinglePackBytes : kSharedPackBytes) / (depth * kSize),
+                      width);
+  const int64_t packed_size =
+      (reads_in_place ? 1 : CeilDivide(block_columns, width)) * panel_stride;
+  const bool copies_a = p.a.column_stride * kSize % kConflictBytes == 0 && p.columns > width;
+  const int64_t copy_stride = copies_a ? (CeilDivide(rows, kernels.lanes) | 1) * kernels.lanes : 0;
+  const Scratch<T> scratch(packed_size + depth * copy_stride);
+  T* const copy = scratch.data() + packed_size;
 
-  for (int64_t row = 0; row < p.rows; row += block_rows) {
-    for (int64_t k = 0; k < p.depth; k += block_depth) {
-      Panel<T> panel = {.rows = std::min(block_rows, p.rows - row),
-                        .depth = std::min(block_depth, p.depth - k),
-                        .a = At<T>(p.a, row, k),
-                        .a_row_stride = p.a.row_stride,
-                        .a_column_stride = p.a.column_stride,
-                        .c = static_cast<T*>(p.c) + row * p.c_stride,
-                        .c_stride = p.c_stride,
-                        .accumulate = p.accumulate || k > 0};
-      if (copies_a) {
-        kernels.pack(panel.a, p.a.column_stride, 1, panel.depth, panel.rows, copy, copy_stride);
-        panel.a = copy;
-        panel.a_column_stride = copy_stride;
+  for (int64_t k = 0; k < p.depth; k += depth) {
+    const Epilogue epilogue = k + depth >= p.depth ? p.epilogue : Epilogue();
+    for (int64_t column = 0; column < p.columns; column += block_columns) {
+      Columns<T> columns = {std::min(block_columns, p.columns - column), 0, scratch.data(),
+                            panel_stride};
+      if (reads_in_place) {
+        columns.in_place = p.columns % kernels.lanes == 0 ? p.columns : p.columns / width * width;
       }
-      MatrixView b = p.b;
-      b.data = At<T>(p.b, k, 0);
-      MultiplyBlock(kernels, panel, b, p.columns, scratch.data(),
-                    k + block_depth >= p.depth ? p.epilogue : Epilogue());
+      if (columns.in_place < columns.count) {
+        kernels.pack(At<T>(p.b, k, column + columns.in_place), p.b.row_stride, p.b.column_stride,
+                     std::min(depth, p.depth - k), columns.count - columns.in_place, columns.packed,
+                     width, panel_stride);
+      }
+      for (int64_t row = 0; row < p.rows; row += rows) {
+        Panel<T> block = BlockAt<T>(p, row, rows, k, depth, column);
+        if (copies_a) {
+          if (column == 0 || !has_one_block) {
+            kernels.pack(block.a, p.a.column_stride, 1, block.depth, block.rows, copy, copy_stride,
+                         0);
+          }
+          block.a = copy;
+          block.a_column_stride = copy_stride;
+        }
+        MultiplyBlock(kernels, block, columns, epilogue.From(column));
+      }
     }
   }
 }
@@ -113,12 +196,12 @@ struct Grid {
   int64_t columns;
 };
 
-// Every band of rows packs b anew, so bands are as tall as blocks where there are rows enough.
+// Every band of rows packs b anew, so bands are tall where there are rows enough.
 // Otherwise the threads split the columns, if that comes out even, and share no packing.
 Grid GridFor(const MatrixProduct& p, int64_t width, int64_t threads) {
   const int64_t panels = CeilDivide(p.columns, width);
   const int64_t grains = CeilDivide(p.rows, kRowGrain);
-  const int64_t blocks = CeilDivide(p.rows, kBlockRows);
+  const int64_t blocks = CeilDivide(p.rows, kBandRows);
   if (blocks >= threads) return {std::min(grains, CeilDivide(blocks, threads) * threads), panels};
   if (p.columns % (threads * width) == 0 || panels >= 8 * threads) return {1, panels};
   const int64_t bands = std::min(threads, grains);
@@ -146,7 +229,10 @@ void MultiplyReal(const MatrixProduct& p) {
   const int64_t threads = cycles < kSmallestSplit ? 1 : ThreadsAvailable();
   if (threads == 1) return MultiplyOnThisThread(kernels, p);
 
-  const Grid grid = GridFor(p, width, threads);
+  // A thread streams best along long rows of b.
+  const Grid grid = IsStreamed(kernels, p)
+                        ? Grid{1, std::min(threads, CeilDivide(p.columns, width))}
+                        : GridFor(p, width, threads);
   const int64_t cells = grid.rows * grid.columns;
   const auto cost = static_cast<int64_t>(std::min(2 * cycles / static_cast<double>(cells), 1e15));
   const int64_t panels = CeilDivide(p.columns, width);

@@ -24,20 +24,20 @@ int64_t PanelColumns(DType dtype) {
 
 PackedMatrix::PackedMatrix(const MatrixProduct& product)
     : panel_columns_(PanelColumns(product.dtype)),
-      panel_bytes_(product.depth * panel_columns_ * static_cast<int64_t>(SizeOf(product.dtype))),
+      panel_bytes_((product.depth | 1) * panel_columns_ *
+                   static_cast<int64_t>(SizeOf(product.dtype))),
       panels_(CeilDivide(product.columns, panel_columns_) * panel_bytes_) {
   Dispatch<float, double>(product.dtype, [&]<typename T>() {
     TileKernels<T> kernels;
     GetTileKernels(kernels);
     const MatrixView& b = product.b;
     const auto pack = [&](int64_t begin, int64_t end) {
-      for (int64_t panel = begin; panel < end; ++panel) {
-        const int64_t column = panel * panel_columns_;
-        kernels.pack(static_cast<const T*>(b.data) + column * b.column_stride, b.row_stride,
-                     b.column_stride, product.depth,
-                     std::min(panel_columns_, product.columns - column),
-                     reinterpret_cast<T*>(panels_.data() + panel * panel_bytes_), panel_columns_);
-      }
+      const int64_t column = begin * panel_columns_;
+      kernels.pack(static_cast<const T*>(b.data) + column * b.column_stride, b.row_stride,
+                   b.column_stride, product.depth,
+                   std::min(end * panel_columns_, product.columns) - column,
+                   reinterpret_cast<T*>(panels_.data() + begin * panel_bytes_), panel_columns_,
+                   panel_bytes_ / sizeof(T));
     };
     ParallelFor(CeilDivide(product.columns, panel_columns_), panel_bytes_ / 8, pack);
   });
