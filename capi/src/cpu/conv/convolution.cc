@@ -19,6 +19,11 @@ constexpr int64_t kMaxChunkPixels = 768;
 // A filter's gradient is summed in parts whose number does not depend on the threads.
 constexpr int64_t kMaxParts = 16;
 constexpr int64_t kMaxPartsBytes = 4 << 20;
+// With fewer input channels, the direct way leaves the vectors of their gradient mostly empty.
+constexpr int64_t kFewestDirectInputs = 8;
+// With more pairs of channels, products over patches sum a filter's gradient faster.
+constexpr int64_t kMaxDirectPairs = 1 << 14;
+constexpr int64_t kMaxPointwisePairs = 1 << 11;
 // Outside these pairs of channels, Winograd's maps outweigh the products or its planes leave the
 // caches.
 constexpr int64_t kMinWinogradPairs = 1 << 10;
@@ -31,6 +36,12 @@ constexpr int64_t kLargeFilter = 1 << 18;
 constexpr int64_t kLargeFilterPixels = 264;
 bool IsFilterBound(const Convolution& c) {
   return c.FilterSize() >= kLargeFilter && c.window.Outputs() <= 6 * kLargeFilterPixels;
+}
+
+bool IsPointwise(const Convolution& c) {
+  return std::ranges::all_of(c.window.axes, [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
+  });
 }
 
 using AddFn = void (*)(const char* from, char* to, int64_t bytes);
@@ -80,9 +91,7 @@ class Patches {
             std::clamp(kChunkBytes / (length_ * size_) / 24 * 24,
                        IsFilterBound(c_) ? kLargeFilterPixels : kMinChunkPixels, kMaxChunkPixels))),
         pixel_cost_(c_.FilterSize() * size_ / 64 + length_),
-        in_place_(std::ranges::all_of(c_.window.axes, [](const WindowAxis& axis) {
-          return axis.size == 1 && axis.stride == 1 && axis.input == axis.output;
-        })) {}
+        in_place_(IsPointwise(c_)) {}
 
   void ComputeOutput() const {
     Share(c_.window.Outputs(), pixel_cost_, [&](int64_t begin, int64_t end) {
@@ -94,24 +103,19 @@ class Patches {
     });
   }
 
-  // Windows overlap, so each image belongs to one thread.
+  // Windows overlap, so each image belongs to one thread. Where chunks end decides the order of the
+  // sums, so they start afresh in sets of images that do not depend on the threads.
   void ComputeInputGradient() const {
     const int64_t pixels = c_.window.OutputsPerImage();
-    const int64_t inputs = c_.window.InputsPerImage();
-    Share(c_.window.batch, pixels * pixel_cost_, [&](int64_t begin, int64_t end) {
-      if (!in_place_) {
-        std::memset(Input(begin * inputs, 0), 0,
-                    (end - begin) * inputs * c_.InputChannels() * size_);
-      }
-      ForEachChunk(begin * pixels, end * pixels,
-                   [&](int64_t first, int64_t count, int64_t group, char* buffer) {
-                     MatMul({c_.dtype, count, length_, c_.group_outputs,
-                             MatrixView{Output(first, group), c_.OutputChannels()},
-                             Filter(group).Transposed(), in_place_ ? Input(first, group) : buffer,
-                             in_place_ ? c_.InputChannels() : length_});
-                     if (!in_place_) Scatter(first, count, group, buffer);
-                   });
-    });
+    const int64_t images =
+        CeilDivide(IsFilterBound(c_) ? kLargeFilterPixels : kMinChunkPixels, pixels);
+    ParallelFor(CeilDivide(c_.window.batch, images), images * pixels * pixel_cost_,
+                [&](int64_t begin, int64_t end) {
+                  for (int64_t set = begin; set < end; ++set) {
+                    ComputeInputGradient(set * images,
+                                         std::min(c_.window.batch, (set + 1) * images));
+                  }
+                });
   }
 
   void ComputeFilterGradient() const {
@@ -141,6 +145,23 @@ class Patches {
   }
 
  private:
+  void ComputeInputGradient(int64_t first_image, int64_t end_image) const {
+    const int64_t pixels = c_.window.OutputsPerImage();
+    const int64_t inputs = c_.window.InputsPerImage();
+    if (!in_place_) {
+      std::memset(Input(first_image * inputs, 0), 0,
+                  (end_image - first_image) * inputs * c_.InputChannels() * size_);
+    }
+    ForEachChunk(first_image * pixels, end_image * pixels,
+                 [&](int64_t first, int64_t count, int64_t group, char* buffer) {
+                   MatMul({c_.dtype, count, length_, c_.group_outputs,
+                           MatrixView{Output(first, group), c_.OutputChannels()},
+                           Filter(group).Transposed(), in_place_ ? Input(first, group) : buffer,
+                           in_place_ ? c_.InputChannels() : length_});
+                   if (!in_place_) Scatter(first, count, group, buffer);
+                 });
+  }
+
   // Every range reads all of the filter, so with a large one each thread gets a single range.
   template <typename Body>
   void Share(int64_t count, int64_t cost, const Body& body) const {
@@ -224,7 +245,31 @@ class Patches {
   bool in_place_;  // Whether the input's pixels are the patches.
 };
 
+// The output or the input's gradient, where the pixels are the rows of one matrix product.
+void MultiplyPixels(const Convolution& c) {
+  const MatrixView filter = {c.filter, c.group_outputs};
+  if (c.pass == ConvolutionPass::kOutput) {
+    return MatMul({c.dtype, c.window.Outputs(), c.group_outputs, c.group_inputs,
+                   MatrixView{c.input, c.group_inputs}, filter, c.output, c.group_outputs, false,
+                   c.epilogue});
+  }
+  MatMul({c.dtype, c.window.Outputs(), c.group_inputs, c.group_outputs,
+          MatrixView{c.output, c.group_outputs}, filter.Transposed(), c.input, c.group_inputs});
+}
+
 bool IsDepthwise(const Convolution& c) { return c.groups > 1 && c.group_inputs == 1; }
+
+bool SuitsDirect(const Convolution& c) {
+  if (c.dtype != DType::kFloat32 || (c.groups == 1 && IsPointwise(c))) return false;
+  if (c.pass == ConvolutionPass::kInputGradient) {
+    return c.groups > 1 || c.group_inputs >= kFewestDirectInputs;
+  }
+  // A single output is a dot product, whose vectors run along the patch.
+  if (c.OutputChannels() == 1 && c.group_inputs >= kFewestDirectInputs) return false;
+  return c.pass == ConvolutionPass::kOutput ||
+         c.group_inputs * c.group_outputs <=
+             (c.Places() == 1 ? kMaxPointwisePairs : kMaxDirectPairs);
+}
 
 // Mapping the filter to its planes pays only if many tiles share them, and if few of a tile's
 // outputs are wasted beyond the edge.
@@ -251,10 +296,11 @@ void ConvolveByPatches(const Convolution& convolution) {
 }
 
 void Convolve(const Convolution& c) {
+  if (c.groups == 1 && IsPointwise(c) && c.pass != ConvolutionPass::kFilterGradient)
+    return MultiplyPixels(c);
   if (SuitsWinograd(c) && ConvolveByWinograd(c)) return;
-  if (!IsDepthwise(c) || !kFloating.Contains(c.dtype)) return ConvolveByPatches(c);
-  ConvolveDepthwise(c);
-  c.epilogue.ApplyInParallel(c.output, c.window.Outputs(), c.OutputChannels());
+  if (IsDepthwise(c) && kFloating.Contains(c.dtype)) return ConvolveDepthwise(c);
+  SuitsDirect(c) ? ConvolveDirectly(c) : ConvolveByPatches(c);
 }
 
 }  // namespace capstan::cpu

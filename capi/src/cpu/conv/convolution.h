@@ -34,9 +34,11 @@ struct Convolution {
 // Picks the fastest way, on several threads if that pays.
 void Convolve(const Convolution& convolution);
 
-// The ways: matrix products over gathered patches, which take anything, and vector loops over the
-// channels, for float32 and float64 with one input channel in each group.
+// The ways. Matrix products over gathered patches take anything.
 void ConvolveByPatches(const Convolution& convolution);
+// For float32: products that read the image in place, and skip the padding.
+void ConvolveDirectly(const Convolution& convolution);
+// For float32 and float64 with one input channel in each group: vectors run along the channels.
 void ConvolveDepthwise(const Convolution& convolution);
 // For plain 3x3 filters over 16 channels or more. It returns false for any other, and also if a
 // result is not finite, since its sums would turn infinities into NaN.
