@@ -204,8 +204,10 @@ void ToProto(const Shape& shape, proto::TensorShapeProto* out) {
 
 Tensor FromProto(const proto::TensorProto& tensor, FillBudget& budget) {
   const DType dtype = FromProto(tensor.dtype());
-  CheckStorable(dtype);
   const Shape shape = FromProto(tensor.tensor_shape());
+  // A saved dataset names its shuffle's generator so. As in TensorFlow, it now refers to nothing.
+  if (dtype == DType::kResource && shape.IsScalar()) return Tensor::Allocate(dtype, shape);
+  CheckStorable(dtype);
   Check(shape.IsFullyKnown(), "a tensor has the incomplete shape {}", shape);
   const std::string& content = tensor.tensor_content();
   if (dtype == DType::kString) {
@@ -224,7 +226,9 @@ Tensor FromProto(const proto::TensorProto& tensor, FillBudget& budget) {
 }
 
 void ToProto(const Tensor& tensor, proto::TensorProto* out) {
-  CheckStorable(tensor.dtype());
+  const bool is_dead_handle = tensor.dtype() == DType::kResource && tensor.rank() == 0 &&
+                              tensor.has_data() && tensor.As<HandleTarget>() == nullptr;
+  if (!is_dead_handle) CheckStorable(tensor.dtype());
   Check(tensor.has_data(), "{} has no value to store", tensor);
   out->Clear();
   out->set_dtype(ToProto(tensor.dtype()));
@@ -233,7 +237,7 @@ void ToProto(const Tensor& tensor, proto::TensorProto* out) {
     for (const TString& text : tensor.elements<TString>()) {
       out->add_string_val(std::string(text.view()));
     }
-  } else if (tensor.size() == 1) {
+  } else if (tensor.size() == 1 && !is_dead_handle) {
     ListFirstElement(tensor, out);
   } else if (tensor.size() > 1) {
     const std::string_view bytes(tensor.data<char>(), tensor.bytes());

@@ -31,7 +31,7 @@ inline proto::DataType ToProto(DType dtype) { return static_cast<proto::DataType
 Shape FromProto(const proto::TensorShapeProto& shape);
 void ToProto(const Shape& shape, proto::TensorShapeProto* out);
 
-// Resources and variants have no stored form: they fail with kUnimplemented, in both directions.
+// Resources and variants fail with kUnimplemented, except a scalar handle that refers to nothing.
 Tensor FromProto(const proto::TensorProto& tensor, FillBudget& budget);
 void ToProto(const Tensor& tensor, proto::TensorProto* out);
 

@@ -14,10 +14,10 @@
 namespace capstan::data {
 namespace {
 
-// The buffer's size is ours to choose.
+// The buffer's size is ours to choose. Python asks for the usual one with -1.
 Compression CompressionOf(const Arguments& a) {
-  Check(a.Int("buffer_size") >= 0, "buffer_size must not be negative, got {}",
-        a.Int("buffer_size"));
+  const int64_t buffer_size = a.Int("buffer_size");
+  Check(buffer_size >= -1, "buffer_size must be at least -1, got {}", buffer_size);
   return ParseCompression(a.Text("compression_type"));
 }
 

@@ -35,8 +35,8 @@ DatasetRef Random(const Arguments& a) {
 }
 
 DatasetRef Shuffled(const Arguments& a) {
-  const DatasetRef shuffled = Shuffle(a.input(), a.Int("buffer_size"),
-                                      SeedsOf(a, a.Flag("reshuffle_each_iteration", true)));
+  DatasetRef shuffled = Shuffle(a.input(), a.Int("buffer_size"),
+                                SeedsOf(a, a.Flag("reshuffle_each_iteration", true)));
   if (!a.Has("count")) return shuffled;
   Check(a.Int("count") > 0 || a.Int("count") == -1, "count must be positive or -1, got {}",
         a.Int("count"));

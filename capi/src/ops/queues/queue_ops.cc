@@ -62,11 +62,12 @@ void EnqueueOne(KernelContext& c) {
 void EnqueueMany(KernelContext& c) {
   Queue& queue = QueueOf(c);
   const TensorSpan batch = c.inputs().subspan(1);
-  std::vector<Element> rows(CountRows(batch));
+  const int64_t count = CountRows(batch);
   ElementSpec spec = SpecOf(batch);
   for (TensorType& type : spec) type.shape = type.shape.Slice(1);
   RequireFit(queue.options().spec, spec, true);
-  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = CopyRow(batch, i);
+  std::vector<Element> rows;
+  while (std::ssize(rows) < count) rows.push_back(CopyRow(batch, std::ssize(rows)));
   queue.Enqueue(c.frame(), std::move(rows));
 }
 
