@@ -29,7 +29,7 @@ TARGETS = {
     "scalar_add": 3, "tape_chain": 6, **dict.fromkeys(KERNELS, 0.95),
     **dict.fromkeys(OTHER_KERNELS, 0.67), "small_step": 3, "mlp_step": 2, "cnn_step": 1.7,
     **dict.fromkeys(TRACED_STEPS, 1.5), "chain_compiled": 1, "startup": 8, "startup.peak": 5,
-    "cnn_step.peak": 1, **dict.fromkeys(SERVER, 1)}
+    "cnn_step.peak": 1, "jpeg_pipeline": 1, **dict.fromkeys(SERVER, 1)}
 TORCHSHARP_TARGET = 5
 KERNEL_MEAN_TARGET = 1.5
 # A row of ours, another of ours to compare it with, and the least ratio of that one's time to its.
@@ -66,6 +66,9 @@ def programs(build: Path, peers: Path, torchsharp: bool) -> list[Program]:
         Program("libtorch", libtorch, ["tape_chain", *EAGER_STEPS, *TRACED_STEPS], True),
         Program("tf.function", tensorflow, functions),
         Program("XLA", [*tensorflow, "--xla"], functions),
+        Program("C", [str(build / "bin/data_bench")], ["jpeg_pipeline"]),
+        Program("tf.data", [tensorflow[0], str(HERE / "peers/tf_data_bench.py")],
+                ["jpeg_pipeline"]),
         Program("C", [str(build / "bin/startup_bench")], ["startup"]),
         Program("libtensorflow", [str(build / "peers/libtensorflow_startup")], ["startup"]),
         Program("C", library, [*SERVER, "server_1_thread"]),
