@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -13,6 +14,8 @@
 #include "media.h"
 #include "parsers.h"
 #include "platform/memory.h"
+#include "record_files.h"
+#include "runtime/cancellation.h"
 #include "runtime/context.h"
 #include "runtime/table/op_context.h"
 #include "targets.h"
@@ -24,6 +27,8 @@ constexpr size_t kMemoryBytes = size_t{16} << 20;
 constexpr size_t kLargestNew = size_t{64} << 20;  // libFuzzer itself asks for a third of this.
 // A graph may loop for ever, and that is no fault of ours.
 constexpr int kOpsPerRun = 3000;
+// So may a dataset that runs no op, and a dequeue may wait for ever. Both ask whether to stop.
+constexpr int kPollsPerRun = 16;
 
 constexpr Target kTargets[] = {
     {"ops", RunOps, MutateOps},
@@ -31,6 +36,9 @@ constexpr Target kTargets[] = {
     {"function", ReadFunctions, MutateMessage},
     {"checkpoint", ReadCheckpoint, MutateMessage},
     {"model", ReadModel, MutateMessage},
+    {"records", ReadRecordFile, MutateRecordFile},
+    {"lines", ReadLineFile, MutateRecordFile},
+    {"csv_file", ReadCsvFile, MutateRecordFile},
     {"example", ParseExamples, MutateMessage},
     {"json", ParseJson, MutateMessage},
     {"csv", ParseCsv, MutateMessage},
@@ -43,10 +51,12 @@ constexpr Target kTargets[] = {
     {"wav", ReadWav, MutateFile},
 };
 
-int ops_left = 0;
+std::atomic<int> ops_left = 0;  // A dataset runs ops on threads of its own.
+int polls_left = 0;
 
 // Errs on the safe side, so that it also catches the file ops of the future.
 bool MayUseFiles(const OpDef& def) {
+  if (def.name.starts_with("CacheDataset") || def.name.starts_with("ReaderRead")) return true;
   const auto is_text = [](const ArgDef& arg) { return arg.dtype == DType::kString; };
   return std::ranges::any_of(def.inputs, is_text) &&
          (def.stateful || def.outputs.empty() || def.name.ends_with("File"));
@@ -58,12 +68,18 @@ bool RestoresFromScratch(const KernelContext& c) {
   return prefix.starts_with(ScratchDirectory() + "/") && prefix.find("..") == std::string::npos;
 }
 
+bool CachesInMemory(const KernelContext& c) {
+  return c.op().name().starts_with("CacheDataset") && c.input(1).ToStringView().empty();
+}
+
 void ConfineKernels() {
   for (const OpDef* def : AllOps()) {
     const_cast<OpDef*>(def)->kernel = [kernel = def->kernel,
                                        uses_files = MayUseFiles(*def)](KernelContext& c) {
       if (--ops_left < 0) Fail(Code::kDeadlineExceeded, "too many ops");
-      if (uses_files && !RestoresFromScratch(c)) Fail(Code::kPermissionDenied, "no files");
+      if (uses_files && !RestoresFromScratch(c) && !CachesInMemory(c)) {
+        Fail(Code::kPermissionDenied, "no files");
+      }
       kernel(c);
     };
   }
@@ -109,6 +125,7 @@ const Target& StartTarget(std::string_view name) {
   cpu::SetThreadCount(1);
   LowerMemoryLimit(kMemoryBytes);
   ConfineKernels();
+  interrupt_poll = []() -> unsigned char { return --polls_left < 0 ? 1 : 0; };
   return *target;
 }
 
@@ -118,6 +135,7 @@ void RunOnce(const Target& target, std::string_view input) {
     mkdir(ScratchDirectory().c_str(), 0700);
   }
   ops_left = kOpsPerRun;
+  polls_left = kPollsPerRun;
   try {
     target.run(input);
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 import gzip
 import json
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -61,7 +62,9 @@ def programs() -> Iterator[bytes]:
     for path in sorted(TESTS.glob("conformance/cases/*.jsonl.gz")):
         for line in gzip.open(path):
             case = json.loads(line)
-            if "error" in case["kind"] or len(case["steps"]) > 10:
+            # A dataset or a queue does its work only when later steps read it.
+            most_steps = 20 if path.name.startswith("datasets") else 10
+            if "error" in case["kind"] or len(case["steps"]) > most_steps:
                 continue
             seen[case["op"]] += 1
             if seen[case["op"]] % 3 == 1 and seen[case["op"]] < 3 * CASES_PER_OP:
@@ -138,12 +141,21 @@ def library(folder: Path) -> bytes:
     return b"".join(field(1, function) for function in functions)
 
 
+def record_files(contents: bytes, *settings: int) -> list[bytes]:
+    """The form that record_files.cc describes, with each compression."""
+    forms = (contents, zlib.compress(contents), gzip.compress(contents, mtime=0))
+    return [bytes([setting + i]) + form for setting in settings for i, form in enumerate(forms)]
+
+
 def main() -> None:
     models = TESTS / "models"
     saved = sorted([*models.glob("saved/**/saved_model.pb"), *TESTS.glob("saving/*_sparse/*.pb")])
     indexes = sorted(models.glob("**/*.index"))
     seeds = {
         "ops": list(programs()),
+        "records": record_files((models / "records/plain").read_bytes(), 0, 4, 8, 24, 104),
+        "lines": record_files("\ufeffone\r\n\ntwo\nthree".encode(), 0),
+        "csv_file": record_files(b'a,b;c\r\n"x,""y""\nz",\r1,"2"\n', 0, 4, 96),
         "example": parsed_by("ParseExample", "ParseSingle", "ParseSequence"),
         "json": parsed_by("DecodeJSONExample"),
         "csv": parsed_by("DecodeCSV"),

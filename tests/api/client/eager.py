@@ -91,9 +91,10 @@ class Scope(Owner):
             case {"shape": dims}:
                 self._set_shape_attr(op, key, array(c_int64, dims), len(dims))
             case {"shapes": shapes}:
-                rows = [array(c_int64, dims) for dims in shapes]
+                rows = [array(c_int64, dims or []) for dims in shapes]
+                ranks = [-1 if dims is None else len(dims) for dims in shapes]
                 self._set_shapes_attr(op, key, array(c_void_p, [addressof(row) for row in rows]),
-                                      array(c_int, [len(row) for row in rows]), len(rows))
+                                      array(c_int, ranks), len(rows))
             case {"tensor": spec}:
                 with self.temporary_tensor(Tensor.from_json(spec)) as native:
                     self.lib.checked(self.ATTR_SETTER + "Tensor", op, key, native)

@@ -193,8 +193,8 @@ TEST_CASE("Deleting a pipeline frees all that its threads held before it returns
 }
 
 TEST_CASE("A pipeline may be deleted by one of its own threads") {
-  auto token = std::make_shared<int>();
-  const std::weak_ptr<int> held = token;
+  std::atomic<bool> is_freed = false;
+  std::shared_ptr<void> token(nullptr, [&](void*) { is_freed = true; });
   std::latch consumer_has_left(1);
   std::unique_ptr<Consumer> consumer;
   consumer = std::make_unique<Consumer>(Prefetch(Visiting(UpTo(INT64_MAX), 2,
@@ -207,7 +207,8 @@ TEST_CASE("A pipeline may be deleted by one of its own threads") {
   token = nullptr;
   CHECK(consumer->Take() == Integers{0});
   consumer_has_left.count_down();
-  YieldUntil([&] { return held.expired(); });
+  YieldUntil([&] { return is_freed.load(); });
+  CHECK(consumer == nullptr);
 }
 
 TEST_CASE("Consumers that share a pipeline get each element once") {
