@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 #include "runtime/call.h"
 #include "support/catch.h"
@@ -36,12 +37,24 @@ double WorstError(const char* op, Exact (*exact)(Exact, Exact), const Tensor& x,
   return worst;
 }
 
+// Newton's method on the tail, which keeps the digits of an argument near 1.
+Exact InverseErf(Exact y) {
+  const Exact magnitude = fabsl(y);
+  if (!(magnitude < 1)) return magnitude == 1 ? y * INFINITY : NAN;
+  Exact x = magnitude * sqrtl(-log1pl(-magnitude * magnitude));
+  for (int step = 0; step < 8; ++step) {
+    const Exact excess = magnitude < 0.5 ? erfl(x) - magnitude : 1 - magnitude - erfcl(x);
+    x -= excess * expl(x * x) / (2 * std::numbers::inv_sqrtpi_v<Exact>);
+  }
+  return copysignl(x, y);
+}
+
 // The bounds that docs/accuracy.md states, in units in the last place.
 const struct {
   const char* op;
   Exact (*exact)(Exact);
   double float32;
-  double float64;
+  std::optional<double> float64;  // None if it depends on the C library.
 } kFunctions[] = {
     {"Exp", expl, 1.5, 1.5},
     {"Expm1", expm1l, 2, 2.5},
@@ -50,6 +63,8 @@ const struct {
     {"Tanh", tanhl, 5.5, 3},
     {"Erf", erfl, 6, 1.5},
     {"Erfc", erfcl, 6, 4},
+    {"Erfinv", InverseErf, 3.5, 4},
+    {"Lgamma", lgammal, 0.6, std::nullopt},
     {"Atan", atanl, 3, 2.5},
     {"Sin", sinl, 2, 2},
     {"Cos", cosl, 2, 2},
@@ -86,6 +101,7 @@ TEST_CASE("vector functions are accurate on the whole number line") {
   const DType dtype = GENERATE(DType::kFloat32, DType::kFloat64);
   const Numbers line = HardPoints(dtype);
   for (const auto& function : kFunctions) {
+    if (dtype == DType::kFloat64 && !function.float64) continue;
     std::vector<Exact> exact(line.size());
     std::ranges::transform(line, exact.begin(), function.exact);
     ForEachVectorTarget([&] {
@@ -95,7 +111,7 @@ TEST_CASE("vector functions are accurate on the whole number line") {
         worst = std::max(worst, {UnitsInLastPlace(got[i], exact[i], dtype), line[i]});
       }
       INFO(fmt::format("{} of {} {}", function.op, dtype, worst.second));
-      CHECK(worst.first <= (dtype == DType::kFloat32 ? function.float32 : function.float64));
+      CHECK(worst.first <= (dtype == DType::kFloat32 ? function.float32 : *function.float64));
     });
   }
 }

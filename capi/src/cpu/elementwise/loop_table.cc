@@ -1,6 +1,7 @@
 #include "cpu/elementwise/loop_table.h"
 
 #include "cpu/elementwise/convert.h"
+#include "cpu/elementwise/special_functions.h"
 
 namespace capstan::cpu {
 namespace {
@@ -8,6 +9,7 @@ namespace {
 void Fill(LoopTable& table) {
   AddScalarLoops(table);
   AddSpecialLoops(table);
+  AddVectorSpecialLoops(table);
   AddArithmeticLoops(table);
   AddComparisonLoops(table);
   AddMathLoops(table);
@@ -15,6 +17,8 @@ void Fill(LoopTable& table) {
   AddTrigonometricLoops(table);
   for (const auto& [alias, op] : {std::pair{"Add", "AddV2"},
                                   {"RealDiv", "Div"},
+                                  {"Inv", "Reciprocal"},
+                                  {"InvGrad", "ReciprocalGrad"},
                                   {"Mod", "TruncateMod"},
                                   {"Rint", "Round"},
                                   {"Select", "SelectV2"}}) {

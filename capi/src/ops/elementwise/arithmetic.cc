@@ -113,6 +113,14 @@ CAPSTAN_OP_FAMILY(Arithmetic) {
       .Kernel(AddNKernel)
       .Gradient(Saves::Shapes(), AddNGradient)
       .AcceptsSparseGradient();
+  ops.Add("AccumulateNV2(inputs: N*T) -> (sum: T) [N: int >= 1, T: numeric, shape: shape]")
+      .Shape([](ShapeContext& c) {
+        SameShapes(c);
+        Check(c.output_shape(0).IsCompatibleWith(c.attr<Shape>("shape")),
+              "shape is {}, but the inputs are {}", c.attr<Shape>("shape"), c.input(0));
+      })
+      .Kernel(AddNKernel)
+      .Gradient(Saves::Shapes(), AddNGradient);
 }
 
 }  // namespace capstan

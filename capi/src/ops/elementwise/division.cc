@@ -44,7 +44,9 @@ CAPSTAN_OP_FAMILY(Division) {
       .Gradient(kQuotient, QuotientGradient<"DivNoNan">);
   AddElementwise(ops, "Xdivy(x: T, y: T) -> (z: T) [T: inexact]")
       .Gradient(Saves::Input(0) | kQuotient, XdivyGradient);
-  AddWithGradOp(ops, "Reciprocal", "inexact", [](const Tensor& y) { return y * -2; });
+  for (const char* name : {"Reciprocal", "Inv"}) {
+    AddWithGradOp(ops, name, "inexact", [](const Tensor& y) { return y * -2; });
+  }
 
   AddElementwise(ops, "FloorDiv(x: T, y: T) -> (z: T) [T: real]").NotDifferentiable();
   AddElementwise(ops, "TruncateDiv(x: T, y: T) -> (z: T) [T: real]").NotDifferentiable();

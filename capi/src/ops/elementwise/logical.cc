@@ -1,5 +1,9 @@
 // Comparisons, predicates, and operations on bools and bits.
 
+#include <bit>
+#include <cmath>
+
+#include "core/dispatch.h"
 #include "cpu/elementwise/elementwise.h"
 #include "cpu/reduce/finite.h"
 #include "ops/elementwise/elementwise_op.h"
@@ -35,6 +39,31 @@ void AddEquality(OpTable& ops, std::string_view name, bool if_incomparable) {
         }
       })
       .NotDifferentiable();
+}
+
+void ApproximateEqualKernel(KernelContext& c) {
+  const float tolerance = c.attr<float>("tolerance");
+  bool* const out = c.Allocate(0).data<bool>();
+  DispatchFloating(c.input(0).dtype(), [&]<typename T>() {
+    const T* const x = c.input(0).data<T>();
+    const T* const y = c.input(1).data<T>();
+    cpu::ParallelFor(c.input(0).size(), 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) out[i] = std::abs(x[i] - y[i]) <= tolerance;
+    });
+  });
+}
+
+void PopulationCountKernel(KernelContext& c) {
+  const size_t size = SizeOf(c.input(0).dtype());
+  const auto* const bytes = c.input(0).data<uint8_t>();
+  auto* const out = c.Allocate(0).data<uint8_t>();
+  cpu::ParallelFor(c.input(0).size(), 8, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      uint64_t bits = 0;
+      for (size_t k = 0; k < size; ++k) bits = bits << 8 | bytes[i * size + k];
+      out[i] = static_cast<uint8_t>(std::popcount(bits));
+    }
+  });
 }
 
 bool AnyOf(std::string_view predicate, const Tensor& x) {
@@ -88,6 +117,14 @@ CAPSTAN_OP_FAMILY(Logical) {
        }) {
     AddElementwise(ops, signature).NotDifferentiable();
   }
+  ops.Add("ApproximateEqual(x: T, y: T) -> (z: bool) [T: floating, tolerance: float = 1e-05]")
+      .Shape(SameShapes)
+      .Kernel(Widened(ApproximateEqualKernel))
+      .NotDifferentiable();
+  ops.Add("PopulationCount(x: T) -> (y: uint8) [T: integer]")
+      .Shape(BroadcastInputs)
+      .Kernel(PopulationCountKernel)
+      .NotDifferentiable();
   ops.Add("CheckNumerics(tensor: T) -> (output: T) [T: floating, message: string]")
       .Shape(SameAsInput)
       .Kernel(CheckNumericsKernel)

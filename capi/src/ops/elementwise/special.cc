@@ -13,17 +13,50 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 Tensor Exp(const Tensor& x) { return Call<"Exp">({x}); }
 Tensor Lgamma(const Tensor& x) { return Call<"Lgamma">({x}); }
 
-Gradients BesselI0eGradient(const Backward& b) {
-  const Tensor& x = b.input(0);
-  return b.grad(0) * (Call<"BesselI1e">({x}) - Call<"Sign">({x}) * b.output(0));
+// y / x, and its limit at 0.
+Tensor OverX(const Tensor& y, const Tensor& x, double limit) {
+  const Tensor at_zero = Call<"Equal">({x, ScalarLike(0, x)});
+  return Select(at_zero, ScalarLike(limit, x), Call<"DivNoNan">({y, x}));
 }
 
-Gradients BesselI1eGradient(const Backward& b) {
-  const Tensor& x = b.input(0);
-  const Tensor& y = b.output(0);
-  const Tensor at_zero = Call<"Equal">({x, ScalarLike(0, x)});
-  const Tensor y_over_x = Select(at_zero, ScalarLike(0.5, x), Call<"DivNoNan">({y, x}));
-  return b.grad(0) * (Call<"BesselI0e">({x}) - Call<"Sign">({x}) * y - y_over_x);
+// Adds a real function, given its derivative in terms of its argument x and its value y.
+void AddRealFunction(OpTable& ops, const std::string& name,
+                     Tensor (*derivative)(const Tensor& x, const Tensor& y)) {
+  AddElementwise(ops, name + "(x: T) -> (y: T) [T: floating]")
+      .Gradient(Saves::Input(0) | Saves::Output(0), [derivative](const Backward& b) {
+        return b.grad(0) * derivative(b.input(0), b.output(0));
+      });
+}
+
+void AddBesselFunctions(OpTable& ops) {
+  using T = const Tensor&;
+  AddRealFunction(ops, "BesselI0", [](T x, T) { return Call<"BesselI1">({x}); });
+  AddRealFunction(ops, "BesselJ0", [](T x, T) { return -Call<"BesselJ1">({x}); });
+  AddRealFunction(ops, "BesselK0", [](T x, T) { return -Call<"BesselK1">({x}); });
+  AddRealFunction(ops, "BesselY0", [](T x, T) { return -Call<"BesselY1">({x}); });
+  AddRealFunction(ops, "BesselI1",
+                  [](T x, T y) { return Call<"BesselI0">({x}) - OverX(y, x, 0.5); });
+  AddRealFunction(ops, "BesselJ1",
+                  [](T x, T y) { return Call<"BesselJ0">({x}) - OverX(y, x, 0.5); });
+  AddRealFunction(ops, "BesselK1", [](T x, T y) { return -Call<"BesselK0">({x}) - y / x; });
+  AddRealFunction(ops, "BesselY1", [](T x, T y) { return Call<"BesselY0">({x}) - y / x; });
+  AddRealFunction(ops, "BesselI0e",
+                  [](T x, T y) { return Call<"BesselI1e">({x}) - Call<"Sign">({x}) * y; });
+  AddRealFunction(ops, "BesselI1e", [](T x, T y) {
+    return Call<"BesselI0e">({x}) - Call<"Sign">({x}) * y - OverX(y, x, 0.5);
+  });
+  AddRealFunction(ops, "BesselK0e", [](T x, T y) { return y - Call<"BesselK1e">({x}); });
+  AddRealFunction(ops, "BesselK1e", [](T x, T y) { return y - y / x - Call<"BesselK0e">({x}); });
+}
+
+void AddIntegrals(OpTable& ops) {
+  using T = const Tensor&;
+  constexpr double kHalfPi = std::numbers::pi / 2;
+  AddRealFunction(ops, "Dawsn", [](T x, T y) { return 1 - x * y * 2; });
+  AddRealFunction(ops, "Expint", [](T x, T) { return Exp(x) / x; });
+  AddRealFunction(ops, "FresnelCos", [](T x, T) { return Call<"Cos">({Square(x) * kHalfPi}); });
+  AddRealFunction(ops, "FresnelSin", [](T x, T) { return Call<"Sin">({Square(x) * kHalfPi}); });
+  AddRealFunction(ops, "Spence", [](T x, T) { return OverX(Call<"Log">({x}), 1 - x, -1); });
 }
 
 // The derivative of Igamma by x.
@@ -99,10 +132,14 @@ CAPSTAN_OP_FAMILY(Special) {
                        [](const Tensor& x) { return Call<"Digamma">({x}); });
   AddWithDerivativeOfX(ops, "Digamma(x: T) -> (y: T) [T: floating]",
                        [](const Tensor& x) { return Call<"Polygamma">({ScalarLike(1, x), x}); });
-  AddElementwise(ops, "BesselI0e(x: T) -> (y: T) [T: floating]")
-      .Gradient(Saves::Input(0) | Saves::Output(0), BesselI0eGradient);
-  AddElementwise(ops, "BesselI1e(x: T) -> (y: T) [T: floating]")
-      .Gradient(Saves::Input(0) | Saves::Output(0), BesselI1eGradient);
+  AddBesselFunctions(ops);
+  AddIntegrals(ops);
+  AddElementwise(ops, "NextAfter(x1: T, x2: T) -> (output: T) [T: float32|float64 = float32]")
+      .Gradient(Saves::Shapes(), [](const Backward& b) -> Gradients {
+        return {Unbroadcast(b, 0, [&] { return b.grad(0); }), Flat(b, 1)};
+      });
+  AddElementwise(ops, "RandomGammaGrad(alpha: T, sample: T) -> (output: T) [T: floating]")
+      .LacksGradient();
   AddElementwise(ops, "Igamma(a: T, x: T) -> (z: T) [T: floating]")
       .Gradient(Saves::AllInputs(), IgammaGradient<false>);
   AddElementwise(ops, "Igammac(a: T, x: T) -> (z: T) [T: floating]")

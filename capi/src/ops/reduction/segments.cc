@@ -124,11 +124,11 @@ KernelFn SparseKernel(Divisor divisor) {
 // Moves values between the slices of a call's data and its segments, for gradient rules.
 class Segments {
  public:
-  // Only the unsorted ops drop slices, those whose id is negative.
+  // Only the unsorted and V2 ops drop slices, those whose id is negative.
   Segments(const Backward& b, const Tensor& ids)
       : ids_(Cast(ids, cpu::WideTypeOf(ids.dtype()))),
         count_(DimOf(b.output_like(0), 0, ids_.dtype())),
-        drops_(b.op().name().starts_with("Unsorted")) {}
+        drops_(b.op().name().starts_with("Unsorted") || b.op().name().ends_with("V2")) {}
 
   Tensor Sum(const Tensor& x) const { return Call<"UnsortedSegmentSum">({x, ids_, count_}); }
   Tensor Product(const Tensor& x) const { return Call<"UnsortedSegmentProd">({x, ids_, count_}); }
@@ -214,6 +214,15 @@ void AddSortedAndUnsorted(OpTable& ops, std::string_view name, std::string_view 
                       "Tnumsegments: index = int32]",
                       name, dtypes, combiner == Combiner::kSum ? "int16|" : ""))
       .Shape(UnsortedShape)
+      .Kernel(UnsortedKernel(combiner))
+      .Gradient(saves, rule);
+  ops.Add(fmt::format("Segment{}V2(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> "
+                      "(output: T) [T: {}, Tindices: index, Tnumsegments: index = int32]",
+                      name, dtypes))
+      .Shape([](ShapeContext& c) {
+        c.WithRank(1, 1);
+        UnsortedShape(c);
+      })
       .Kernel(UnsortedKernel(combiner))
       .Gradient(saves, rule);
 }

@@ -5,29 +5,14 @@
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "cpu/elementwise/loops/scalar_map.h"
+#include "cpu/elementwise/special_functions.h"
 
 namespace capstan::cpu {
 namespace {
 
 namespace eigen = Eigen::numext;
 
-// std::lgamma writes the sign to a global, which threads would race on.
-double LogGamma(double x) {
-  int sign = 0;
-  return lgamma_r(x, &sign);
-}
-
 double InverseNormal(double p) { return p >= 0 && p <= 1 ? eigen::ndtri(p) : NAN; }
-
-double InverseErf(double y) {
-  const double magnitude = std::abs(y);
-  // Going by the lower tail keeps the digits of a y near 1. Newton's method restores those near 0.
-  double x = -InverseNormal((1 - magnitude) / 2) / std::numbers::sqrt2;
-  if (magnitude < 0.5) {
-    x -= (std::erf(x) - magnitude) * std::exp(x * x) / (2 * std::numbers::inv_sqrtpi);
-  }
-  return std::copysign(x, y);
-}
 
 double Zeta(double x, double q) {
   // Eigen adds a term for each integer from q up to zero, which has no bound. Those terms are the
@@ -63,6 +48,22 @@ double Erfc(double x) { return std::erfc(x); }
 
 }  // namespace
 
+// std::lgamma writes the sign to a global, which threads would race on.
+double LogGamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
+}
+
+double InverseErf(double y) {
+  const double magnitude = std::abs(y);
+  // Going by the lower tail keeps the digits of a y near 1. Newton's method restores those near 0.
+  double x = -InverseNormal((1 - magnitude) / 2) / std::numbers::sqrt2;
+  if (magnitude < 0.5) {
+    x -= (std::erf(x) - magnitude) * std::exp(x * x) / (2 * std::numbers::inv_sqrtpi);
+  }
+  return std::copysign(x, y);
+}
+
 void AddSpecialLoops(LoopTable& t) {
   SetSpecial<1, Erf>(t["Erf"]);
   SetSpecial<1, Erfc>(t["Erfc"]);
@@ -72,6 +73,23 @@ void AddSpecialLoops(LoopTable& t) {
   SetSpecial<1, eigen::digamma<double>>(t["Digamma"]);
   SetSpecial<1, eigen::bessel_i0e<double>>(t["BesselI0e"]);
   SetSpecial<1, eigen::bessel_i1e<double>>(t["BesselI1e"]);
+  SetSpecial<1, eigen::bessel_i0<double>>(t["BesselI0"]);
+  SetSpecial<1, eigen::bessel_i1<double>>(t["BesselI1"]);
+  SetSpecial<1, eigen::bessel_j0<double>>(t["BesselJ0"]);
+  SetSpecial<1, eigen::bessel_j1<double>>(t["BesselJ1"]);
+  SetSpecial<1, eigen::bessel_k0<double>>(t["BesselK0"]);
+  SetSpecial<1, eigen::bessel_k0e<double>>(t["BesselK0e"]);
+  SetSpecial<1, eigen::bessel_k1<double>>(t["BesselK1"]);
+  SetSpecial<1, eigen::bessel_k1e<double>>(t["BesselK1e"]);
+  SetSpecial<1, eigen::bessel_y0<double>>(t["BesselY0"]);
+  SetSpecial<1, eigen::bessel_y1<double>>(t["BesselY1"]);
+  SetSpecial<1, DawsonIntegral>(t["Dawsn"]);
+  SetSpecial<1, ExponentialIntegral>(t["Expint"]);
+  SetSpecial<1, FresnelCosine>(t["FresnelCos"]);
+  SetSpecial<1, FresnelSine>(t["FresnelSin"]);
+  SetSpecial<1, SpenceIntegral>(t["Spence"]);
+  SetScalar<2, float, double>(t["NextAfter"], [](auto x, auto y) { return std::nextafter(x, y); });
+  SetSpecial<2, eigen::gamma_sample_der_alpha<double>>(t["RandomGammaGrad"], LoopCost::kSeries);
   SetSpecial<2, Zeta>(t["Zeta"], LoopCost::kSeries);
   SetSpecial<2, Polygamma>(t["Polygamma"], LoopCost::kSeries);
   SetSpecial<2, eigen::igamma<double>>(t["Igamma"], LoopCost::kSeries);
