@@ -37,6 +37,8 @@ bool NeedsSite(const Op& op) {
   }
   // It counts its calls by site, as a seeded op counts its draws.
   if (op.name() == "Print") return op.attr<int64_t>("first_n") >= 0;
+  // These keep a table of weights for each node.
+  if (op.name().ends_with("UnigramCandidateSampler")) return true;
   return op.def().stateful && op.def().IndexOf("seed2") >= 0 &&
          (op.attr<int64_t>("seed") != 0 || op.attr<int64_t>("seed2") != 0);
 }

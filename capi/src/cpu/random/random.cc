@@ -3,11 +3,10 @@
 #include "cpu/random/random.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <numbers>
 
 #include "cpu/elementwise/convert.h"
+#include "cpu/random/draws.h"
 #include "cpu/simd/simd.h"
 #include "cpu/threads/parallel.h"
 
@@ -54,32 +53,6 @@ HWY_EXPORT(FillBlocks);
 namespace {
 
 constexpr int64_t kTileWords = 1024;
-
-// How many words of the stream one number takes.
-template <typename T>
-constexpr int kWords = sizeof(T) == sizeof(uint64_t) ? 2 : 1;
-
-// The low `bits` of the word as a fraction, which a float with that many fraction bits holds.
-float UnitFloat(uint32_t word, int bits = 23) {
-  return std::bit_cast<float>(0x3F800000 | (word << (32 - bits)) >> 9) - 1;
-}
-
-template <typename T>
-T Unit(const uint32_t* words) {
-  if constexpr (kWords<T> == 1) {
-    return UnitFloat(words[0]);
-  } else {
-    return std::bit_cast<double>(uint64_t{0x3FF00000 | (words[0] & 0xFFFFF)} << 32 | words[1]) - 1;
-  }
-}
-
-// The Box-Muller transform.
-template <typename T>
-std::array<T, 2> NormalPair(const uint32_t* words) {
-  const T radius = std::sqrt(-2 * std::log(std::max(Unit<T>(words), static_cast<T>(1e-7))));
-  const auto angle = static_cast<T>(2 * std::numbers::pi * Unit<T>(words + kWords<T>));
-  return {std::sin(angle) * radius, std::cos(angle) * radius};
-}
 
 // Fills `out` in tiles. make(place, tile, count) writes `count` numbers, rounded up to whole
 // blocks, where `place` is the number of the tile's first block. They are then made `dtype`.

@@ -2,10 +2,9 @@
 #include <cmath>
 
 #include "ops/op_family.h"
-#include "ops/random/streams.h"
+#include "ops/random/sources.h"
 
-// Each distribution comes in up to three forms that differ only in where the stream comes from:
-// seed attrs, a pair of seeds as an input, or a key and a counter as inputs.
+// The distributions that have no parameters, or only bounds, and shuffles and choices.
 
 namespace capstan {
 namespace {
@@ -13,58 +12,21 @@ namespace {
 using cpu::Philox;
 using FillFn = void (*)(const Philox&, DType, void*, int64_t);
 
-// What a stateful op sets aside for each number: enough for any rejection sampling.
-constexpr uint64_t kBlocksPerNumber = 256;
-constexpr int64_t kPhiloxAlgorithm = 1;
-constexpr int64_t kAutomaticAlgorithm = 3;
-
-Philox StreamOfSeeds(const Tensor& seeds) {
-  const Dims pair = seeds.ToInts();
-  return cpu::ScrambleSeeds(pair[0], pair[1]);
-}
-
-struct Source {
-  void (*check)(ShapeContext& c, int first);
-  // `first` is the first input that describes the stream, if any does.
-  Philox (*open)(const KernelContext& c, int first, uint64_t blocks);
-};
-
-void CheckSeeds(ShapeContext& c, int i) {
-  Check(c.shape(i).IsCompatibleWith({2}), "seed must have shape [2], got {}", c.input(i));
-}
-
-void CheckKeyAndCounter(ShapeContext& c, int i) {
-  Check(c.shape(i).IsCompatibleWith({1}), "key must have shape [1], got {}", c.input(i));
-  const int64_t words = c.WithRank(i + 1, 1)[0];
-  Check(words < 0 || words >= 2, "counter must hold 2 elements, got {}", c.input(i + 1));
-  const int64_t algorithm = c.KnownInt(i + 2).value_or(kPhiloxAlgorithm);
-  if (algorithm != kPhiloxAlgorithm && algorithm != kAutomaticAlgorithm) {
-    Fail(Code::kUnimplemented, "alg must be 1 (Philox) or 3 (automatic), got {}", algorithm);
-  }
-}
-
-constexpr Source kSeedAttrs = {
-    [](ShapeContext&, int) {},
-    [](const KernelContext& c, int, uint64_t blocks) { return ReserveRandomBlocks(c, blocks); }};
-constexpr Source kSeedInput = {
-    CheckSeeds, [](const KernelContext& c, int i, uint64_t) { return StreamOfSeeds(c.input(i)); }};
-constexpr Source kKeyAndCounter = {CheckKeyAndCounter, [](const KernelContext& c, int i, uint64_t) {
-                                     const auto* counter = c.input(i + 1).data<uint64_t>();
-                                     return Philox{*c.input(i).data<uint64_t>(), counter[0],
-                                                   counter[1]};
-                                   }};
-
-OpBuilder AddFloats(OpTable& ops, const std::string& signature, Source source, FillFn fill) {
+OpBuilder AddFilled(OpTable& ops, const std::string& signature, Source source, FillFn fill) {
   return ops.Add(signature)
       .Shape([source](ShapeContext& c) {
         source.check(c, 1);
-        c.SetShape(0, c.ShapeFrom(0));
+        c.SetShape(0, c.ShapeFrom(source.shape_input));
       })
       .Kernel([source, fill](KernelContext& c) {
         const Tensor& out = c.Allocate(0);
         fill(source.open(c, 1, out.size() * kBlocksPerNumber), out.dtype(), out.raw(), out.size());
       })
       .NotDifferentiable();
+}
+
+void FillAnyIntegers(const Philox& stream, DType dtype, void* out, int64_t count) {
+  cpu::FillIntegers(stream, dtype, 0, 0, out, count);
 }
 
 // The last two inputs are the bounds.
@@ -74,7 +36,7 @@ OpBuilder AddIntegers(OpTable& ops, std::string_view signature, Source source) {
         source.check(c, 1);
         c.WithRank(c.num_inputs() - 2, 0);
         c.WithRank(c.num_inputs() - 1, 0);
-        c.SetShape(0, c.ShapeFrom(0));
+        c.SetShape(0, c.ShapeFrom(source.shape_input));
       })
       .Kernel([source](KernelContext& c) {
         const Tensor& out = c.Allocate(0);
@@ -179,11 +141,24 @@ OpBuilder AddMultinomial(OpTable& ops, std::string_view signature, Source source
 }
 
 void KeyAndCounter(KernelContext& c) {
-  const Philox stream = StreamOfSeeds(c.input(0));
+  const Philox stream = kSeedInput.open(c, 0, 0);
   *c.Allocate(0).data<uint64_t>() = stream.key;
   auto* counter = c.Allocate(1).data<uint64_t>();
   counter[0] = stream.low;
   counter[1] = stream.high;
+  if (c.num_outputs() == 3) *c.Allocate(2).data<int32_t>() = kPhiloxAlgorithm;
+}
+
+void SkipShape(ShapeContext& c) {
+  kGenerator.check(c, 1);
+  c.WithRank(2, 0);
+  if (c.num_outputs() == 1) c.SetShape(0, {3});
+}
+
+void Skip(KernelContext& c) {
+  const Philox before = kGenerator.open(c, 1, *c.input(2).data<uint64_t>() * kBlocksPerNumber);
+  const uint64_t state[] = {before.low, before.high, before.key};
+  if (c.num_outputs() == 1) c.SetOutput(0, Tensor::Copy(DType::kInt64, {3}, state));
 }
 
 }  // namespace
@@ -192,30 +167,60 @@ CAPSTAN_OP_FAMILY(Random) {
   struct Distribution {
     std::string stateful;
     std::string stateless;
+    std::string of_generator;
     FillFn fill;
   };
   const Distribution distributions[] = {
-      {"RandomUniform", "StatelessRandomUniform", cpu::FillUniform},
-      {"RandomStandardNormal", "StatelessRandomNormal", cpu::FillNormal},
-      {"TruncatedNormal", "StatelessTruncatedNormal", cpu::FillTruncatedNormal}};
-  for (const auto& [stateful, stateless, fill] : distributions) {
-    AddFloats(ops,
+      {"RandomUniform", "StatelessRandomUniform", "StatefulUniform", cpu::FillUniform},
+      {"RandomStandardNormal", "StatelessRandomNormal", "StatefulStandardNormalV2",
+       cpu::FillNormal},
+      {"TruncatedNormal", "StatelessTruncatedNormal", "StatefulTruncatedNormal",
+       cpu::FillTruncatedNormal}};
+  for (const auto& [stateful, stateless, of_generator, fill] : distributions) {
+    AddFilled(ops,
               stateful +
                   "(shape: T) -> (output: dtype)"
                   " [seed: int = 0, seed2: int = 0, dtype: floating, T: index]",
               kSeedAttrs, fill)
         .Stateful();
-    AddFloats(ops,
+    AddFilled(ops,
               stateless +
                   "(shape: T, seed: Tseed) -> (output: dtype)"
                   " [dtype: floating = float32, T: index = int32, Tseed: index = int64]",
               kSeedInput, fill);
-    AddFloats(ops,
+    AddFilled(ops,
               stateless +
                   "V2(shape: Tshape, key: uint64, counter: uint64, alg: int32) -> (output: dtype)"
                   " [dtype: floating = float32, Tshape: index = int32]",
               kKeyAndCounter, fill);
+    AddFilled(ops,
+              of_generator +
+                  "(resource: resource, algorithm: int64, shape: shape_dtype) -> (output: dtype)"
+                  " [dtype: floating = float32, shape_dtype: index = int64]",
+              kGenerator, fill)
+        .Stateful();
   }
+
+  const std::string any_integer = " -> (output: dtype) [dtype: index|uint32|uint64 = ";
+  AddFilled(ops,
+            "StatelessRandomUniformFullInt(shape: T, seed: Tseed)" + any_integer +
+                "uint64, T: index = int32, Tseed: index = int64]",
+            kSeedInput, FillAnyIntegers);
+  AddFilled(
+      ops,
+      "StatelessRandomUniformFullIntV2(shape: Tshape, key: uint64, counter: uint64, alg: int32)" +
+          any_integer + "uint64, Tshape: index = int32]",
+      kKeyAndCounter, FillAnyIntegers);
+  AddFilled(ops,
+            "StatefulUniformFullInt(resource: resource, algorithm: int64, shape: shape_dtype)" +
+                any_integer + "uint64, shape_dtype: index = int64]",
+            kGenerator, FillAnyIntegers)
+      .Stateful();
+  AddFilled(ops,
+            "NonDeterministicInts(shape: shape_dtype)" + any_integer +
+                "int64, shape_dtype: index = int64]",
+            kEntropy, FillAnyIntegers)
+      .Stateful();
 
   AddIntegers(ops,
               "RandomUniformInt(shape: T, minval: Tout, maxval: Tout) -> (output: Tout)"
@@ -231,6 +236,12 @@ CAPSTAN_OP_FAMILY(Random) {
               " minval: dtype, maxval: dtype) -> (output: dtype)"
               " [dtype: index, Tshape: index = int32]",
               kKeyAndCounter);
+  AddIntegers(ops,
+              "StatefulUniformInt(resource: resource, algorithm: int64, shape: shape_dtype,"
+              " minval: dtype, maxval: dtype) -> (output: dtype)"
+              " [dtype: index = int64, shape_dtype: index = int64]",
+              kGenerator)
+      .Stateful();
 
   AddShuffle(ops, "RandomShuffle(value: T) -> (output: T) [seed: int = 0, seed2: int = 0, T: type]",
              kSeedAttrs)
@@ -251,15 +262,30 @@ CAPSTAN_OP_FAMILY(Random) {
                  " [T: real, Tseed: index = int64, output_dtype: index = int64]",
                  kSeedInput);
 
-  ops.Add(
-         "StatelessRandomGetKeyCounter(seed: Tseed) -> (key: uint64, counter: uint64)"
-         " [Tseed: index = int64]")
-      .Shape([](ShapeContext& c) {
-        CheckSeeds(c, 0);
-        c.SetShape(0, {1});
-        c.SetShape(1, {2});
-      })
-      .Kernel(KeyAndCounter)
+  for (const std::string head :
+       {"StatelessRandomGetKeyCounter(seed: Tseed) -> (key: uint64, counter: uint64)",
+        "StatelessRandomGetKeyCounterAlg(seed: Tseed) -> (key: uint64, counter: uint64, alg: "
+        "int32)"}) {
+    ops.Add(head + " [Tseed: index = int64]")
+        .Shape([](ShapeContext& c) {
+          kSeedInput.check(c, 0);
+          ScalarOutputs(c);
+          c.SetShape(0, {1});
+          c.SetShape(1, {2});
+        })
+        .Kernel(KeyAndCounter)
+        .NotDifferentiable();
+  }
+
+  ops.Add("RngReadAndSkip(resource: resource, alg: int32, delta: uint64) -> (value: int64)")
+      .Shape(SkipShape)
+      .Kernel(Skip)
+      .Stateful()
+      .NotDifferentiable();
+  ops.Add("RngSkip(resource: resource, algorithm: int64, delta: int64) -> ()")
+      .Shape(SkipShape)
+      .Kernel(Skip)
+      .Stateful()
       .NotDifferentiable();
 
   ops.Add("StatelessRandomGetAlg() -> (alg: int32)")

@@ -31,38 +31,34 @@ class Stream final : public Object {
 
 Stream& ProcessStream() {
   // Never destroyed: the host's threads may still draw while the process exits.
-  static Stream* const stream = [] {
-    std::random_device entropy;
-    std::uniform_int_distribution<uint64_t> any;
-    return new Stream(cpu::ScrambleSeeds(any(entropy), any(entropy)));
-  }();
+  static auto* const stream = new Stream(UnpredictableStream());
   return *stream;
 }
 
 std::atomic<uint64_t> times_seeded = 0;
 
-// How far the seeded ops of one context have drawn.
-class SeededStreams final : public Object {
+// What the random ops of one context keep between calls.
+class SiteStates final : public Object {
  public:
-  static Ref<SeededStreams> Of(Context& context) {
-    constexpr std::string_view kName = "seeded streams";
-    Ref<Object> found = context.caches.Find(kName);
-    if (!found) found = context.caches.Insert(kName, New<SeededStreams>());
-    return static_cast<SeededStreams*>(found.get());
+  static Ref<SiteStates> Of(Context& context, std::string_view name) {
+    Ref<Object> found = context.caches.Find(name);
+    if (!found) found = context.caches.Insert(name, New<SiteStates>());
+    return static_cast<SiteStates*>(found.get());
   }
 
-  cpu::Philox Reserve(const DrawSite& site, std::string kernel, const cpu::Philox& start,
-                      uint64_t blocks) {
+  // All are forgotten when `epoch` changes.
+  Ref<Object> Find(const DrawSite& site, std::string kernel, uint64_t epoch,
+                   const std::function<Ref<Object>()>& make) {
     const std::lock_guard lock(mutex_);
-    if (const uint64_t now = times_seeded; std::exchange(times_seeded_, now) != now) {
-      streams_.clear();
+    if (std::exchange(epoch_, epoch) != epoch) {
+      states_.clear();
       next_sweep_ = kFirstSweep;
     }
-    if (streams_.size() >= next_sweep_) ForgetDeletedNodes();
-    cpu::Philox& next =
-        streams_.try_emplace({site.path, std::move(kernel)}, Entry{site.owner, start})
-            .first->second.next;
-    return std::exchange(next, next.Skipped(blocks));
+    if (states_.size() >= next_sweep_) ForgetDeletedNodes();
+    Entry& entry =
+        states_.try_emplace({site.path, std::move(kernel)}, Entry{site.owner}).first->second;
+    if (!entry.state) entry.state = make();
+    return entry.state;
   }
 
  private:
@@ -70,29 +66,40 @@ class SeededStreams final : public Object {
 
   struct Entry {
     std::weak_ptr<const void> owner;
-    cpu::Philox next;
+    Ref<Object> state = nullptr;
   };
 
   void ForgetDeletedNodes() {
-    std::erase_if(streams_, [](const auto& stream) {
-      return stream.first.first != 0 && stream.second.owner.expired();
+    std::erase_if(states_, [](const auto& state) {
+      return state.first.first != 0 && state.second.owner.expired();
     });
-    next_sweep_ = std::max(kFirstSweep, 2 * streams_.size());
+    next_sweep_ = std::max(kFirstSweep, 2 * states_.size());
   }
 
   std::mutex mutex_;
-  uint64_t times_seeded_ = 0;
-  std::map<std::pair<uint64_t, std::string>, Entry> streams_;  // By path and kernel.
+  uint64_t epoch_ = 0;
+  std::map<std::pair<uint64_t, std::string>, Entry> states_;  // By path and kernel.
   size_t next_sweep_ = kFirstSweep;
 };
 
-// An eager op has no node. There TensorFlow keeps a stream for each op type, seeds and dtypes.
-std::string KernelName(const KernelContext& c, uint64_t seed, uint64_t seed2) {
-  return fmt::format("{} {} {} {} {}", c.op().name(), seed, seed2, c.input(0).dtype(),
-                     c.output_dtype(0));
+// An eager op has no node. There TensorFlow keeps a kernel for each op type, dtypes and attrs.
+std::string KernelName(const KernelContext& c) {
+  std::string name = fmt::format("{} {} {}", c.op().name(), c.input(0).dtype(), c.output_dtype(0));
+  for (int i = 0; i < std::ssize(c.op().def().attrs); ++i) {
+    const AttrValue& value = c.op().attr_at(i);
+    if (value.kind() == AttrKind::kInt) name += fmt::format(" {}", value.get<int64_t>());
+    if (value.kind() == AttrKind::kBool) name += value.get<bool>() ? " true" : " false";
+  }
+  return name;
 }
 
 }  // namespace
+
+cpu::Philox UnpredictableStream() {
+  std::random_device entropy;
+  std::uniform_int_distribution<uint64_t> any;
+  return cpu::ScrambleSeeds(any(entropy), any(entropy));
+}
 
 void SetRandomSeed(uint64_t seed) {
   ProcessStream().Restart(cpu::ScrambleSeeds(seed, 0));
@@ -109,8 +116,16 @@ cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks) {
   const auto seed = static_cast<uint64_t>(c.attr<int64_t>("seed"));
   const auto seed2 = static_cast<uint64_t>(c.attr<int64_t>("seed2"));
   if (seed == 0 && seed2 == 0) return ProcessStream().Reserve(blocks);
-  return SeededStreams::Of(c.context())
-      ->Reserve(RunningSiteOf(c.op()), KernelName(c, seed, seed2), {seed, 0, seed2}, blocks);
+  const Ref<Object> stream =
+      SiteStates::Of(c.context(), "seeded streams")
+          ->Find(RunningSiteOf(c.op()), KernelName(c), times_seeded,
+                 [&]() -> Ref<Object> { return New<Stream>(cpu::Philox{seed, 0, seed2}); });
+  return static_cast<Stream*>(stream.get())->Reserve(blocks);
+}
+
+Ref<Object> StateOfRandomOp(const KernelContext& c, const std::function<Ref<Object>()>& make) {
+  return SiteStates::Of(c.context(), "states of random ops")
+      ->Find(RunningSiteOf(c.op()), KernelName(c), 0, make);
 }
 
 }  // namespace capstan

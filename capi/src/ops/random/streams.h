@@ -1,9 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "cpu/random/random.h"
 #include "runtime/table/op_context.h"
 
 namespace capstan {
+
+// A stream from the system's entropy.
+cpu::Philox UnpredictableStream();
 
 // Restarts the process-wide stream, which ops draw from when both of their seeds are 0. Until
 // then that stream starts from the system's entropy. It restarts every seeded op's stream too.
@@ -16,5 +21,9 @@ void SetRandomStreamPosition(const cpu::Philox& position);
 
 // Takes `blocks` from this op's own copy of the stream that its seed and seed2 attrs name.
 cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks);
+
+// What this op keeps between calls, which `make` gives at first. Eager ops share one if their
+// integer and bool attrs are the same.
+Ref<Object> StateOfRandomOp(const KernelContext& c, const std::function<Ref<Object>()>& make);
 
 }  // namespace capstan
