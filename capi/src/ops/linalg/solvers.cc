@@ -1,124 +1,110 @@
-#include <algorithm>
+// Linear systems, inverses and determinants.
 
-#include "core/dispatch.h"
-#include "ops/linalg/batches.h"
-#include "ops/linalg/decompositions.h"
-#include "ops/op_family.h"
+#include <cmath>
+
+#include "cpu/linalg/elimination.h"
+#include "cpu/linalg/householder.h"
+#include "ops/array/array_support.h"
+#include "ops/linalg/matrix_op.h"
 
 namespace capstan {
 namespace {
 
-// The shape of input 0, which holds square matrices.
-Shape SquareMatrices(const ShapeContext& c) {
-  const Shape& shape = c.WithRankAtLeast(0, 2);
-  Check(DimsAgree(shape[-2], shape[-1]), "the matrices must be square, got {}", c.input(0));
-  const int64_t size = MergeDims(shape[-2], shape[-1]);
-  return shape.Slice(0, -2).Concat({size, size});
-}
+using cpu::Triangle;
 
-void SameSquareShape(ShapeContext& c) { c.SetShape(0, SquareMatrices(c)); }
+constexpr char kNotInvertible[] = "is not invertible";
 
 void OneForEachMatrix(ShapeContext& c) {
   for (int i = 0; i < c.num_outputs(); ++i) c.SetShape(i, SquareMatrices(c).Slice(0, -2));
 }
 
 void SetSolutionShape(ShapeContext& c, const Shape& batch) {
-  const int64_t size = SquareMatrices(c)[-1];
-  Check(DimsAgree(size, c.shape(1)[-2]), "rows differ: matrix is {}, rhs is {}", c.input(0),
-        c.input(1));
-  c.SetShape(0, batch.Concat({MergeDims(size, c.shape(1)[-2]), c.shape(1)[-1]}));
+  c.SetShape(0, batch.Concat({RowsOfSides(c, 1, SquareMatrices(c)[-1]), c.shape(1)[-1]}));
 }
 
-// A kernel's inputs and outputs in double precision.
+void LeastSquaresShape(ShapeContext& c) {
+  const Shape batch = EqualBatches(c);
+  RowsOfSides(c, 1, c.shape(0)[-2]);
+  c.WithRank(2, 0);
+  if (const Tensor* l2 = c.input(2).Known()) {
+    Check(*l2->data<double>() >= 0, "l2_regularizer must be at least 0, got {}",
+          *l2->data<double>());
+  }
+  c.SetShape(0, batch.Concat({c.shape(0)[-1], c.shape(1)[-1]}));
+}
+
 template <typename T>
-struct Problem {
-  const T* Matrix(int64_t i) const { return inputs[0].data<T>() + i * size * size; }
-  // A copy of right-hand sides `from`, as entry i of the output.
-  T* Sides(int64_t from, int64_t i) const {
-    T* const sides = Output(0, i);
-    std::copy_n(inputs[1].data<T>() + from * size * columns, size * columns, sides);
-    return sides;
+Block<T> MaybeAdjoint(const MatrixEntry& e) {
+  return e.flag("adjoint") ? e.Input<T>(0).Adjoint() : e.Input<T>(0);
+}
+
+constexpr auto kCholesky = []<typename T>(const MatrixEntry& e) {
+  if (!FindCholeskyRoot(e.Input<T>(0), e.Output<T>(0))) FillWithNaN(e.Output<T>(0));
+};
+
+constexpr auto kLu = []<typename T>(const MatrixEntry& e) {
+  const cpu::Lu<T> lu(e.Input<T>(0));
+  e.Require(!lu.singular(), kNotInvertible);
+  CopyBlock(lu.factors(), e.Output<T>(0));
+  const Block<int64_t> order = e.Output<int64_t>(1);
+  for (int64_t i = 0; i < order.columns; ++i) order(0, i) = lu.source_of(i);
+};
+
+constexpr auto kDeterminant = []<typename T>(const MatrixEntry& e) {
+  *e.Output<T>(0).data = cpu::Lu<T>(e.Input<T>(0)).Determinant();
+};
+
+constexpr auto kLogDeterminant = []<typename T>(const MatrixEntry& e) {
+  const auto [sign, log_magnitude] = cpu::Lu<T>(e.Input<T>(0)).Logarithm();
+  *e.Output<T>(0).data = sign;
+  *e.Output<T>(1).data = log_magnitude;
+};
+
+// With no right-hand sides it inverts.
+constexpr auto kSolve = []<typename T>(const MatrixEntry& e) {
+  const cpu::Lu<T> lu(MaybeAdjoint<T>(e));
+  e.Require(!lu.singular(), kNotInvertible);
+  e.context().num_inputs() == 1 ? lu.Invert(e.Output<T>(0))
+                                : lu.Solve(e.Input<T>(1), e.Output<T>(0));
+};
+
+constexpr auto kSolveTriangular = []<typename T>(const MatrixEntry& e) {
+  CopyBlock(e.Input<T>(1), e.Output<T>(0));
+  SolveTriangular(MaybeAdjoint<T>(e),
+                  e.flag("lower") != e.flag("adjoint") ? Triangle::kLower : Triangle::kUpper,
+                  e.Output<T>(0));
+};
+
+// Solves (b* b + l2 I) x = sides.
+template <typename T>
+void SolveNormalEquations(const MatrixEntry& e, Block<T> b, Block<T> sides) {
+  const cpu::Matrix<T> gram(b.columns, b.columns);
+  SetProduct<T>(gram, b.Adjoint(), b);
+  for (int64_t i = 0; i < gram.rows; ++i) gram(i, i) += *e.context().input(2).data<double>();
+  const cpu::Matrix<T> root(gram.rows, gram.rows);
+  e.Require(FindCholeskyRoot<T>(gram, root),
+            "is rank deficient or ill-conditioned: set fast to false, or raise l2_regularizer");
+  SolveTriangular<T>(root, Triangle::kLower, sides);
+  SolveTriangular<T>(root.Adjoint(), Triangle::kUpper, sides);
+}
+
+constexpr auto kLeastSquares = []<typename T>(const MatrixEntry& e) {
+  const Block<T> matrix = e.Input<T>(0);
+  const Block<T> solution = e.Output<T>(0);
+  if (!e.flag("fast")) {
+    if (!std::isfinite(LargestPart(matrix))) return FillWithNaN(solution);
+    SolveLeastSquares(matrix, e.Input<T>(1),
+                      e.epsilon() * static_cast<double>(std::min(matrix.rows, matrix.columns)),
+                      solution);
+  } else if (matrix.rows >= matrix.columns) {
+    SetProduct(solution, matrix.Adjoint(), e.Input<T>(1));
+    SolveNormalEquations(e, matrix, solution);
+  } else {
+    const cpu::Matrix<T> weights(e.Input<T>(1));
+    SolveNormalEquations<T>(e, matrix.Adjoint(), weights);
+    SetProduct<T>(solution, matrix.Adjoint(), weights);
   }
-  T* Output(int output, int64_t i) const { return outputs[output].data<T>() + i * entry; }
-
-  const Op& op;
-  Tensors inputs;
-  Tensors outputs;
-  int64_t size;
-  int64_t columns;
-  int64_t entry;  // The elements that each output has for one matrix.
 };
-
-// Makes a kernel of solve(problem, i), which fills in entry i of the outputs.
-template <typename Solve>
-KernelFn ForEachMatrix(bool yields_matrices, Solve solve) {
-  return [=](KernelContext& c) {
-    const auto run = [&]<typename T>() {
-      const Shape& shape = c.output_shape(0);
-      Problem<T> p = {.op = c.op(), .size = c.input(0).dim(-1)};
-      p.columns = yields_matrices ? shape[-1] : 0;
-      p.entry = yields_matrices ? p.size * p.columns : 1;
-      for (const Tensor& input : c.inputs()) p.inputs.push_back(Converted(input, kDTypeOf<T>));
-      for (int i = 0; i < c.num_outputs(); ++i) {
-        p.outputs.push_back(Tensor::Allocate(kDTypeOf<T>, shape));
-      }
-      const auto size = static_cast<double>(p.size);
-      cpu::ParallelFor(p.entry == 0 ? 0 : p.outputs[0].size() / p.entry,
-                       CostOf(size * size * size / 4 + 500), [&](int64_t begin, int64_t end) {
-                         for (int64_t i = begin; i < end; ++i) solve(p, i);
-                       });
-      for (int i = 0; i < c.num_outputs(); ++i) {
-        c.SetOutput(i, Converted(p.outputs[i], c.output_dtype(i)));
-      }
-    };
-    const bool is_complex = kComplex.Contains(c.output_dtype(0));
-    Dispatch<double, Complex128>(is_complex ? DType::kComplex128 : DType::kFloat64, run);
-  };
-}
-
-constexpr auto kCholesky = []<typename T>(const Problem<T>& p, int64_t i) {
-  Decompositions<T>::Cholesky(p.Matrix(i), p.size, p.Output(0, i));
-};
-
-constexpr auto kDeterminant = []<typename T>(const Problem<T>& p, int64_t i) {
-  const Determinant<T> result =
-      p.size == 0 ? Determinant<T>{1, 1, 0} : Decompositions<T>::DeterminantOf(p.Matrix(i), p.size);
-  const bool as_logarithm = p.outputs.size() == 2;
-  *p.Output(0, i) = as_logarithm ? result.sign : result.value;
-  if (as_logarithm) *p.Output(1, i) = result.log_magnitude;
-};
-
-// With no right-hand sides it solves for the identity.
-constexpr auto kSolve = []<typename T>(const Problem<T>& p, int64_t i) {
-  T* const sides = p.inputs.size() == 2 ? p.Sides(i, i) : p.Output(0, i);
-  if (p.inputs.size() == 1) {
-    std::fill_n(sides, p.entry, T{0});
-    for (int64_t j = 0; j < p.size; ++j) sides[j * p.size + j] = 1;
-  }
-  const bool adjoint = p.op.template attr<bool>("adjoint");
-  Check(Decompositions<T>::Solve(p.Matrix(i), p.size, adjoint, sides, p.columns),
-        "matrix {} of an input of shape {} is not invertible", i, p.inputs[0].shape());
-};
-
-constexpr auto kSolveTriangular = []<typename T>(const Problem<T>& p, int64_t i) {
-  const auto index = [&](int input) { return BatchIndex(p.inputs[input], p.outputs[0], i); };
-  Decompositions<T>::SolveTriangular(p.Matrix(index(0)), p.size, p.op.template attr<bool>("lower"),
-                                     p.op.template attr<bool>("adjoint"), p.Sides(index(1), i),
-                                     p.columns);
-};
-
-Tensor Product(const Tensor& x, bool adj_x, const Tensor& y, bool adj_y) {
-  return Call<"BatchMatMulV2">({x, y}, {{"adj_x", adj_x}, {"adj_y", adj_y}});
-}
-
-// Einsum, unlike Transpose, need not know the rank.
-Tensor Adjoint(const Tensor& x) {
-  return Conj(Call<"Einsum">({x}, {{"equation", "...ij->...ji"}}));
-}
-
-Tensor Band(const Tensor& x, int below, int above) {
-  return Call<"MatrixBandPart">({x, Int(below, DType::kInt64), Int(above, DType::kInt64)});
-}
 
 // The adjoint of each matrix's inverse, times that matrix's entry of `factors`.
 Tensor ScaledInverse(const Tensor& matrices, const Tensor& factors) {
@@ -166,42 +152,89 @@ Gradients SolveGradient(const Backward& b) {
   return {b.For(0, for_matrix), b.For(1, [&] { return SumLike(of_sides, b.input_like(1)); })};
 }
 
+// (b* b + l2 I)^-1 sides.
+Tensor SolveRegularised(const Tensor& b, const Tensor& l2, const Tensor& sides) {
+  const Tensor gram = Product(b, true, b, false);
+  return Call<"MatrixSolve">({WithDiagonal(gram, DiagonalOf(gram) + Cast(l2, b.dtype())), sides});
+}
+
+// Only the smaller of a matrix's two Gram matrices has an inverse. Its shape may be unknown, so the
+// rule has the terms of both, and cuts those of the larger one down to nothing.
+Gradients LeastSquaresGradient(const Backward& b) {
+  if (!b.attr<bool>("fast")) Fail(Code::kUnimplemented, "there is none unless fast is true");
+  const Tensor& a = b.input(0);
+  const Tensor& sides = b.input(1);
+  const Tensor& l2 = b.input(2);
+  const Tensor of_sides = Call<"MatrixSolveLs">({Adjoint(a), b.grad(0), l2});
+  const auto for_matrix = [&] {
+    const Tensor is_tall = Call<"GreaterEqual">({DimOf(a, -2), DimOf(a, -1)});
+    const Tensor columns = Select(is_tall, DimOf(a, -1), Int(0));
+    const Tensor rows = Select(is_tall, Int(0), DimOf(a, -2));
+    const Tensor left = Concat(
+        {SolveRegularised(Adjoint(RowsBetween(a, {}, rows)), l2, RowsBetween(sides, {}, rows)),
+         RowsBetween(sides - Product(a, b.output(0)), rows, {})},
+        -2);
+    const Tensor right = Concat(
+        {SolveRegularised(ColumnsBetween(a, {}, columns), l2, RowsBetween(b.grad(0), {}, columns)),
+         RowsBetween(b.grad(0) - Product(a, true, of_sides, false), columns, {})},
+        -2);
+    return Product(left, false, right, true) - Product(of_sides, false, b.output(0), true);
+  };
+  return {b.For(0, for_matrix), of_sides, Gradient()};
+}
+
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Solvers) {
   ops.Add("Cholesky(input: T) -> (output: T) [T: inexact]")
       .Shape(SameSquareShape)
-      .Kernel(ForEachMatrix(true, kCholesky))
+      .Kernel(ForEachMatrix(2, kCholesky))
       .Gradient(Saves::Output(0), CholeskyGradient);
 
   ops.Add("MatrixDeterminant(input: T) -> (output: T) [T: inexact]")
       .Shape(OneForEachMatrix)
-      .Kernel(ForEachMatrix(false, kDeterminant))
+      .Kernel(ForEachMatrix(0, kDeterminant))
       .Gradient(Saves::Input(0) | Saves::Output(0), [](const Backward& b) {
         return ScaledInverse(b.input(0), b.grad(0) * Conj(b.output(0)));
       });
 
   ops.Add("LogMatrixDeterminant(input: T) -> (sign: T, log_abs_determinant: T) [T: inexact]")
       .Shape(OneForEachMatrix)
-      .Kernel(ForEachMatrix(false, kDeterminant))
+      .Kernel(ForEachMatrix(0, kLogDeterminant))
       .Gradient(Saves::Input(0) | Saves::Output(0), LogDeterminantGradient);
 
   ops.Add("MatrixInverse(input: T) -> (output: T) [adjoint: bool = false, T: inexact]")
       .Shape(SameSquareShape)
-      .Kernel(ForEachMatrix(true, kSolve))
+      .Kernel(ForEachMatrix(2, kSolve))
       .Gradient(Saves::Output(0), InverseGradient);
 
   ops.Add("MatrixSolve(matrix: T, rhs: T) -> (output: T) [adjoint: bool = false, T: inexact]")
       .Shape([](ShapeContext& c) { SetSolutionShape(c, EqualBatches(c)); })
-      .Kernel(ForEachMatrix(true, kSolve))
+      .Kernel(ForEachMatrix(2, kSolve))
       .Gradient(Saves::Input(0) | Saves::Output(0), SolveGradient);
 
   ops.Add(
          "MatrixTriangularSolve(matrix: T, rhs: T) -> (output: T) "
          "[lower: bool = true, adjoint: bool = false, T: inexact]")
       .Shape([](ShapeContext& c) { SetSolutionShape(c, BroadcastBatches(c)); })
-      .Kernel(ForEachMatrix(true, kSolveTriangular))
+      .Kernel(ForEachMatrix(2, kSolveTriangular))
       .Gradient(Saves::Input(0) | Saves::Output(0), SolveGradient);
+
+  ops.Add(
+         "MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64) -> (output: T) "
+         "[T: inexact, fast: bool = true]")
+      .Shape(LeastSquaresShape)
+      .Kernel(ForEachMatrix(2, kLeastSquares))
+      .Gradient(Saves::AllInputs() | Saves::Output(0), LeastSquaresGradient);
+
+  ops.Add(
+         "Lu(input: T) -> (lu: T, p: output_idx_type) [T: inexact, output_idx_type: index = int32]")
+      .Shape([](ShapeContext& c) {
+        SameSquareShape(c);
+        c.SetShape(1, SquareMatrices(c).Slice(0, -1));
+      })
+      .Kernel(ForEachMatrix(2, kLu))
+      .LacksGradient();
 }
 
 }  // namespace capstan
