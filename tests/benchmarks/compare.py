@@ -17,9 +17,12 @@ KERNELS = ("add add_row tanh exp sum_axis0 sum_axis1 softmax transpose matmul ma
            "batch_matmul gather conv max_pool").split()
 OTHER_KERNELS = ("mul_outer mul_narrow strided_slice concat pad scatter_add batch_norm "
                  "depthwise_conv einsum matmul_odd matmul_f64 tanh_f64 add_f16 sum_f16").split()
+FACTORISATIONS = "solve triangular_solve inverse cholesky lu determinant qr".split()
+MATH = ["erfinv", "erfinv_f64", "lgamma",
+        *(f"{name}_{size}" for name in FACTORISATIONS for size in (500, 32, 8))]
 EAGER_STEPS = ["small_step", "mlp_step", "cnn_step"]
 TRACED_STEPS = ["lstm_step", "transformer_step"]
-SINGLE_OPS = ["scalar_add", *KERNELS, *OTHER_KERNELS]
+SINGLE_OPS = ["scalar_add", *KERNELS, *OTHER_KERNELS, *MATH]
 SERVER = ["server_1_host", "server_8_hosts", "server_busy_core", "server_idle"]
 GROWTH = [("sparse_sgd_10000", "sparse_sgd_1000000"), ("tape_100000", "tape_1000000"),
           ("loop_gradient_10000", "loop_gradient_100000"), ("graph_10000", "graph_100000")]
@@ -29,7 +32,7 @@ TARGETS = {
     "scalar_add": 3, "tape_chain": 6, **dict.fromkeys(KERNELS, 0.95),
     **dict.fromkeys(OTHER_KERNELS, 0.67), "small_step": 3, "mlp_step": 2, "cnn_step": 1.7,
     **dict.fromkeys(TRACED_STEPS, 1.5), "chain_compiled": 1, "startup": 8, "startup.peak": 5,
-    "cnn_step.peak": 1, "jpeg_pipeline": 1, **dict.fromkeys(SERVER, 1)}
+    "cnn_step.peak": 1, "jpeg_pipeline": 1, **dict.fromkeys(SERVER, 1), **dict.fromkeys(MATH, 0.8)}
 TORCHSHARP_TARGET = 5
 KERNEL_MEAN_TARGET = 1.5
 # A row of ours, another of ours to compare it with, and the least ratio of that one's time to its.

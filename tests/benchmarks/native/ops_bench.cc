@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "eager.h"
+#include "matrix_sizes.h"
 #include "measure.h"
 
 namespace bench {
@@ -97,6 +98,35 @@ std::vector<Row> Rows(Eager& e) {
   };
   add("add_f16", "AddV2", [=] { return std::vector{halves(), halves()}; });
   add("sum_f16", "Sum", [=, &e] { return std::vector{halves(), e.Ints({}, {1})}; });
+
+  add("erfinv", "Erfinv", floats({{512, 512}}));
+  add("erfinv_f64", "Erfinv", floats({{512, 512}}, TF_DOUBLE));
+  add("lgamma", "Lgamma", [&e] {
+    const Handle ten = e.Generate<float>(TF_FLOAT, {}, [] { return 10; });
+    return std::vector{
+        Own(e.Execute("AddV2", {Own(e.Execute("Mul", {e.Floats({512, 512}), ten})), ten}))};
+  });
+  for (const MatrixSize& m : kMatrixSizes) {
+    const auto add_matrices = [&](const std::string& row, const char* op, int64_t diagonal,
+                                  int64_t columns) {
+      add((row + m.suffix).c_str(), op, [=, &e] {
+        const Handle weight = e.Generate<float>(TF_FLOAT, {m.size, m.size}, [=, i = 0]() mutable {
+          return i++ % (m.size + 1) == 0 ? diagonal : 0;
+        });
+        std::vector inputs = {
+            Own(e.Execute("AddV2", {e.Floats({m.count, m.size, m.size}), weight}))};
+        if (columns > 0) inputs.push_back(e.Floats({m.count, m.size, columns}));
+        return inputs;
+      });
+    };
+    add_matrices("solve", "MatrixSolve", 0, kSolvedColumns);
+    add_matrices("triangular_solve", "MatrixTriangularSolve", m.size, m.size);
+    add_matrices("inverse", "MatrixInverse", 0, 0);
+    add_matrices("cholesky", "Cholesky", m.size, 0);
+    add_matrices("lu", "Lu", 0, 0);
+    add_matrices("determinant", "MatrixDeterminant", 0, 0);
+    add_matrices("qr", "Qr", 0, 0);
+  }
   return rows;
 }
 

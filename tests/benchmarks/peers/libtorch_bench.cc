@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "../native/matrix_sizes.h"
 #include "../native/measure.h"
 #include "../native/server.h"
 
@@ -153,6 +154,34 @@ std::vector<Row> KernelRows() {
   };
 }
 
+std::vector<Row> MathRows() {
+  std::vector<Row> rows = {
+      {"erfinv", [] { return [a = Floats({512, 512})] { a.erfinv(); }; }},
+      {"erfinv_f64", [] { return [a = Floats({512, 512}, torch::kDouble)] { a.erfinv(); }; }},
+      {"lgamma", [] { return [a = Floats({512, 512}) * 10 + 10] { a.lgamma(); }; }},
+  };
+  for (const MatrixSize& m : kMatrixSizes) {
+    const auto add = [&](const std::string& row, float diagonal, int64_t columns,
+                         void (*run)(const Tensor&, const Tensor&)) {
+      rows.push_back({row + m.suffix, [=]() -> Step {
+                        const Tensor a =
+                            Floats({m.count, m.size, m.size}) + torch::eye(m.size) * diagonal;
+                        return [=, b = Floats({m.count, m.size, columns})] { run(a, b); };
+                      }});
+    };
+    const auto heavy = static_cast<float>(m.size);
+    add("solve", 0, kSolvedColumns, [](auto& a, auto& b) { at::linalg_solve(a, b); });
+    add("triangular_solve", heavy, m.size,
+        [](auto& a, auto& b) { at::linalg_solve_triangular(a, b, false); });
+    add("inverse", 0, 0, [](auto& a, auto&) { at::linalg_inv(a); });
+    add("cholesky", heavy, 0, [](auto& a, auto&) { at::linalg_cholesky(a); });
+    add("lu", 0, 0, [](auto& a, auto&) { at::linalg_lu_factor(a); });
+    add("determinant", 0, 0, [](auto& a, auto&) { at::linalg_det(a); });
+    add("qr", 0, 0, [](auto& a, auto&) { at::linalg_qr(a); });
+  }
+  return rows;
+}
+
 std::vector<Row> TrainingRows() {
   return {
       {"tape_chain", TapeChain},
@@ -177,6 +206,7 @@ int main(int argc, char** argv) {
   torch::set_num_threads(options.threads);
   torch::set_num_interop_threads(1);
   bench::Run(options, bench::KernelRows());
+  bench::Run(options, bench::MathRows());
   bench::Run(options, bench::TrainingRows());
   bench::RunServerRows(options, bench::MlpStep);
 }
