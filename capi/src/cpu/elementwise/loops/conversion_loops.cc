@@ -62,6 +62,13 @@ HWY_FLATTEN void ConvertAll(const void* const* in, uint32_t repeated, void* out,
                                             Stream<Tag<typename From::Stored> >(in, repeated, 0));
 }
 
+// This one the compiler does vectorise, but only here with the target's own width.
+template <typename From, typename To>
+void CastAll(const void* const* in, uint32_t /*repeated*/, void* out, int64_t count) {
+  const auto* const from = static_cast<const From*>(in[0]);
+  for (int64_t i = 0; i < count; ++i) static_cast<To*>(out)[i] = static_cast<To>(from[i]);
+}
+
 template <typename Other>
 LoopFn Between(bool to_float) {
   return to_float ? ConvertAll<Other, Float32> : ConvertAll<Float32, Other>;
@@ -77,6 +84,8 @@ LoopFn FindConversion(DType from, DType to) {
       return Between<Float16>(to_float);
     case DType::kBFloat16:
       return Between<BFloat16>(to_float);
+    case DType::kFloat64:
+      return to_float ? CastAll<double, float> : CastAll<float, double>;
     case DType::kInt32:
       return Between<Int32>(to_float);
     case DType::kUInt8:
