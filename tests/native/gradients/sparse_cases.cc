@@ -56,7 +56,7 @@ CAPSTAN_GRADIENT_CASES(Sparse) {
   for (const char* kind : {"Sum", "Mean", "SqrtN"}) {
     for (const char* version : {"", "V2"}) {
       cases.Op(fmt::format("SparseSegment{}Grad{}", kind, version),
-               {X({3, 2}), Ints({4, 1, 4, 0}), Ints({0, 0, 2, 2}), Int(6)});
+               {X({3, 2}), Ints({4, 1, 4, 0}), Ints({2, 0, 2, 2}), Int(6)});
     }
   }
 }

@@ -151,15 +151,22 @@ void SegmentGrad(KernelContext& c, double exponent) {
   c.SetOutput(0, TimesDense(places, 0, weights, height, matrix).Reshaped(shape));
 }
 
-// The forward op, whose transpose this one is.
-Gradients SegmentGradGradient(const Backward& b, const std::string& forward) {
+// The forward op would do, but for needing its segments in order.
+Gradients SegmentGradGradient(const Backward& b, double exponent) {
   Tensor rows = b.input(1);
   if (b.num_outputs() > 1) {
     const Tensor found = Call<"LowerBound">({ExpandDims(b.output(1), 0), ExpandDims(rows, 0)});
     rows = Reshape(found, Dims{-1});
   }
-  return CallFirst(GetOp(forward + "WithNumSegments"),
-                   Tensors{b.grad(0), rows, b.input(2), DimOf(b.input_like(0), 0)}, {});
+  const Tensor& segments = b.input(2);
+  const Tensor count = DimOf(b.input_like(0), 0);
+  const Tensor sums = Call<"SparseSegmentSumGrad">({b.grad(0), segments, rows, count});
+  if (exponent == 0) return sums;
+  const Tensor ones = Cast(OnesFor(segments), DType::kFloat64);
+  const Tensor sizes = Call<"UnsortedSegmentSum">({ones, segments, count});
+  const Tensor weights =
+      Call<"Pow">({Call<"Maximum">({sizes, ScalarLike(1, sizes)}), ScalarLike(exponent, sizes)});
+  return sums * AlignLeading(Cast(weights, sums.dtype()), sums);
 }
 
 void AddSegmentGrads(OpTable& ops, const std::string& forward, double exponent) {
@@ -172,7 +179,7 @@ void AddSegmentGrads(OpTable& ops, const std::string& forward, double exponent) 
         .Shape(SegmentGradShape)
         .Kernel(Widened([exponent](KernelContext& c) { SegmentGrad(c, exponent); }))
         .Gradient(Saves::Shapes(),
-                  [forward](const Backward& b) { return SegmentGradGradient(b, forward); });
+                  [exponent](const Backward& b) { return SegmentGradGradient(b, exponent); });
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/ragged/ragged_tensor.h"
 #include "ops/sparse/sparse_tensor.h"
 
 namespace capstan {
@@ -192,11 +193,11 @@ void SliceGradShape(ShapeContext& c) {
   Check(DimsAgree(input[1], output[1]) && DimsAgree(input[1], c.WithRank(2, 1)[0]),
         "the ranks differ: input_indices is {}, input_start is {}, output_indices is {}",
         c.input(1), c.input(2), c.input(3));
-  Check(input[1] != 0 || input[0] <= 1, "a scalar cannot have the indices {}", c.input(1));
   c.SetShape(0, {input[0]});
 }
 
 void SliceGrad(KernelContext& c) {
+  CheckEmptyRows(c.shape(1), c.shape(1)[0]);
   const Tensor unmoved = c.input(3).Clone();
   const Coordinates kept(unmoved);
   const int64_t* start = c.input(2).data<int64_t>();

@@ -114,7 +114,9 @@ SparseTensor Stacked(const std::vector<SparseTensor>& parts, const Dims& batch, 
     for (int64_t i = 0; i < entries.count; ++i) {
       next = std::copy(entries[i], entries[i + 1], std::ranges::copy(place, next).out);
     }
-    for (size_t axis = batch.size(); axis-- > 0 && ++place[axis] == batch[axis];) place[axis] = 0;
+    for (size_t axis = batch.size() - 1; ++place[axis] == batch[axis] && axis > 0; --axis) {
+      place[axis] = 0;
+    }
   }
   return {indices, joined.values, shape};
 }
