@@ -31,7 +31,12 @@ add_test(NAME corpus.models.compiled
 add_test(NAME corpus.conformance.traced.compiled
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run $<TARGET_FILE:capstan>
     --mode traced)
-foreach(test corpus.models corpus.conformance.traced)
+foreach(test corpus.recipes corpus.recipes.compiled)
+  add_test(NAME ${test}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/models/run $<TARGET_FILE:capstan>
+      --dir ${CMAKE_CURRENT_SOURCE_DIR}/recipes)
+endforeach()
+foreach(test corpus.models corpus.recipes corpus.conformance.traced)
   set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT CAPSTAN_OPTIMIZE=never)
   set_property(TEST ${test}.compiled APPEND PROPERTY ENVIRONMENT CAPSTAN_OPTIMIZE=always)
 endforeach()
