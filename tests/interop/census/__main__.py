@@ -21,8 +21,9 @@ from .tracing import Table, nodes, tf  # noqa: E402
 
 SUBJECTS = "top_level numerics networks media texts composites datasets layers".split()
 RULES = importlib.import_module("tensorflow.python.framework.ops").gradient_registry
-# TensorFlow registers a rule for these that gives no gradient.
-EMPTY_RULES = "ArgMax ArgMin Ceil Floor FloorDiv Rint Round TruncateDiv".split()
+# TensorFlow registers a rule for these that gives no gradient, or only fails.
+EMPTY_RULES = ("ArgMax ArgMin Ceil Floor FloorDiv Rint Round SparseSparseMaximum "
+               "SparseSparseMinimum TruncateDiv").split()
 
 
 def lacks(node: Any) -> Iterator[str]:
