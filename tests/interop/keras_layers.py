@@ -4,6 +4,7 @@
 """
 
 import importlib
+import random
 import sys
 import tempfile
 from typing import Any
@@ -14,13 +15,16 @@ from capstan_library import StatusError
 from keras_models import TOLERANCE, difference, keras, lib, tf
 
 layers: Any = importlib.import_module("census.layers")
-random = np.random.default_rng(1)
+draws = np.random.default_rng(1)
+
+# For a warp's gradient TensorFlow gives the inverse warp, and Capstan the derivative.
+WARP = b"ImageProjectiveTransformV3"
 
 
 def draw(spec: Any) -> Any:
     if spec.dtype == tf.string:
-        return random.choice(np.array(["a", "b", "a b", "zebra"], object), spec.shape)
-    return random.uniform(0, 1 if spec.dtype.is_floating else 3, spec.shape).astype(spec.dtype.name)
+        return draws.choice(np.array(["a", "b", "a b", "zebra"], object), spec.shape)
+    return draws.uniform(0, 1 if spec.dtype.is_floating else 3, spec.shape).astype(spec.dtype.name)
 
 
 def tables_of(layer: Any) -> list[Any]:
@@ -30,16 +34,19 @@ def tables_of(layer: Any) -> list[Any]:
 
 
 def flat(row: Any) -> Any:
-    return lambda *inputs: tf.nest.flatten(row(*inputs), expand_composites=True)
+    def call(*inputs: Any) -> Any:
+        random.seed(1)  # AugMix picks its steps in Python, and a trace keeps those it picked.
+        return tf.nest.flatten(row(*inputs), expand_composites=True)
+    return call
 
 
-def compare(model: Any, name: str, row: Any, variables: list[Any]) -> float:
+def compare(model: Any, name: str, row: Any, traced: Any) -> float:
     """The largest relative difference in an output, or in the gradient of an input or weight."""
     arrays = [draw(spec) for spec in row.specs()]
     theirs, ours = [tf.constant(x) for x in arrays], [lib.tensor(x) for x in arrays]
     sources = [(a, b) for a, b in zip(theirs, ours) if a.dtype.is_floating]
     sources += [(variable, lib.checked("Capstan_ModelGetVariable", model, f"{name}_state/{i}"))
-                for i, variable in enumerate(variables) if variable.trainable]
+                for i, variable in enumerate(traced.variables) if variable.trainable]
     with tf.GradientTape() as tape:
         tape.watch([source for source, _ in sources])
         wanted = flat(row)(*theirs)
@@ -54,7 +61,8 @@ def compare(model: Any, name: str, row: Any, variables: list[Any]) -> float:
         got.extend(lib.run(lib.checked("Capstan_ModelGetFunction", model, name), *ours))
         return got[-1]
 
-    if any(slope is not None for slope in slopes):
+    warps = WARP in traced.graph.as_graph_def().SerializeToString()
+    if not warps and any(slope is not None for slope in slopes):
         found = lib.gradients(lambda: lib.op("Sin", run()), [source for _, source in sources])
         worst = difference(found, slopes)
     else:
@@ -76,20 +84,20 @@ def main() -> int:
     rows = {f"{table.title}.{row.name}_{i}".replace(".", "_"): row
             for table in (layers.keras, layers.tf_keras) for i, row in enumerate(table.rows)
             if row.name in sys.argv[2:] or not sys.argv[2:]}
-    module, variables = tf.Module(), {}
+    module, traces = tf.Module(), {}
     for name, row in rows.items():
         row(*(tf.constant(draw(spec)) for spec in row.specs()))  # Builds the layer.
         function = tf.function(flat(row), input_signature=row.specs(), autograph=False)
-        variables[name] = list(function.get_concrete_function().variables)
+        traces[name] = function.get_concrete_function()
         setattr(module, name, function)
-        setattr(module, f"{name}_state", variables[name] + tables_of(row.body.layer()))
+        setattr(module, f"{name}_state", [*traces[name].variables, *tables_of(row.body.layer())])
     with tempfile.TemporaryDirectory() as folder:
         tf.saved_model.save(module, folder, signatures={})
         model = lib.checked("Capstan_LoadModel", folder, None)
     failures = 0
     for name, row in rows.items():
         try:
-            worst = compare(model, name, row, variables[name])
+            worst = compare(model, name, row, traces[name])
             problem = None if worst < TOLERANCE else f"differs by {worst:.1e}"
         except StatusError as error:
             problem = str(error)
