@@ -10,6 +10,7 @@
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 #include "support/catch.h"
+#include "support/targets.h"
 #include "support/tensors.h"
 
 namespace capstan::testing {
@@ -178,6 +179,19 @@ TEST_CASE("a flat image stays exactly flat when it is resized bilinearly") {
   CHECK(Values(resized) == Numbers(resized.size(), 255));
 }
 
+TEST_CASE("bytes are resized as their floats are") {
+  for (const int64_t channels : {1, 3, 4, 5}) {
+    const Tensor bytes =
+        Converted(Random({2, 5, 31, channels}, 1, DType::kFloat32, 0, 256), DType::kUInt8);
+    for (const int64_t width : {4, 20}) {
+      const auto resized = [&](const Tensor& images) {
+        return Call<"ResizeBilinear">({images, Ints({3, width})}, {{"align_corners", true}});
+      };
+      CHECK(Difference(resized(bytes), resized(Converted(bytes, DType::kFloat32))) == 0);
+    }
+  }
+}
+
 TEST_CASE("float64 transforms of any length agree with their definition") {
   const Attrs wide = {{"Treal", DType::kFloat64}, {"Tcomplex", DType::kComplex128}};
   // Rows that fill vectors and rows that do not; a prime that a quadratic method would never
@@ -199,6 +213,17 @@ TEST_CASE("float64 transforms of any length agree with their definition") {
     }
     CHECK(Difference(Call<"IFFT">({spectrum}), signal) < 1e-13);
     CHECK(Difference(Call<"IRFFT">({half, Ints({n})}, wide), real) < 1e-13);
+  }
+}
+
+TEST_CASE("transforms agree under every instruction set and in both precisions") {
+  for (const Shape& shape : {Shape{1, 1, 420}, Shape{2, 19, 24}, Shape{3, 35, 11}}) {
+    const Tensor signal = NoisySpectrum(shape);
+    const Tensor spectrum = Call<"FFT2D">({signal});
+    ForEachTarget([&] {
+      CHECK(Difference(Call<"FFT2D">({signal}), spectrum) < 1e-12);
+      CHECK(Difference(Call<"FFT2D">({Converted(signal, DType::kComplex64)}), spectrum) < 1e-4);
+    });
   }
 }
 

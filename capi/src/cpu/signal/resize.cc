@@ -77,7 +77,7 @@ float Between(float from, float to, float fraction) {
   return from + step;
 }
 
-// Resizes rows of a decoded photograph linearly. It first lines up the pixels on either side of
+// Shrinks rows of a decoded photograph linearly. It first lines up the pixels on either side of
 // each new one, so that no others are converted and the blending is one long loop.
 class BytePairs {
  public:
@@ -169,7 +169,8 @@ class Resizer {
     const auto resize_rows = [&](int64_t begin, int64_t end) {
       const FloatRows rows(r_.dtype, source, source_row_);
       std::optional<BytePairs> pairs;
-      if (kTaps == 2 && r_.dtype == DType::kUInt8 && r_.channels <= kChannelsAtOnce) {
+      const bool skips_most = r_.source_width > 5 * r_.resized_width;
+      if (kTaps == 2 && skips_most && r_.dtype == DType::kUInt8 && r_.channels <= kChannelsAtOnce) {
         pairs.emplace(std::span(columns_.data(), r_.resized_width), r_.channels, source_row_);
       }
       const int64_t pitch = resized_row_ + kChannelsAtOnce;
