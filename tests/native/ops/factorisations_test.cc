@@ -98,6 +98,16 @@ TEST_CASE("LU, inverse, Cholesky and solves hold at every blocking, on every tar
   });
 }
 
+TEST_CASE("a large float32 Cholesky root is as accurate as float32 allows, or else all NaN") {
+  ForEachTarget([] {
+    const Tensor a = Random({300, 300}, 1);
+    const Tensor gram = Times(a, a, true) * 0.01 + Eye(300, DType::kFloat32);
+    const Tensor root = Call<"Cholesky">({gram});
+    CHECK(Difference(Times(root, root, false, true), gram) < 1e-5);
+    CHECK(std::isnan(Values(Call<"Cholesky">({-gram}))[1]));
+  });
+}
+
 TEST_CASE("a large float32 QR is as accurate as float32 allows, at any scale") {
   ForEachTarget([] {
     for (const double scale : {1.0, 1e-25, 1e25}) {

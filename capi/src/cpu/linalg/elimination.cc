@@ -312,6 +312,7 @@ void Lu<T>::Invert(Block<T> inverse) const {
 
 template void SolveTriangular(Block<double>, Triangle, Block<double>);
 template void SolveTriangular(Block<Complex128>, Triangle, Block<Complex128>);
+template bool FindCholeskyRoot(Block<float>, Block<float>);
 template bool FindCholeskyRoot(Block<double>, Block<double>);
 template bool FindCholeskyRoot(Block<Complex128>, Block<Complex128>);
 template class Lu<double>;

@@ -38,7 +38,21 @@ Block<T> MaybeAdjoint(const MatrixEntry& e) {
   return e.flag("adjoint") ? e.Input<T>(0).Adjoint() : e.Input<T>(0);
 }
 
+// For a large float32 matrix, with the faster float32 products. False if those are too coarse.
+bool FindRootInSinglePrecision(const MatrixEntry& e) {
+  constexpr int64_t kLargestWidened = 256;
+  const Block<double> matrix = e.Input<double>(0);
+  if (!e.is_single() || matrix.rows <= kLargestWidened) return false;
+  const cpu::Matrix<float> input(matrix.rows, matrix.rows);
+  const cpu::Matrix<float> root(matrix.rows, matrix.rows);
+  ConvertBlock(matrix, input);
+  if (!FindCholeskyRoot(input, root)) return false;
+  ConvertBlock(root, e.Output<double>(0));
+  return true;
+}
+
 constexpr auto kCholesky = []<typename T>(const MatrixEntry& e) {
+  if (!kIsComplex<T> && FindRootInSinglePrecision(e)) return;
   if (!FindCholeskyRoot(e.Input<T>(0), e.Output<T>(0))) FillWithNaN(e.Output<T>(0));
 };
 
