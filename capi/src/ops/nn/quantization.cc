@@ -167,7 +167,7 @@ void RoundTripShape(ShapeContext& c) {
   const int64_t bits = BitsOf(c).value_or(1);
   Check(bits >= 1 && bits <= most, "num_bits must be from 1 to {}, got {}", most, bits);
   const Shape bounds = BoundsShape(c, 0);
-  if (c.attr<bool>("range_given") && c.num_inputs() > 1) {
+  if (c.num_inputs() > 1) {
     for (int i = 1; i <= 2; ++i) ExpectShape(c, i, bounds);
   }
   c.SetShape(0, c.shape(0));
