@@ -9,7 +9,7 @@ PEERS="$CACHE/peers"
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 MSBUILDDISABLENODEREUSE=1
 
 NATIVE_PACKAGES=(g++ cmake ninja-build python3 libprotobuf-dev protobuf-compiler libfmt-dev
-  libhwy-dev libeigen3-dev libleveldb-dev libre2-dev catch2 libopenmpi-dev openmpi-bin
+  libhwy-dev libeigen3-dev libleveldb-dev libre2-dev catch2 openmpi-bin mpich
   libfarmhash-dev libgif-dev libjpeg-dev libpng-dev libutf8proc-dev zlib1g-dev)
 BINDING_PACKAGES=(swig default-jdk-headless junit5 libicu-dev dataset-fashion-mnist patchelf
   pkgconf)
@@ -46,13 +46,15 @@ find_conda() {
 
 # conda_environment DIRECTORY PACKAGE...
 conda_environment() {
-  [[ ! -d "$1/conda-meta" ]] || return 0
+  [[ $(cat "$1/requested" 2>/dev/null) != "${*:2}" ]] || return 0
   local conda
   conda=$(find_conda) || fail "${*:2} must come from conda-forge: install micromamba, mamba or conda"
+  rm -rf "$1"
   "$conda" create -y -q -p "$1" --override-channels -c conda-forge "${@:2}" >&2 || {
     rm -rf "$1"
     fail "could not install ${*:2} from conda-forge"
   }
+  echo "${*:2}" >"$1/requested"
 }
 
 install_tensorflow() {
@@ -84,7 +86,7 @@ configure() {
   local generator=()
   [[ -f "$BUILD/CMakeCache.txt" ]] || generator=(-G Ninja)
   cmake -S "$ROOT" -B "$BUILD" "${generator[@]}" --log-level=WARNING -DCAPSTAN_TESTS=ON \
-    -DCAPSTAN_CSHARP=ON -DCAPSTAN_JAVA=ON -DCAPSTAN_MPI=ON -DCAPSTAN_WERROR=ON >&2
+    -DCAPSTAN_CSHARP=ON -DCAPSTAN_JAVA=ON -DCAPSTAN_WERROR=ON >&2
 }
 
 # build [TARGET...]
@@ -104,5 +106,6 @@ run_csharp() {
 run_java() {
   # Before version 18, Java cannot name a file outside ASCII unless the locale allows it.
   LC_ALL=C.UTF-8 "${LAUNCHER[@]}" java --enable-native-access=ALL-UNNAMED \
-    -Dcapstan.library.path="$BUILD/lib" -cp "$BUILD/java/capstan.jar:$BUILD/java/$1" "${@:2}"
+    -Dcapstan.library.path="${CAPSTAN_LIBRARY_PATH:-$BUILD/lib}" \
+    -cp "$BUILD/java/capstan.jar:$BUILD/java/$1" "${@:2}"
 }

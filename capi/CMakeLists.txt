@@ -2,7 +2,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(proto)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+capstan_find_sources(sources src)
 file(GLOB_RECURSE loops CONFIGURE_DEPENDS src/cpu/*.cc)
 set_source_files_properties(${loops} PROPERTIES
   COMPILE_OPTIONS "-fopenmp-simd;$<$<CONFIG:Release>:-O3>")
@@ -15,6 +15,20 @@ set_target_properties(capstan_objects PROPERTIES
 target_include_directories(capstan_objects PUBLIC include src)
 # Arrays of C handles are read in place as arrays of Tensor.
 target_compile_options(capstan_objects PUBLIC -fno-strict-aliasing PRIVATE -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Plain arithmetic then rounds alike on every machine. The vector loops fuse where they say so.
+  target_compile_options(capstan_objects PUBLIC -ffp-contract=off)
+endif()
+if(CAPSTAN_DEPENDENCIES)
+  # A precompiled header must have been made with the options of each file that uses it.
+  target_compile_options(capstan_objects PRIVATE -fopenmp-simd)
+  target_precompile_headers(capstan_objects PRIVATE targets/standard_headers.h <fmt/core.h>
+    <google/protobuf/generated_message_util.h> <google/protobuf/map_field_lite.h>)
+  # The host's threads may still be calling while the process exits.
+  target_compile_options(capstan_objects PRIVATE -fc++-static-destructors=thread-local)
+  target_link_options(capstan_objects INTERFACE
+    $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
+endif()
 target_compile_definitions(capstan_objects PRIVATE CAPSTAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(capstan_objects
   PUBLIC fmt::fmt capstan_proto
@@ -24,20 +38,13 @@ add_library(capstan SHARED)
 add_library(Capstan::capstan ALIAS capstan)
 target_link_libraries(capstan PRIVATE capstan_objects)
 target_include_directories(capstan INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-# nodelete: threads keep caches whose destructors live here, so unloading would crash the host.
-# Bsymbolic: our own calls of TF_* functions must not reach a libtensorflow that the host has loaded.
-target_link_options(capstan PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
-  LINKER:-Bsymbolic $<$<NOT:$<BOOL:${CAPSTAN_SANITIZE}>>:LINKER:-z,defs>)
-set_target_properties(capstan PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-
-if(CAPSTAN_MPI STREQUAL "AUTO")
-  find_package(MPI COMPONENTS C)
-elseif(CAPSTAN_MPI)
-  find_package(MPI REQUIRED COMPONENTS C)
-endif()
-if(MPI_C_FOUND)
-  add_subdirectory(mpi)
-else()
-  message(STATUS "Building without MPI: programs run as one rank, and no test starts two")
+if(WIN32)
+  target_compile_definitions(capstan_objects PRIVATE CAPSTAN_BUILDING_DLL)
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # nodelete: threads keep caches whose destructors live here, so unloading would crash the host.
+  # Bsymbolic: our own calls of TF_* functions must not reach a libtensorflow that the host has loaded.
+  target_link_options(capstan PRIVATE
+    LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
+    LINKER:-Bsymbolic $<$<NOT:$<BOOL:${CAPSTAN_SANITIZE}>>:LINKER:-z,defs>)
+  set_target_properties(capstan PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()

@@ -8,10 +8,6 @@ set(generated ${PROJECT_BINARY_DIR}/install)
 # Dependencies from outside the system's directories must be found again after installing.
 set_target_properties(capstan PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS capstan EXPORT Capstan INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(TARGET capstan_mpi)
-  set_target_properties(capstan_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS capstan_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/capi/include/ TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
   DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/capstan)
@@ -28,6 +24,9 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
 configure_file(${CMAKE_CURRENT_LIST_DIR}/capstan.pc.in ${generated}/capstan.pc @ONLY)
 install(FILES ${generated}/capstan.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
 # TensorFlow keeps some of its C functions in libtensorflow_framework, so programs name that too.
 set(links "")
 foreach(name libtensorflow libtensorflow_framework)

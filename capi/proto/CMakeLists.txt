@@ -1,9 +1,4 @@
 # The messages' generated code. Sources include it as "proto/graph.pb.h".
-# From version 22 it needs Abseil, which only its own package file knows. Debian 12 has no such file.
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf MODULE REQUIRED)
-endif()
 
 file(GLOB protos CONFIGURE_DEPENDS *.proto)
 cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH import_root)
@@ -18,7 +13,7 @@ endforeach()
 # Lite messages cannot read text, so the library also holds their descriptors, as schema.inc.
 file(MAKE_DIRECTORY ${generated_root}/proto)
 add_custom_command(OUTPUT ${generated}
-  COMMAND protobuf::protoc -I ${import_root} --cpp_out=${generated_root}
+  COMMAND ${CAPSTAN_PROTOC} -I ${import_root} --cpp_out=${generated_root}
     --descriptor_set_out=${schema}.bin --include_imports ${protos}
   COMMAND ${CMAKE_COMMAND} -D INPUT=${schema}.bin -D OUTPUT=${schema}.inc
     -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake

@@ -13,6 +13,8 @@ from pathlib import Path
 import headers
 
 HERE = Path(__file__).resolve().parent
+# The bindings' own entry points, which are no part of the C API.
+STUB_PREFIXES = ("CSharp_CapstanfInterop_", "Java_capstan_interop_")
 
 
 def lines(name: str) -> set[str]:
@@ -22,7 +24,8 @@ def lines(name: str) -> set[str]:
 def exported_symbols(library: str) -> set[str]:
     listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     symbols = (line.split()[-1] for line in listing.splitlines())
-    return {name.removesuffix("@@VERS_1.0") for name in symbols} - {"VERS_1.0"}
+    return {name.removesuffix("@@VERS_1.0") for name in symbols
+            if not name.startswith(STUB_PREFIXES)} - {"VERS_1.0"}
 
 
 def op_names(library: str) -> set[str]:

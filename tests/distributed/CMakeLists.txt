@@ -1,6 +1,6 @@
 add_test(NAME distributed.jobs
   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/jobs.py
-    $<TARGET_FILE:distributed_test> $<TARGET_FILE:capstan_mpi>)
+    $<TARGET_FILE:distributed_test>)
 
 set(two_ranks ${PROJECT_SOURCE_DIR}/samples/local-ranks 2)
 set(hosts Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/hosts.py)

@@ -7,7 +7,7 @@ Launchers other than Open MPI's are mocked by the variables that they set.
 import sys
 import unittest
 
-from launching import LOCAL_RANKS, run
+from launching import LOCAL_RANKS, MPICH_LIBRARIES, hiding, run
 
 PROGRAM = sys.argv[1:]
 NO_NETWORK = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
@@ -29,8 +29,10 @@ class HostTest(unittest.TestCase):
         self.assertRegex(self.alone(SLURM_STEP_NUM_TASKS="4", SLURM_PROCID="0"),
                          "FailedPrecondition.*srun started this process as rank 0 of 4.*--mpi=pmix")
 
-    def test_another_mpis_launcher_is_refused(self) -> None:
-        self.assertRegex(self.alone(PMI_RANK="0", PMI_SIZE="2", MPI_LOCALNRANKS="2"),
+    def test_the_launcher_of_an_mpi_that_is_not_installed_is_refused(self) -> None:
+        with hiding(*MPICH_LIBRARIES) as path:
+            output = self.alone(PMI_RANK="0", PMI_SIZE="2", MPI_LOCALNRANKS="2", LD_LIBRARY_PATH=path)
+        self.assertRegex(output,
                          "FailedPrecondition.*MPICH.*rank 0 of 2, but Open MPI.* no other rank")
 
     def test_the_process_outlives_an_mpi_that_cannot_start(self) -> None:

@@ -1,18 +1,17 @@
-"""How jobs start and end. The arguments are the native test program and libcapstan_mpi."""
+"""How jobs start and end. The argument is the native test program."""
 
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from launching import LOCAL_RANKS, run
+from launching import LOCAL_RANKS, MPICH_LIBRARIES, hiding, run
 
-PROGRAM, MPI_LIBRARY = sys.argv[1], Path(sys.argv[2])
+PROGRAM = sys.argv[1]
 
 
 def two_ranks(tags: str, **variables: str) -> tuple[int, str]:
-    return run([LOCAL_RANKS, "2", PROGRAM, tags], LD_LIBRARY_PATH=str(MPI_LIBRARY.parent),
-               **variables)
+    return run([LOCAL_RANKS, "2", PROGRAM, tags], **variables)
 
 
 class JobTest(unittest.TestCase):
@@ -23,6 +22,10 @@ class JobTest(unittest.TestCase):
 
     def test_collectives_and_training_are_right_on_two_ranks(self) -> None:
         self.assert_passes(two_ranks("[all],[ranks]"))
+
+    def test_they_are_right_with_mpich_too(self) -> None:
+        self.assert_passes(run(["mpiexec.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "2",
+                                PROGRAM, "[all],[ranks]"], UCX_TLS="self,posix"))
 
     def test_joining_leaves_the_host_alone(self) -> None:
         self.assert_passes(two_ranks("[joining]"))
@@ -51,19 +54,14 @@ class JobTest(unittest.TestCase):
                 self.assertEqual(len(list(Path(directory).glob(f"{rank}/*tfevents*"))), 2)
 
     def test_without_mpi_one_rank_runs_and_two_say_what_to_install(self) -> None:
-        with tempfile.TemporaryDirectory() as directory:
-            # The loader meets these before the system's, and cannot load them.
-            for name in ("libmpi.so", "libmpi.so.40"):
-                Path(directory, name).touch()
-            broken = f"{directory}:{MPI_LIBRARY.parent}"
-            self.assert_passes(run([PROGRAM, "arguments that*"], LD_LIBRARY_PATH=broken))
-            for path, culprit in ((broken, "libmpi.so"), (directory, MPI_LIBRARY.name)):
-                status, output = run([PROGRAM, "[ending]"], LD_LIBRARY_PATH=path,
-                                     OMPI_COMM_WORLD_SIZE="2", OMPI_COMM_WORLD_RANK="0")
-                self.assertEqual(status, 1, output)
-                # Catch2 wraps long lines anywhere.
-                self.assertRegex("".join(output.split()),
-                                 f"cannotbeloaded:[^:]*{culprit}.*aptinstallopenmpi-bin")
+        with hiding("libmpi.so.40", *MPICH_LIBRARIES) as path:
+            self.assert_passes(run([PROGRAM, "arguments that*"], LD_LIBRARY_PATH=path))
+            status, output = run([PROGRAM, "[ending]"], LD_LIBRARY_PATH=path,
+                                 OMPI_COMM_WORLD_SIZE="2", OMPI_COMM_WORLD_RANK="0")
+        self.assertEqual(status, 1, output)
+        # Catch2 wraps long lines anywhere.
+        self.assertRegex("".join(output.split()),
+                         "cannotbeloaded:[^:]*libmpi.so.*aptinstallopenmpi-bin")
 
 
 if __name__ == "__main__":

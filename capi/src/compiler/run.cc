@@ -1,16 +1,15 @@
 #include "compiler/run.h"
 
 #include <atomic>
-#include <cstdlib>
 
 #include "compiler/compile.h"
+#include "platform/process.h"
 
 namespace capstan {
 namespace {
 
 Compilation FromEnvironment() {
-  const char* text = std::getenv("CAPSTAN_OPTIMIZE");
-  const std::string_view choice = text != nullptr ? text : "";
+  const std::string choice = EnvironmentVariable("CAPSTAN_OPTIMIZE").value_or("");
   if (choice == "never") return Compilation::kNever;
   if (choice == "always") return Compilation::kAlways;
   Check(choice.empty(), "CAPSTAN_OPTIMIZE must be 'never' or 'always', got '{}'", choice);

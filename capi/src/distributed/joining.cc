@@ -7,17 +7,15 @@
 #include "core/error.h"
 #include "distributed/timeout.h"
 #include "platform/launch.h"
-#include "platform/loading.h"
 #include "platform/process.h"
 #include "platform/threads.h"
 
 namespace capstan::distributed {
 namespace {
 
-constexpr char kLibraryName[] = "libcapstan_mpi.so";
 constexpr std::string_view kUseOwnLauncher =
-    "Start the program with that MPI's own mpirun or with srun --mpi=pmix, or build Capstan with "
-    "the launcher's MPI";
+    "Start the program with that MPI's own mpirun or with srun --mpi=pmix, or put the launcher's "
+    "MPI on the library path";
 
 [[noreturn]] void FailToJoin(Code code, std::string_view problem, std::string_view cure) {
   const Launch& launch = ThisLaunch();
@@ -45,18 +43,17 @@ void ConfigureMpi() {
   SetEnvironmentDefault("OMPI_MCA_ess_singleton_isolated", "1");
 }
 
+// Never destroyed: the process may exit while a thread is still in Start.
 Transport& LoadTransport() {
-  // Open MPI's plugins look for its symbols in the global scope.
   std::string reason;
-  void* entry = LoadSymbol(kLibraryName, kTransportSymbol, reason);
-  if (entry == nullptr) {
+  const std::optional<Mpi> mpi =
+      Mpi::Load(ThisLaunch().suits_mpich ? Mpi::Family::kMpich : Mpi::Family::kOpenMpi, reason);
+  if (!mpi) {
     FailToJoin(Code::kFailedPrecondition, "MPI cannot be loaded: " + reason,
-               fmt::format("Install Open MPI (on Debian and Ubuntu: apt install openmpi-bin), and "
-                           "keep {} beside libcapstan. A build from source makes that file only "
-                           "if libopenmpi-dev is installed",
-                           kLibraryName));
+               "Install Open MPI or MPICH (on Debian and Ubuntu: apt install openmpi-bin), or put "
+               "its folder on the library path");
   }
-  return *reinterpret_cast<Transport* (*)()>(entry)();
+  return *new Transport(*mpi);
 }
 
 // MPI's start cannot be interrupted, so it gets a thread that can be left behind.
@@ -96,7 +93,7 @@ Membership JoinLaunchedRanks() {
   Transport& transport = LoadTransport();
   Membership joined = {&transport};
   const char* reason = StartInTime(transport);
-  if (reason == nullptr) reason = transport.Join(&Timeout(), &joined.rank, &joined.size);
+  if (reason == nullptr) reason = transport.Join(&joined.rank, &joined.size);
   if (transport.HasTimedOut()) FailToWait(launch.rank, "their first distributed call");
   if (reason != nullptr) {
     FailToJoin(Code::kUnavailable, fmt::format("{} could not start: {}", transport.Name(), reason),

@@ -6,7 +6,8 @@
 #include <system_error>
 #include <vector>
 
-// The operating system's file calls. Paths are UTF-8, with forward slashes. Errors are std::errc's.
+// The operating system's file calls. Paths are UTF-8, with forward slashes. An error equals one
+// of std::errc's.
 
 namespace capstan::os {
 
@@ -24,6 +25,11 @@ struct FileStatus {
   int64_t written = 0;    // Nanoseconds since 1970.
   int64_t changed = 0;    // The same, but renaming or linking it counts too.
 };
+
+// The form that all else expects, of a path as this system's users write it.
+std::string PortablePath(std::string path);
+// Whether it names a root or a drive.
+bool IsAbsolute(std::string_view path);
 
 enum class OpenMode : uint8_t { kRead, kReplace, kAppend };
 

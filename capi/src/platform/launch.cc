@@ -83,7 +83,8 @@ Launch FindLauncher() {
 
 Launch ReadLaunch() {
   if (EnvironmentVariable("CAPSTAN_DISTRIBUTED") == "0") return {};
-  const Launch launch = FindLauncher();
+  Launch launch = FindLauncher();
+  launch.suits_mpich = !IsSet("OMPI_COMM_WORLD_SIZE") && !IsSet("PMIX_RANK");
   return launch.size == 1 ? Launch() : launch;
 }
 

@@ -11,11 +11,12 @@ struct Launch {
 
   const char* launcher = "";  // Its name, for messages.
   int rank = 0;
-  int size = 1;            // Some launchers tell this to MPI alone.
-  int local_size = 1;      // The ranks on this machine.
-  bool bound = false;      // Whether the affinity mask was narrowed for this rank.
-  int shared_cores = 0;    // What this machine's ranks were given together, if that is known.
-  bool serves_mpi = true;  // Whether some MPI could find the other ranks.
+  int size = 1;              // Some launchers tell this to MPI alone.
+  int local_size = 1;        // The ranks on this machine.
+  bool bound = false;        // Whether the affinity mask was narrowed for this rank.
+  int shared_cores = 0;      // What this machine's ranks were given together, if that is known.
+  bool serves_mpi = true;    // Whether some MPI could find the other ranks.
+  bool suits_mpich = false;  // Whether it is made for MPICH and its kin, rather than for Open MPI.
 };
 
 Launch ReadLaunch();

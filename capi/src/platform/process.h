@@ -16,6 +16,7 @@ void SetEnvironmentDefault(const char* name, const char* value);
 
 // Each returns whether the handlers could be registered. Any of a fork's may be null.
 bool CallAroundFork(void (*before)(), void (*in_parent)(), void (*in_child)());
+// For one handler only. Where the system does not tell the status, it is 0.
 bool CallAtExit(void (*handler)(int exit_status, void* argument), void* argument);
 
 // Puts back, when it ends, the handlers that the host had for faults and for requests to stop.

@@ -211,7 +211,7 @@ TEST_CASE_METHOD(TestGraph, "Reference variables keep their values from run to r
   const TF_Output w = AddVariable(*this, "w", 2);
   const TF_Output read = Add("Identity", {w});
   const TF_Output value = Input("value");
-  CHECK(TF_OperationOutputType(w) == 100 + TF_FLOAT);
+  CHECK(static_cast<int>(TF_OperationOutputType(w)) == 100 + TF_FLOAT);
   const TF_Output is_set = Add("Cast", {Add("IsVariableInitialized", {w})},
                                [](auto* node) { TF_SetAttrType(node, "DstT", TF_FLOAT); });
   CHECK(Run({is_set}) == Floats{0});

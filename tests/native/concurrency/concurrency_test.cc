@@ -1,15 +1,13 @@
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
-#include <fstream>
 #include <mutex>
 #include <random>
 #include <thread>
 
 #include "concurrency/workshop.h"
 #include "support/catch.h"
+#include "support/system.h"
 
 namespace capstan::testing {
 namespace {
@@ -28,12 +26,6 @@ void OnThreads(const std::function<void(int)>& body) {
   threads.reserve(kThreads);
   for (int i = 0; i < kThreads; ++i) threads.emplace_back(body, i);
   for (std::thread& thread : threads) thread.join();
-}
-
-int64_t ResidentBytes() {
-  int64_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
 }
 
 // Ten rounds of new threads. Gives how much the process grew after the second.
@@ -97,8 +89,7 @@ TEST_CASE("objects may be released in any order, on any threads at once") {
 }
 
 TEST_CASE("a process exits cleanly with nothing released and its threads still at work") {
-  const std::string command = "/proc/" + std::to_string(getpid()) + "/exe [abandon]";
-  for (int run = 0; run < 3; ++run) CHECK(std::system(command.c_str()) == 0);
+  for (int run = 0; run < 3; ++run) CHECK(RunTestsInAChild("[abandon]") == 0);
 }
 
 TEST_CASE("the process that the test above starts", "[.abandon]") {

@@ -1,6 +1,5 @@
 #include <chrono>
 #include <cstring>
-#include <fstream>
 #include <latch>
 #include <mutex>
 #include <thread>
@@ -9,6 +8,7 @@
 #include "core/allocator.h"
 #include "platform/memory.h"
 #include "support/catch.h"
+#include "support/system.h"
 
 // The sanitizers' builds have no pool.
 #ifndef CAPSTAN_SANITIZE
@@ -17,15 +17,6 @@ namespace capstan::testing {
 namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
-
-int64_t ResidentBytes() {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word && word != "RssAnon:";) {
-  }
-  int64_t kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes << 10;
-}
 
 // Holds `count` blocks at once, and frees them. False if two of them overlapped.
 bool Use(size_t count, size_t bytes) {
@@ -59,9 +50,11 @@ class SmallContainer {
 // Threads that each fill their cache, and then stay without making a call.
 class QuietThreads {
  public:
-  explicit QuietThreads(int count) : filled_(count) {
+  explicit QuietThreads(int count) : started_(count), filled_(count) {
     for (int i = 0; i < count; ++i) {
       threads_.emplace_back([this] {
+        started_.count_down();
+        measured_.wait();
         {
           const std::lock_guard lock(turn_);
           Use(128, 16 << 10);
@@ -71,6 +64,9 @@ class QuietThreads {
         Use(128, 16 << 10);
       });
     }
+    started_.wait();
+    resident_before_ = ResidentBytes();
+    measured_.count_down();
     filled_.wait();
   }
   ~QuietThreads() {
@@ -78,8 +74,14 @@ class QuietThreads {
     for (std::thread& thread : threads_) thread.join();
   }
 
+  // With the threads themselves, which take a megabyte each under Wine, but with no caches.
+  int64_t resident_before() const { return resident_before_; }
+
  private:
+  int64_t resident_before_ = 0;
   std::mutex turn_;
+  std::latch started_;
+  std::latch measured_{1};
   std::latch filled_;
   std::latch released_{1};
   std::vector<std::thread> threads_;
@@ -87,7 +89,7 @@ class QuietThreads {
 
 }  // namespace
 
-TEST_CASE("ever new sizes keep the process within its memory limit") {
+TEST_CASE("ever new sizes keep the process within its memory limit", "[memory]") {
   const SmallContainer container(64 * kMebibyte);
   const int64_t before = ResidentBytes();
   for (size_t bytes = 4 << 10; bytes < 12 * kMebibyte; bytes += bytes / 4) {
@@ -107,17 +109,17 @@ TEST_CASE("a loop keeps its blocks beside a model that takes most of the memory"
   }
 }
 
-TEST_CASE("many threads' caches keep to a share of a small container") {
+TEST_CASE("many threads' caches keep to a share of a small container", "[memory]") {
   const SmallContainer container(64 * kMebibyte);
-  const int64_t before = ResidentBytes();
   const QuietThreads threads(60);
-  CHECK(ResidentBytes() - before < 24 * kMebibyte);
+  CHECK(ResidentBytes() - threads.resident_before() < 24 * kMebibyte);
 }
 
-TEST_CASE("idle memory goes back unasked, that of quiet threads too, and what is in use stays") {
+TEST_CASE("idle memory goes back unasked, that of quiet threads too, and what is in use stays",
+          "[memory]") {
   TrimPool();
-  const int64_t before = ResidentBytes();
   const QuietThreads threads(40);
+  const int64_t before = threads.resident_before();
   Use(20, kMebibyte);
   Use(20'000, 1000);
   REQUIRE(ResidentBytes() - before > 80 * kMebibyte);

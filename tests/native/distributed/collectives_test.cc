@@ -1,9 +1,6 @@
 // Every rank runs these. Those tagged [ranks] need mpirun, and the others hold for one rank too.
 
-#include <unistd.h>
-
 #include <cmath>
-#include <csignal>
 #include <thread>
 
 #include "capstan/distributed.h"
@@ -164,22 +161,6 @@ TEST_CASE("ranks that disagree all get the error, and can go on", "[.ranks]") {
 
 // tests/distributed/jobs.py starts each of the rest as a job of its own.
 
-TEST_CASE("joining leaves the fault handlers alone, and shares the cores", "[.joining]") {
-  const auto handler = [](int signal) {
-    struct sigaction action = {};
-    sigaction(signal, nullptr, &action);
-    return action.sa_handler;
-  };
-  std::signal(SIGSEGV, SIG_DFL);
-  const auto before = handler(SIGABRT);
-  // MPI starts on a thread that is gone by the time it finishes.
-  std::thread(Size).join();
-  CHECK(handler(SIGSEGV) == SIG_DFL);
-  CHECK(handler(SIGABRT) == before);
-  CHECK(cpu::ThreadCount() <=
-        std::max<int>(1, static_cast<int>(std::thread::hardware_concurrency()) / Size()));
-}
-
 TEST_CASE("a rank that has ended is an error to the others", "[.ending]") {
   if (Rank() == 1) return;
   for (int i = 0; i < 2; ++i) {
@@ -189,7 +170,7 @@ TEST_CASE("a rank that has ended is an error to the others", "[.ending]") {
 
 TEST_CASE("one rank fails while another is busy", "[.failing]") {
   if (Rank() == 1) std::exit(3);
-  pause();
+  std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 }  // namespace capstan::testing

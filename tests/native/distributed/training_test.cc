@@ -238,6 +238,7 @@ TEST_CASE("sharded batches in order hold each example once, and are as many on e
 
 // tests/distributed/jobs.py runs this twice. The first time, rank 1 is killed after a checkpoint.
 TEST_CASE("training resumes from the checkpoint that only rank 0 has", "[.resuming]") {
+  constexpr int kKillSignal = 9;
   const std::string directory = JoinPath(ScratchDirectory(), std::to_string(Rank()));
   const std::string prefix = JoinPath(directory, "checkpoint");
   const auto writer = New<SummaryWriter>();
@@ -264,7 +265,7 @@ TEST_CASE("training resumes from the checkpoint that only rank 0 has", "[.resumi
     learner.Step(BatchFor(step, true));
     WriteScalar(EmptyFrame(), {writer->NewHandle(), "step", Int(step), Int(step)});
     if (step == 2 && Rank() == 0) SaveCheckpoint(prefix, keys, state);
-    if (step == 4 && start == 0 && Rank() == 1) std::raise(SIGKILL);
+    if (step == 4 && start == 0 && Rank() == 1) std::raise(kKillSignal);
   }
   writer->Flush();
   writer->Close();

@@ -1,11 +1,9 @@
 // tests/distributed/jobs.py starts each hidden test here as a job of its own.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <ctime>
 #include <future>
+#include <thread>
 
 #include "distributed/job.h"
 #include "distributed/timeout.h"
@@ -55,7 +53,7 @@ TEST_CASE("a rank that stops in the middle of a call is an error to the others",
   const Tensor values = Tensor::Zeros(DType::kFloat32, {1 << 20});
   {
     const Exchange exchange([] { return "a long sum"; });
-    if (Rank() == 1) pause();
+    if (Rank() == 1) std::this_thread::sleep_for(std::chrono::hours(1));
     SetTimeout(0.2);
     CHECK_THROWS_WITH(exchange.Sum(values),
                       ContainsSubstring("waited 0.2 s") && ContainsSubstring("a long sum"));
@@ -65,7 +63,7 @@ TEST_CASE("a rank that stops in the middle of a call is an error to the others",
 
 TEST_CASE("a rank that waits for another's part leaves its core free", "[.ranks]") {
   const Exchange exchange([] { return "a late sum"; });
-  if (Rank() == 1) usleep(500'000);
+  if (Rank() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(500));
   const std::clock_t before = std::clock();
   exchange.Sum(Tensor::Zeros(DType::kFloat32, {1000}));
   CHECK(std::clock() - before < CLOCKS_PER_SEC / 5);
@@ -74,18 +72,8 @@ TEST_CASE("a rank that waits for another's part leaves its core free", "[.ranks]
 TEST_CASE("a rank that has ended lets another work on for longer than the timeout", "[.last]") {
   Barrier();
   SetTimeout(0.05);
-  if (Rank() == 0) usleep(500'000);
+  if (Rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(500));
   CHECK(distributed::Size() == 2);
-}
-
-TEST_CASE("a forked child cannot take its parent's turn", "[.ranks]") {
-  Barrier();
-  const pid_t child = fork();
-  if (child == 0) _exit(FailureOf(Barrier).find("forked child") == std::string::npos ? 1 : 0);
-  int status = -1;
-  waitpid(child, &status, 0);
-  CHECK(status == 0);
-  Barrier();
 }
 
 TEST_CASE("calls that overlap on two threads are an error on every rank", "[.ranks]") {

@@ -23,10 +23,10 @@ class FileFaults {
 
   // Returns how many calls `body` made.
   static int During(const std::function<void()>& body, Fault fault) {
-    fault_ = std::move(fault);
+    Current() = std::move(fault);
     count_ = 0;
     body();
-    fault_ = nullptr;
+    Current() = nullptr;
     return count_;
   }
 
@@ -35,18 +35,23 @@ class FileFaults {
     if (call == os::FileCall::kLink && !has_links_) {
       return std::make_error_code(std::errc::operation_not_permitted);
     }
-    if (Fault fault = std::exchange(fault_, nullptr)) {
+    if (Fault fault = std::exchange(Current(), nullptr)) {
       const std::error_code error = fault(call, count_++);
-      fault_ = std::move(fault);
+      Current() = std::move(fault);
       if (error) return error;
     }
     // This is how a file system says that it needs no syncing.
-    return call == os::FileCall::kSync ? std::make_error_code(std::errc::invalid_argument)
+    return call == os::FileCall::kSync ? std::make_error_code(std::errc::operation_not_supported)
                                        : std::error_code();
   }
 
+  // Not a member, since Clang for Windows cannot link one that has a constructor.
+  static Fault& Current() {
+    thread_local Fault fault;
+    return fault;
+  }
+
   static inline bool has_links_ = true;
-  static inline thread_local Fault fault_;
   static inline thread_local int count_ = 0;
 };
 

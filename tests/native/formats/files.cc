@@ -1,20 +1,24 @@
 #include "formats/files.h"
 
 #include <google/protobuf/util/json_util.h>
-#include <unistd.h>
 
-#include <cstdlib>
+#include <atomic>
 
 #include "core/tstring.h"
+#include "platform/process.h"
+#include "support/system.h"
 
 namespace capstan::testing {
 
 TemporaryDirectory::TemporaryDirectory() {
-  const char* parent = std::getenv("TMPDIR");
-  // In memory if possible: on a busy disk, the thousands of saves here take minutes.
-  if (parent == nullptr) parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
-  path_ = JoinPath(parent, "capstan-test-XXXXXX");
-  REQUIRE(mkdtemp(path_.data()) != nullptr);
+  static std::atomic<int> count = 0;
+  std::error_code error;
+  do {
+    path_ = JoinPath(FolderForTemporaryFiles(),
+                     fmt::format("capstan-test-{}-{}", ProcessId(), count++));
+    error = os::MakeDirectory(path_);
+  } while (error == std::errc::file_exists);
+  CheckPath(error, "create", path_);
 }
 
 std::string Contents(const std::string& path) { return File::Open(path).ReadAll(1 << 30); }

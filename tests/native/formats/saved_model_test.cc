@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <random>
 
 #include "autodiff/custom_gradient.h"
@@ -279,10 +277,14 @@ TEST_CASE("loading a model reaches no file outside its directory") {
   std::string reason = "outside the";
   SECTION("by a relative name") { WriteTextModel(path, "../../outside.txt"); }
   SECTION("by an absolute name") { WriteTextModel(path, outside); }
+#ifdef _WIN32
+  SECTION("by a name with backslashes") { WriteTextModel(path, R"(..\\..\\outside.txt)"); }
+#else
   SECTION("by a link") {
     WriteTextModel(path, "link");
-    REQUIRE(symlink(outside.c_str(), (path + "/assets/link").c_str()) == 0);
+    REQUIRE(!os::MakeSymbolicLink(outside, path + "/assets/link"));
   }
+#endif
   SECTION("by an init op that reads") {
     WriteTextModel(path, "words.txt", constant + "node { name: 'init' op: 'ReadFile' input: 'c' }");
   }

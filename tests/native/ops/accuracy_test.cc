@@ -14,6 +14,15 @@ namespace {
 
 using Exact = long double;
 
+// MinGW's long forms use the x87's short pi, and are wrong for large angles.
+template <Exact (*kLong)(Exact), double (*kDouble)(double)>
+Exact OfAngle(Exact x) {
+#ifdef _WIN32
+  if (std::abs(x) > 3) return kDouble(static_cast<double>(x));
+#endif
+  return kLong(x);
+}
+
 Tensor Run(std::string_view op, const Tensors& inputs) { return CallFirst(GetOp(op), inputs, {}); }
 
 double UnitsInLastPlace(double got, long double exact, DType dtype) {
@@ -66,9 +75,9 @@ const struct {
     {"Erfinv", InverseErf, 3.5, 4},
     {"Lgamma", lgammal, 0.6, std::nullopt},
     {"Atan", atanl, 3, 2.5},
-    {"Sin", sinl, 2, 2},
-    {"Cos", cosl, 2, 2},
-    {"Tan", tanl, 3.5, 3.5},
+    {"Sin", OfAngle<sinl, sin>, 2, 2},
+    {"Cos", OfAngle<cosl, cos>, 2, 2},
+    {"Tan", OfAngle<tanl, tan>, 3.5, 3.5},
     {"Asin", asinl, 3, 3},
     {"Acos", acosl, 1.5, 1.5},
     {"Sinh", sinhl, 2.5, 2.5},

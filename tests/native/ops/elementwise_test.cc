@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 #include <random>
 
 #include "core/dispatch.h"
@@ -253,7 +254,7 @@ TEST_CASE("special functions finish for extreme arguments") {
     return Value(Run("Zeta", {Make(x, DType::kFloat64), Make(q, DType::kFloat64)}));
   };
   // The sum of 1 / (k + 1/2)^2 over all integers k is pi^2.
-  CHECK(zeta(2, -1e15 + 0.5) == Approx(M_PI * M_PI));
+  CHECK(zeta(2, -1e15 + 0.5) == Approx(std::numbers::pi * std::numbers::pi));
   CHECK(zeta(3, -64.25) == Approx(zeta(3, -63.25) + std::pow(-64.25, -3)).epsilon(1e-12));
   const Numbers extremes = {NAN,    -INFINITY, -1e300, -1e15 + 0.5, -1,      0,
                             1e-300, 1,         3,      1e300,       INFINITY};

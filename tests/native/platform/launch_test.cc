@@ -1,11 +1,11 @@
 #include "platform/launch.h"
 
-#include <cstdlib>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "support/catch.h"
+#include "support/system.h"
 
 namespace capstan::testing {
 namespace {
@@ -15,10 +15,10 @@ Launch LaunchWith(const std::string& variables) {
   std::istringstream text(variables);
   std::vector<std::string> names;
   for (std::string name, value; std::getline(text >> std::ws, name, '=') && text >> value;) {
-    setenv(names.emplace_back(name).c_str(), value.c_str(), 1);
+    SetVariable(names.emplace_back(name), value);
   }
   const Launch launch = ReadLaunch();
-  for (const std::string& name : names) unsetenv(name.c_str());
+  for (const std::string& name : names) SetVariable(name, "");
   return launch;
 }
 

@@ -1,8 +1,5 @@
 // Past each limit comes a quick refusal, and below it nothing recurses without bound.
 
-#include <pthread.h>
-#include <sys/resource.h>
-
 #include "core/allocator.h"
 #include "formats/tensorflow/graph_def/import.h"
 #include "formats/tensorflow/message.h"
@@ -12,6 +9,7 @@
 #include "runtime/context.h"
 #include "support/catch.h"
 #include "support/programs.h"
+#include "support/system.h"
 #include "support/tensors.h"
 
 namespace capstan::testing {
@@ -23,29 +21,16 @@ constexpr int kLongChain = 20'000;
 // processor time. Gives the message of its error, if any.
 std::string Capped(const std::function<void()>& body) {
 #ifndef CAPSTAN_SANITIZE  // Sanitizers reserve terabytes, and take their time.
-  const rlimit memory = {size_t{1} << 30, RLIM_INFINITY};
-  const rlimit seconds = {60, RLIM_INFINITY};
-  REQUIRE(setrlimit(RLIMIT_DATA, &memory) + setrlimit(RLIMIT_CPU, &seconds) == 0);
+  CapThisProcess();
 #endif
   std::string message;
-  std::function<void()> guarded = [&] {
+  RunOnStackOf(size_t{512} << 10, [&] {
     try {
       body();
     } catch (const Error& error) {
       message = error.what();
     }
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, size_t{512} << 10);
-  const auto run = [](void* function) -> void* {
-    (*static_cast<std::function<void()>*>(function))();
-    return nullptr;
-  };
-  pthread_t thread = {};
-  REQUIRE(pthread_create(&thread, &attributes, run, &guarded) == 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
+  });
   return message;
 }
 
@@ -78,7 +63,7 @@ TEST_CASE("a rank above 254 is refused, eagerly and in a trace") {
   CHECK_THAT(Capped([&] { Traces(doubling, Make({1, 1}, {0})); }), ContainsSubstring("254"));
 }
 
-TEST_CASE("an allocation that cannot be met is refused, and later ops work") {
+TEST_CASE("an allocation that cannot be met is refused, and later ops work", "[memory]") {
   const auto fill = [](int64_t count) {
     return Call<"Fill">({Ints({count}, DType::kInt64), Make(1)});
   };

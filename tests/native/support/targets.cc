@@ -28,6 +28,9 @@ class TargetScope {
 }  // namespace
 
 void ForEachVectorTarget(const std::function<void()>& test) {
+#ifdef HWY_COMPILE_ONLY_STATIC
+  return test();
+#endif
   const int64_t supported = hwy::SupportedTargets();
   cpu::LoopFn previous = nullptr;
   // Those that cpu/simd/simd.h has the library compiled for.

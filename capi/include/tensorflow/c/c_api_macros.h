@@ -2,7 +2,9 @@
 #ifndef TENSORFLOW_C_C_API_MACROS_H_
 #define TENSORFLOW_C_C_API_MACROS_H_
 
-#if defined(SWIG) || !defined(__GNUC__)
+#if defined(CAPSTAN_BUILDING_DLL)
+#define TF_CAPI_EXPORT __declspec(dllexport)
+#elif defined(SWIG) || defined(_WIN32) || !defined(__GNUC__)
 #define TF_CAPI_EXPORT
 #else
 #define TF_CAPI_EXPORT __attribute__((visibility("default")))

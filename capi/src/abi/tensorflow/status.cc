@@ -34,7 +34,9 @@ Code CodeOfErrno(int number) {
     case EBADF:
       return Code::kFailedPrecondition;
     case ENOSPC:
+#ifdef EDQUOT
     case EDQUOT:
+#endif
     case EMFILE:
     case ENFILE:
     case ENOMEM:

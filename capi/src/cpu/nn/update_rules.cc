@@ -11,6 +11,9 @@
 #include "cpu/threads/parallel.h"
 
 // The loops are plain C++, which the compiler vectorises for each of Highway's targets.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"  // Not those on complex numbers.
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {

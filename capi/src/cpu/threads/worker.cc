@@ -61,13 +61,13 @@ void Worker::Offer(Task task, void* job, int seat) {
   task_ = task;
   job_ = job;
   seat_ = seat;
-  if (phase_.exchange(kOffered) == kAsleep) phase_.notify_all();
+  if (phase_.exchange(kOffered) == kAsleep) WakeAll(phase_);
 }
 
 void Worker::Dismiss() {
   const auto is_done = [this] { return phase_.load(std::memory_order_acquire) != kWorking; };
   if (!Move(kOffered, kWatching) && !SpinUntil(is_done, kPatience) && Move(kWorking, kAwaited)) {
-    phase_.wait(kAwaited);
+    SleepWhile(phase_, kAwaited);
   }
   hired_.store(false, std::memory_order_release);
 }
@@ -77,10 +77,10 @@ void Worker::Serve() {
   std::fesetenv(FE_DFL_ENV);
   const auto has_offer = [this] { return phase_.load(std::memory_order_relaxed) == kOffered; };
   while (true) {
-    if (!SpinUntil(has_offer, kWatchTime) && Move(kWatching, kAsleep)) phase_.wait(kAsleep);
+    if (!SpinUntil(has_offer, kWatchTime) && Move(kWatching, kAsleep)) SleepWhile(phase_, kAsleep);
     if (!Move(kOffered, kWorking)) continue;
     task_(job_, seat_);
-    if (phase_.exchange(kWatching) == kAwaited) phase_.notify_all();
+    if (phase_.exchange(kWatching) == kAwaited) WakeAll(phase_);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <cerrno>
 #include <charconv>
-#include <filesystem>
+#include <ranges>
 
 #include "formats/files/confinement.h"
 
@@ -24,12 +24,15 @@ Code CodeOfErrno(int error) {
     case EROFS:
       return Code::kPermissionDenied;
     case ENOSPC:
+#ifdef EDQUOT
     case EDQUOT:
+#endif
     case EFBIG:
     case EMFILE:
     case ENFILE:
     case ENOMEM:
       return Code::kResourceExhausted;
+    case EBUSY:
     case EISDIR:
     case ENOTDIR:
     case ENOTEMPTY:
@@ -88,7 +91,8 @@ void AddFilesUnder(const std::string& path, const std::string& prefix,
 }  // namespace
 
 void FailOnPath(std::string_view verb, const std::string& path, std::error_code error) {
-  Fail(CodeOfErrno(error.value()), "cannot {} '{}': {}", verb, path, error.message());
+  Fail(CodeOfErrno(error.default_error_condition().value()), "cannot {} '{}': {}", verb, path,
+       error.message());
 }
 
 bool CheckPathIfPresent(std::error_code error, std::string_view verb, const std::string& path) {
@@ -105,10 +109,11 @@ std::string LocalPath(std::string_view path_or_url) {
     std::string_view rest = path_or_url.substr(scheme.size() + 1);
     if (rest.starts_with("//")) {
       const std::string_view host = rest.substr(2, rest.find('/', 2) - 2);
-      Check(host.empty() || host == "localhost",
+      const bool is_drive = os::IsAbsolute(host);
+      Check(host.empty() || host == "localhost" || is_drive,
             "'{}' names the host '{}': a local file's URL is file:// and then an absolute path",
             path, host);
-      rest.remove_prefix(2 + host.size());
+      rest.remove_prefix(is_drive ? 2 : 2 + host.size());
     }
     path = PercentDecoded(rest);
   } else if (!scheme.empty()) {
@@ -118,7 +123,7 @@ std::string LocalPath(std::string_view path_or_url) {
          scheme, path);
   }
   Check(path.find('\0') == path.npos, "the path '{}' goes on after a NUL byte", path.c_str());
-  return path;
+  return os::PortablePath(std::move(path));
 }
 
 std::string JoinPath(std::string_view directory, std::string_view name) {
@@ -149,10 +154,16 @@ std::string RealPath(const std::string& path) {
     missing.insert(0, "/" + BaseNameOf(present));
     present = DirectoryOf(present);
   }
-  if (missing.empty()) return real;
-  return std::filesystem::path(JoinPath(real, missing.substr(1)))
-      .lexically_normal()
-      .generic_string();
+  // By hand, since std::filesystem would take the bytes to be in Windows's code page.
+  for (const auto part : std::views::split(missing, '/')) {
+    const std::string_view name(part.begin(), part.end());
+    if (name == "..") {
+      if (real.find('/') != real.npos) real = DirectoryOf(real);
+    } else if (!name.empty() && name != ".") {
+      real = JoinPath(real, name);
+    }
+  }
+  return real;
 }
 
 std::optional<os::FileStatus> StatusOf(const std::string& path) { return Examine(path, false); }

@@ -58,7 +58,7 @@ std::string Snapshot::Locate(const std::string& name) const {
   // A relative link means what it meant in its own place.
   std::string target;
   CheckPath(os::ReadLink(earlier, target), "read", earlier);
-  return target.starts_with('/') ? target : JoinPath(DirectoryOf(path), target);
+  return os::IsAbsolute(target) ? target : JoinPath(DirectoryOf(path), target);
 }
 
 std::set<std::string> Snapshot::FilesIn(const std::string& folder) const {

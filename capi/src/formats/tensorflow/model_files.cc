@@ -29,8 +29,9 @@ std::string Braced(const Tags& tags) {
 }
 
 bool StaysInside(const std::string& name) {
-  return !name.empty() && name[0] != '/' && name.find('\0') == name.npos &&
-         ("/" + name + "/").find("/../") == name.npos;
+  const std::string path = os::PortablePath(name);
+  return !path.empty() && !os::IsAbsolute(path) && path.find('\0') == path.npos &&
+         ("/" + path + "/").find("/../") == path.npos;
 }
 
 std::string LocalModelPath(const std::string& path) {

@@ -5,7 +5,11 @@
 #include "tensorflow/c/c_api.h"
 
 // Gives a function another's symbol, so that it can have a wider result than the header declares.
+#ifdef __APPLE__
+#define CAPSTAN_EXPORTED_AS(name) __asm__("_" #name)
+#else
 #define CAPSTAN_EXPORTED_AS(name) __asm__(#name)
+#endif
 
 // A TF_Operation* is the address of a visible Node of a TF_Graph.
 

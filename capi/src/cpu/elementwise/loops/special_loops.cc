@@ -48,10 +48,14 @@ double Erfc(double x) { return std::erfc(x); }
 
 }  // namespace
 
-// std::lgamma writes the sign to a global, which threads would race on.
+// std::lgamma may write the sign to a global, which threads would race on. Nothing here reads it.
 double LogGamma(double x) {
+#ifdef __linux__
   int sign = 0;
   return lgamma_r(x, &sign);
+#else
+  return std::lgamma(x);
+#endif
 }
 
 double InverseErf(double y) {

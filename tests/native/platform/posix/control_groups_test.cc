@@ -1,4 +1,4 @@
-#include "platform/control_groups.h"
+#include "platform/posix/control_groups.h"
 
 #include <filesystem>
 #include <fstream>
@@ -26,7 +26,7 @@ class MockTree {
     fs::create_directories((root_ / path).parent_path());
     std::ofstream(root_ / path) << text << "\n";
   }
-  GroupLimits Limits() const { return ReadGroupLimits(root_).value(); }
+  GroupLimits Limits() const { return ReadControlGroups(root_).value(); }
 
  private:
   fs::path root_ = fs::temp_directory_path() / ("capstan-groups-" + std::to_string(ProcessId()));
@@ -85,7 +85,7 @@ TEST_CASE("a mount of another group lends no limit") {
   tree.Mount("/docker/abc", "groups", "cgroup2 cgroup2 rw");
   tree.Write("groups/memory.max", "1");
   CHECK(tree.Limits().memory == INT64_MAX);
-  CHECK(!ReadGroupLimits("/no/such/directory"));
+  CHECK(!ReadControlGroups("/no/such/directory"));
 }
 
 }  // namespace capstan::testing

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>
@@ -14,17 +14,14 @@
 #include <fstream>
 #include <memory>
 
+#include "platform/file_hook.h"
 #include "platform/process.h"
 
 namespace capstan::os {
 namespace {
 
-std::atomic<FileHook> file_hook = nullptr;
-
-std::error_code Injected(FileCall call) {
-  const FileHook hook = file_hook.load(std::memory_order_relaxed);
-  return hook != nullptr ? hook(call) : std::error_code();
-}
+// macOS refuses to move more than INT_MAX bytes at once.
+constexpr size_t kMostBytesPerCall = size_t{1} << 30;
 
 std::error_code LastError() { return {errno, std::generic_category()}; }
 
@@ -51,8 +48,20 @@ FileStatus Portable(const struct stat& status) {
                     : S_ISDIR(status.st_mode) ? Kind::kDirectory
                     : S_ISLNK(status.st_mode) ? Kind::kLink
                                               : Kind::kOther;
-  return {kind, status.st_size, status.st_ino, Nanoseconds(status.st_mtim),
-          Nanoseconds(status.st_ctim)};
+#ifdef __APPLE__
+  const timespec times[] = {status.st_mtimespec, status.st_ctimespec};
+#else
+  const timespec times[] = {status.st_mtim, status.st_ctim};
+#endif
+  return {kind, status.st_size, status.st_ino, Nanoseconds(times[0]), Nanoseconds(times[1])};
+}
+
+int SyncToDisk(int file) {
+#ifdef __APPLE__
+  // There, fsync leaves the bytes in the drive's cache. Not every file system has this.
+  if (fcntl(file, F_FULLFSYNC) == 0) return 0;
+#endif
+  return fsync(file);
 }
 
 // File systems have many ways to say that they have no links.
@@ -65,7 +74,9 @@ std::error_code AsLinkError(std::error_code error) {
 
 }  // namespace
 
-void SetFileHook(FileHook hook) { file_hook = hook; }
+std::string PortablePath(std::string path) { return path; }
+
+bool IsAbsolute(std::string_view path) { return path.starts_with('/'); }
 
 std::error_code Open(const std::string& path, OpenMode mode, Descriptor& file) {
   const int flags = mode == OpenMode::kRead      ? O_RDONLY | O_NONBLOCK
@@ -97,6 +108,7 @@ std::error_code Examine(Descriptor file, FileStatus& status) {
 }
 
 std::error_code Read(Descriptor file, int64_t offset, char* out, size_t& size) {
+  size = std::min(size, kMostBytesPerCall);
   ssize_t count = 0;
   const auto error =
       Run(FileCall::kRead, [&] { return count = pread(Native(file), out, size, offset); });
@@ -105,6 +117,7 @@ std::error_code Read(Descriptor file, int64_t offset, char* out, size_t& size) {
 }
 
 std::error_code Write(Descriptor file, const char* bytes, size_t& size) {
+  size = std::min(size, kMostBytesPerCall);
   ssize_t count = 0;
   const auto error =
       Run(FileCall::kWrite, [&] { return count = write(Native(file), bytes, size); });
@@ -119,7 +132,7 @@ std::error_code Truncate(Descriptor file, int64_t size) {
 }
 
 std::error_code Sync(Descriptor file) {
-  const std::error_code error = Run(FileCall::kSync, [&] { return fsync(Native(file)); });
+  const std::error_code error = Run(FileCall::kSync, [&] { return SyncToDisk(Native(file)); });
   return error.value() == EINVAL || error.value() == ENOTSUP ? std::error_code() : error;
 }
 

@@ -1,7 +1,4 @@
-#include <unistd.h>
-
-#include <cstdlib>
-
+#include "formats/files.h"
 #include "formats/files/confinement.h"
 #include "runtime/call.h"
 #include "support/catch.h"
@@ -9,8 +6,8 @@
 namespace capstan::testing {
 
 TEST_CASE("PrintV2 appends to a file, but not while a model is being loaded") {
-  std::string path = "/tmp/capstan-print-XXXXXX";
-  REQUIRE(close(mkstemp(path.data())) == 0);
+  const TemporaryDirectory directory;
+  const std::string path = directory / "printed";
   const auto print = [](const std::string& stream) {
     Call<"PrintV2">({Tensor::OfString("ahoy")}, {{"output_stream", stream}});
   };
@@ -22,7 +19,6 @@ TEST_CASE("PrintV2 appends to a file, but not while a model is being loaded") {
   }
   CHECK(File::Open(path).ReadAll(100) == "ahoy\nahoy\n");
   CHECK_THROWS_WITH(print("nowhere"), ContainsSubstring("output_stream must be"));
-  unlink(path.c_str());
 }
 
 }  // namespace capstan::testing

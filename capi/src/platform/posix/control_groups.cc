@@ -1,4 +1,4 @@
-#include "platform/control_groups.h"
+#include "platform/posix/control_groups.h"
 
 #include <algorithm>
 #include <fstream>
@@ -96,7 +96,7 @@ bool Shows(const Mount& mount, const std::string& controllers, const std::string
 
 }  // namespace
 
-std::optional<GroupLimits> ReadGroupLimits(const std::string& process) {
+std::optional<GroupLimits> ReadControlGroups(const std::string& process) {
   std::ifstream groups(process + "/cgroup");
   std::ifstream table(process + "/mountinfo");
   if (!groups || !table) return std::nullopt;
@@ -119,8 +119,9 @@ std::optional<GroupLimits> ReadGroupLimits(const std::string& process) {
   return limits;
 }
 
+// With CAPSTAN_PROC_SELF, a test names a directory to stand in for /proc/self.
 std::optional<GroupLimits> ReadGroupLimits() {
-  return ReadGroupLimits(EnvironmentVariable("CAPSTAN_PROC_SELF").value_or("/proc/self"));
+  return ReadControlGroups(EnvironmentVariable("CAPSTAN_PROC_SELF").value_or("/proc/self"));
 }
 
 }  // namespace capstan

@@ -1,17 +1,12 @@
-#include "platform/memory.h"
-
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <cstdlib>
 
-#include "platform/control_groups.h"
 #include "platform/launch.h"
+#include "platform/machine.h"
+#include "platform/memory.h"
+#include "platform/threads.h"
 
 namespace capstan {
 namespace {
@@ -31,7 +26,7 @@ struct Limits {
     soft_limit = std::min(hard, group->soft_memory);
   }
 
-  const int64_t machine = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  const int64_t machine = PhysicalMemory();
   const int ranks = ThisLaunch().local_size;
   std::atomic<size_t> limit = machine;
   std::atomic<size_t> soft_limit = machine;
@@ -62,32 +57,15 @@ void RefreshMemoryLimit() {
 
 void LowerMemoryLimit(size_t bytes) { lowered_limit = bytes; }
 
-void* AllocateAligned(size_t bytes, size_t alignment) {
-  return std::aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
+int UsableCores() {
+  // The ranks on one machine share its cores and its quota.
+  const Launch& launch = ThisLaunch();
+  const int allowed = AllowedCores();
+  int shared = launch.bound ? OnlineCores() : allowed;
+  if (launch.shared_cores > 0) shared = launch.shared_cores;
+  const int64_t quota = ReadGroupLimits().value_or(GroupLimits()).cores;
+  const int64_t share = std::min<int64_t>(shared, quota) / launch.local_size;
+  return static_cast<int>(std::clamp<int64_t>(share, 1, std::max(allowed, 1)));
 }
-
-void FreeAligned(void* block) { std::free(block); }
-
-void DiscardPages(void* block, size_t bytes) {
-  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const auto start = reinterpret_cast<uintptr_t>(block);
-  const uintptr_t first = (start + page - 1) / page * page;
-  const uintptr_t end = (start + bytes) / page * page;
-  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
-}
-
-void TrimHeap() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
-
-void* MapZeros(size_t bytes) {
-  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return data == MAP_FAILED ? nullptr : data;
-}
-
-void Unmap(void* data, size_t bytes) { munmap(data, bytes); }
 
 }  // namespace capstan

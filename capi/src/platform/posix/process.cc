@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
 #include <cstdlib>
 #include <map>
@@ -11,8 +10,8 @@
 namespace capstan {
 
 std::string HostName() {
-  char name[HOST_NAME_MAX + 1] = {};
-  gethostname(name, HOST_NAME_MAX);
+  char name[256] = {};
+  gethostname(name, sizeof(name) - 1);
   return name;
 }
 
@@ -31,7 +30,12 @@ bool CallAroundFork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
 }
 
 bool CallAtExit(void (*handler)(int exit_status, void* argument), void* argument) {
+#ifdef __GLIBC__
   return on_exit(handler, argument) == 0;
+#else
+  static const auto call = [=] { handler(0, argument); };
+  return std::atexit([] { call(); }) == 0;
+#endif
 }
 
 struct SignalHandlersKept::Handlers : std::map<int, struct sigaction> {};

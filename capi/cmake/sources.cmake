@@ -1,0 +1,13 @@
+# Sets `variable` to the C++ files under a folder, less those in a folder for another system.
+function(capstan_find_sources variable folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cc)
+  if(WIN32)
+    set(others posix|linux)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(others windows)
+  else()
+    set(others windows|linux)
+  endif()
+  list(FILTER files EXCLUDE REGEX "/(${others})/")
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
