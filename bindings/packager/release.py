@@ -12,9 +12,9 @@ ROOT = Path(__file__).resolve().parents[2]
 LICENCES = {
     "Apache-2.0": "Capstan and Highway",
     "Apache-2.0 WITH LLVM-exception": "LLVM's libc++ and runtime",
-    "BSD-3-Clause": "Protocol Buffers, LevelDB, RE2 and libjpeg-turbo",
+    "BSD-3-Clause": "Protocol Buffers, LevelDB, Snappy, RE2, libjpeg-turbo and the Sobol numbers",
     "IJG": "libjpeg-turbo",
-    "MIT": "fmt, giflib, FarmHash and utf8proc",
+    "MIT": "fmt, giflib, FarmHash, utf8proc and Zig's runtime",
     "MPL-2.0": "Eigen",
     "Unicode-3.0": "utf8proc's character data",
     "Zlib": "zlib and libpng",

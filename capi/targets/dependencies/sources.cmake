@@ -1,0 +1,38 @@
+# The pinned sources: upstream's archives, from the Debian mirror at CAPSTAN_DEBIAN_MIRROR.
+
+# Unpacks an archive, once, and sets the variable `name` to its folder. Further arguments are the
+# files that make up its licence, if the packages carry it.
+function(source name folder archive sha256)
+  set(home ${CAPSTAN_SOURCES}/${sha256})
+  if(NOT EXISTS ${home}/unpacked)
+    string(REPLACE "+" "%2B" url "${CAPSTAN_DEBIAN_MIRROR}/pool/main/${folder}/${archive}")
+    file(DOWNLOAD ${url} ${home}/${archive} STATUS status)
+    list(GET status 0 failed)
+    if(failed)
+      message(FATAL_ERROR "Could not download ${url}: ${status}")
+    endif()
+    file(SHA256 ${home}/${archive} found)
+    if(NOT found STREQUAL sha256)
+      message(FATAL_ERROR "${url} has the checksum ${found}, and not the pinned ${sha256}")
+    endif()
+    file(ARCHIVE_EXTRACT INPUT ${home}/${archive} DESTINATION ${home}/tree)
+    file(TOUCH ${home}/unpacked)
+  endif()
+  file(GLOB root LIST_DIRECTORIES true ${home}/tree/*)
+  set(${name} ${root} PARENT_SCOPE)
+  if(ARGN)
+    string(REGEX MATCH "_([^+]*).*\\.orig" version ${archive})
+    list(TRANSFORM ARGN PREPEND ${root}/)
+    notice(${name} "${name} ${CMAKE_MATCH_1}" ${ARGN})
+  endif()
+endfunction()
+
+# Writes notices/NAME.txt, for the packages.
+function(notice name heading)
+  set(text "${heading}\n")
+  foreach(file ${ARGN})
+    file(READ ${file} part)
+    string(APPEND text "\n${part}")
+  endforeach()
+  file(WRITE ${CMAKE_BINARY_DIR}/notices/${name}.txt "${text}")
+endfunction()

@@ -1,0 +1,47 @@
+# Builds for CAPSTAN_TARGET, a .NET runtime identifier, with the Zig at CAPSTAN_ZIG. Zig is Clang
+# with the headers and C libraries of each system, and it links LLVM's C++ runtime statically.
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CAPSTAN_TARGET CAPSTAN_ZIG)
+
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+# Zig turns off all that the baseline lacks, even the width that AVX-512's loops ask for.
+set(cpu baseline+evex512)
+set(frames -fomit-frame-pointer)
+if(CAPSTAN_TARGET STREQUAL "linux-x64")
+  set(triple x86_64-linux-gnu.2.28)
+elseif(CAPSTAN_TARGET STREQUAL "linux-musl-x64")
+  set(triple x86_64-linux-musl)
+  set(CMAKE_EXE_LINKER_FLAGS_INIT -dynamic)
+elseif(CAPSTAN_TARGET STREQUAL "linux-arm64")
+  set(triple aarch64-linux-gnu.2.28)
+  set(CMAKE_SYSTEM_PROCESSOR aarch64)
+  set(cpu generic+crc)
+elseif(CAPSTAN_TARGET STREQUAL "win-x64")
+  set(triple x86_64-windows-gnu)
+  set(CMAKE_SYSTEM_NAME Windows)
+elseif(CAPSTAN_TARGET STREQUAL "osx-arm64")
+  set(triple aarch64-macos.12.0)
+  set(CMAKE_SYSTEM_NAME Darwin)
+  set(CMAKE_SYSTEM_PROCESSOR aarch64)
+  set(cpu apple_m1)
+  set(frames "")
+  set(CMAKE_INSTALL_NAME_TOOL llvm-install-name-tool-19)
+else()
+  message(FATAL_ERROR "There is no target '${CAPSTAN_TARGET}'")
+endif()
+
+set(CMAKE_C_COMPILER ${CAPSTAN_ZIG} cc -target ${triple} -mcpu=${cpu})
+set(CMAKE_CXX_COMPILER ${CAPSTAN_ZIG} c++ -target ${triple} -mcpu=${cpu})
+set(CMAKE_ASM_COMPILER ${CMAKE_C_COMPILER})
+find_program(CMAKE_AR llvm-ar-19 REQUIRED)
+find_program(CMAKE_RANLIB llvm-ranlib-19 REQUIRED)
+find_program(CMAKE_RC_COMPILER llvm-windres-19 REQUIRED)
+set(CMAKE_USER_MAKE_RULES_OVERRIDE_CXX ${CMAKE_CURRENT_LIST_DIR}/zig_rules.cmake)
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
+# Linking a probe would build a second C++ runtime, for debugging.
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_TRY_COMPILE_CONFIGURATION Release)
+
+# Zig would add debug information, and traps to what is not optimised.
+set(CMAKE_C_FLAGS_INIT "-g0 -fno-sanitize=undefined ${frames} -ffunction-sections -fdata-sections")
+set(CMAKE_CXX_FLAGS_INIT "${CMAKE_C_FLAGS_INIT}")
