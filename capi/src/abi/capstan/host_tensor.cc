@@ -41,7 +41,8 @@ TFE_TensorHandle* MadeIn(const Capstan_Frame* frame, Tensor tensor) {
 }
 
 int CopyShape(const Shape& shape, int64_t* dims, int max_dims) {
-  if (dims != nullptr) std::copy_n(shape.dims().begin(), std::min(shape.rank(), max_dims), dims);
+  const int count = std::min(shape.rank(), max_dims);
+  if (dims != nullptr && count > 0) std::copy_n(shape.dims().begin(), count, dims);
   return shape.rank();
 }
 
