@@ -12,11 +12,14 @@ namespace {
 constexpr int kRefOffset = proto::DT_FLOAT_REF - proto::DT_FLOAT;
 // From here on, a tensor of zeros is worth a mapping of its own.
 constexpr int64_t kMappedElements = 1 << 20;
+// Address space is not free without bound, least of all under an emulator.
+constexpr size_t kMostMappedBytes = size_t{256} << 30;
 
 // Zeros that take no memory, since nothing writes to an external tensor.
 class ZeroPages : public Object {
  public:
-  explicit ZeroPages(size_t bytes) : bytes_(bytes), data_(MapZeros(bytes)) {
+  explicit ZeroPages(size_t bytes)
+      : bytes_(bytes), data_(bytes <= kMostMappedBytes ? MapZeros(bytes) : nullptr) {
     if (data_ == nullptr) Fail(Code::kResourceExhausted, "cannot map {} bytes of zeros", bytes);
   }
   ~ZeroPages() override { Unmap(data_, bytes_); }
