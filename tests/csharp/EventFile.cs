@@ -13,8 +13,13 @@ internal static class EventFile
     {
         var events = new List<Event>();
 
+        // On Windows, a file that a writer has open can be read only by those who allow for that.
+        using var file = new FileStream(path, FileMode.Open, FileAccess.Read, FileShare.ReadWrite | FileShare.Delete);
+        var bytes = new byte[file.Length];
+        file.ReadExactly(bytes);
+
         // A record is a length, its checksum, an Event message and its checksum.
-        for (var rest = File.ReadAllBytes(path); rest.Length > 0;)
+        for (var rest = bytes; rest.Length > 0;)
         {
             var length = (int)BinaryPrimitives.ReadInt64LittleEndian(rest);
             var record = Fields(rest[12..(12 + length)]);

@@ -90,7 +90,7 @@ public sealed class SavingTests : TestBase
 
         var data = $"{prefix}.data-00000-of-00001";
         File.WriteAllBytes(data, [.. File.ReadAllBytes(data).Select(value => (byte)~value)]);
-        Assert.Contains(data, Assert.Throws<DataLossException>(() => checkpoint.Restore(prefix)).Message);
+        Assert.Contains(data.Replace('\\', '/'), Assert.Throws<DataLossException>(() => checkpoint.Restore(prefix)).Message);
         Near(expected, copy.Call(input));
     }
 

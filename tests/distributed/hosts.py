@@ -31,7 +31,8 @@ class HostTest(unittest.TestCase):
 
     def test_the_launcher_of_an_mpi_that_is_not_installed_is_refused(self) -> None:
         with hiding(*MPICH_LIBRARIES) as path:
-            output = self.alone(PMI_RANK="0", PMI_SIZE="2", MPI_LOCALNRANKS="2", LD_LIBRARY_PATH=path)
+            output = self.alone(PMI_RANK="0", PMI_SIZE="2", MPI_LOCALNRANKS="2",
+                                LD_LIBRARY_PATH=path)
         self.assertRegex(output,
                          "FailedPrecondition.*MPICH.*rank 0 of 2, but Open MPI.* no other rank")
 

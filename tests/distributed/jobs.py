@@ -24,8 +24,8 @@ class JobTest(unittest.TestCase):
         self.assert_passes(two_ranks("[all],[ranks]"))
 
     def test_they_are_right_with_mpich_too(self) -> None:
-        self.assert_passes(run(["mpiexec.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "2",
-                                PROGRAM, "[all],[ranks]"], UCX_TLS="self,posix"))
+        launcher = ["mpiexec.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "2"]
+        self.assert_passes(run([*launcher, PROGRAM, "[all],[ranks]"], UCX_TLS="self,posix"))
 
     def test_joining_leaves_the_host_alone(self) -> None:
         self.assert_passes(two_ranks("[joining]"))
