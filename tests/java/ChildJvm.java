@@ -57,7 +57,8 @@ final class ChildJvm {
       return new Outcome(process.exitValue(), output);
     } finally {
       process.destroyForcibly();
-      Files.delete(log);
+      // Windows may keep it for a moment after the child has ended.
+      log.toFile().deleteOnExit();
     }
   }
 }

@@ -137,6 +137,7 @@ class LostSaveTest extends ScopedTest {
     return new ChildJvm(
         environment,
         List.of(
+            "-XX:+IgnoreUnrecognizedVMOptions", // Only Linux has the next.
             "-XX:-UseContainerSupport", // Or the JVM opens files of its own at any time.
             "-Dcapstan.library.path=" + ChildJvm.LIBRARIES,
             "-cp",
