@@ -83,7 +83,8 @@ const struct {
     {"Sinh", sinhl, 2.5, 2.5},
     {"Cosh", coshl, 2, 2},
     {"Asinh", asinhl, 3.5, 3.5},
-    {"Acosh", acoshl, 3.5, 3.5},
+    // musl gives a number for some negative ones.
+    {"Acosh", [](Exact x) { return x < 1 ? Exact{NAN} : acoshl(x); }, 3.5, 3.5},
     {"Atanh", atanhl, 3.5, 3.5},
     {"Sqrt", sqrtl, 0.501, 0.501},
     {"Floor", floorl, 0, 0},

@@ -42,5 +42,6 @@ zlib zlibmodule.c -I${zlib_headers} ${CAPSTAN_DEPENDENCIES}/libzlib.a
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 ExternalProject_Add(interpreter DEPENDS ffi SOURCE_DIR ${python} BINARY_DIR ${home}
   CONFIGURE_COMMAND <SOURCE_DIR>/configure --quiet --with-pkg-config=no CC=musl-gcc
+    --build=x86_64-linux-gnu
     "OPT=-Og -DNDEBUG -w"
   BUILD_COMMAND make --silent --jobs ${cores} python pybuilddir.txt INSTALL_COMMAND "")
