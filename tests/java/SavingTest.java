@@ -26,6 +26,7 @@ import capstan.TensorSpec;
 import capstan.TracedFunction;
 import capstan.Variable;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -42,7 +43,7 @@ class SavingTest extends ScopedTest {
   /** The half of scenario 10 that runs in a new process. */
   static final class FineTune {
     public static void main(String[] args) {
-      try (var model = SavedModel.load(Path.of(args[0]));
+      try (var model = SavedModel.load(Path.of(URI.create(args[0])));
           var scope = new TensorScope();
           var optimizer = new Sgd(0.125)) {
         List<Tensor> gradients = new ArrayList<>();
@@ -55,7 +56,7 @@ class SavingTest extends ScopedTest {
           }
         }
         optimizer.apply(gradients.subList(0, 1), model.trainableVariables());
-        model.save(Path.of(args[0]));
+        model.save(Path.of(URI.create(args[0])));
       }
     }
   }
@@ -75,7 +76,9 @@ class SavingTest extends ScopedTest {
             .signature(TensorSpec.of(DataType.FLOAT32))
             .of(x -> ControlFlow.cond(x.greater(0), () -> w.square().mul(x), () -> w.mul(x)));
     own(new SavedModel()).add("w", w).add("f", own(f)).save(path);
-    String printed = ChildJvm.run(FineTune.class.getName(), path).successfulOutput();
+    // On Windows, the JVM reads its arguments in the code page.
+    String url = path.toUri().toASCIIString();
+    String printed = ChildJvm.run(FineTune.class.getName(), url).successfulOutput();
     assertContains(printed, "12.0 12.0;-6.0 -3.0;");
     assertValues(own(SavedModel.load(path)).function("f").call(Tensor.scalar(3f)), 0.75);
   }
