@@ -40,6 +40,13 @@ target_link_libraries(capstan PRIVATE capstan_objects)
 target_include_directories(capstan INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 if(WIN32)
   target_compile_definitions(capstan_objects PRIVATE CAPSTAN_BUILDING_DLL)
+elseif(APPLE)
+  set_target_properties(capstan PROPERTIES INSTALL_NAME_DIR @rpath BUILD_WITH_INSTALL_NAME_DIR ON)
+  if(CAPSTAN_DEPENDENCIES)
+    target_sources(capstan PRIVATE targets/private_new.cc)
+    target_compile_options(capstan PRIVATE
+      -fvisibility=hidden -fvisibility-global-new-delete=force-hidden)
+  endif()
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # nodelete: threads keep caches whose destructors live here, so unloading would crash the host.
   # Bsymbolic: our own calls of TF_* functions must not reach a libtensorflow that the host has loaded.

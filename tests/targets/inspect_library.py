@@ -28,6 +28,7 @@ MACHINES = {
     "osx-arm64": "Mach-O arm64",
 }
 NEWEST_GLIBC = (2, 28)
+LINKERS_OWN = {"__dso_handle", "_mh_dylib_header"}
 INSTALL_NAME = "@rpath/libcapstan.dylib"
 
 
@@ -41,7 +42,7 @@ def exports(library: Path) -> set[str]:
         return set(re.findall(r"Name: (\w+)", llvm("readobj", "--coff-exports", library)))
     if library.suffix == ".dylib":
         trie = llvm("objdump", "--macho", "--exports-trie", library)
-        return set(re.findall(r"^0x\w+ +_(\S+)", trie, re.MULTILINE))
+        return set(re.findall(r"^0x\w+ +_(\S+)", trie, re.MULTILINE)) - LINKERS_OWN
     names = llvm("nm", "--dynamic", "--defined-only", "--just-symbol-name", library).split()
     return {name.partition("@")[0] for name in names} - {"VERS_1.0"}
 

@@ -68,7 +68,7 @@ template <typename Visit>
 void ForEachFinite(const Tensor& tensor, const Visit& visit) {
   double tile[512];
   for (int64_t done = 0; done < tensor.size(); done += std::ssize(tile)) {
-    const int64_t count = std::min(tensor.size() - done, std::ssize(tile));
+    const int64_t count = std::min<int64_t>(tensor.size() - done, std::ssize(tile));
     cpu::Convert(tensor.dtype(), tensor.data<char>() + done * SizeOf(tensor.dtype()),
                  DType::kFloat64, tile, count);
     for (const double x : std::span(tile, count)) {
