@@ -92,6 +92,6 @@ ship() {
   library=$(shipped_library "$1")
   build_for "$1" capstan
   mkdir -p "$(dirname "$library")"
-  llvm-strip-19 --strip-all -o "$library" "$(unstripped_library "$1")"
+  llvm-strip-19 --discard-all -o "$library" "$(unstripped_library "$1")"
   python3 "$ROOT/tests/targets/inspect_library.py" "$1" "$library" "$BUILD/lib/libcapstan.so"
 }
