@@ -108,6 +108,28 @@ TEST_CASE("a large float32 Cholesky root is as accurate as float32 allows, or el
   });
 }
 
+TEST_CASE("large float32 solves agree with float64 ones") {
+  ForEachTarget([] {
+    const Tensor a = Random({300, 300}, 1) * 0.02 + Eye(300, DType::kFloat32);
+    const auto check = [](const char* op, const Tensors& inputs, const Attrs& attrs) {
+      CAPTURE(op);
+      Tensors wide;
+      for (const Tensor& input : inputs) wide.push_back(Cast(input, kReal64));
+      CHECK(Difference(Cast(CallFirst(GetOp(op), inputs, attrs), kReal64),
+                       CallFirst(GetOp(op), wide, attrs)) < 1e-4);
+    };
+    for (const char* op : {"Lu", "MatrixDeterminant", "MatrixInverse"}) check(op, {a}, {});
+    for (const int64_t columns : {1, 40}) {
+      for (const bool adjoint : {false, true}) {
+        for (const char* op : {"MatrixSolve", "MatrixTriangularSolve"}) {
+          check(op, {a, Random({300, columns}, 2)}, {{"adjoint", adjoint}});
+        }
+      }
+    }
+    CHECK_THROWS_WITH(Call<"MatrixInverse">({a * 0}), ContainsSubstring("not invertible"));
+  });
+}
+
 TEST_CASE("a large float32 QR is as accurate as float32 allows, at any scale") {
   ForEachTarget([] {
     for (const double scale : {1.0, 1e-25, 1e25}) {

@@ -42,8 +42,8 @@ void SubstituteByRows(const RowLoops<T>& loops, Block<T> matrix, Triangle triang
 }
 
 // For one contiguous right-hand side. The vectors run along the matrix, whichever way it lies.
-void SubstituteAlongMatrix(const RowLoops<double>& loops, Block<double> matrix, Triangle triangle,
-                           double* x) {
+template <typename T>
+void SubstituteAlongMatrix(const RowLoops<T>& loops, Block<T> matrix, Triangle triangle, T* x) {
   const bool upper = triangle == Triangle::kUpper;
   for (int64_t done = 0; done < matrix.rows; ++done) {
     const int64_t left = matrix.rows - 1 - done;
@@ -273,7 +273,7 @@ LogDeterminant<T> Lu<T>::Logarithm() const {
   if (const T product = ProductOfPivots(); !std::isnan(std::real(product))) {
     return {product / std::abs(product), std::log(std::abs(product))};
   }
-  LogDeterminant<T> result = {parity_, 0};
+  LogDeterminant<T> result = {static_cast<T>(parity_), 0};
   for (int64_t i = 0; i < factors_.rows; ++i) {
     const T pivot = factors_(i, i);
     result.sign *= pivot == T{0} ? pivot : pivot / std::abs(pivot);
@@ -310,11 +310,13 @@ void Lu<T>::Invert(Block<T> inverse) const {
   }
 }
 
+template void SolveTriangular(Block<float>, Triangle, Block<float>);
 template void SolveTriangular(Block<double>, Triangle, Block<double>);
 template void SolveTriangular(Block<Complex128>, Triangle, Block<Complex128>);
 template bool FindCholeskyRoot(Block<float>, Block<float>);
 template bool FindCholeskyRoot(Block<double>, Block<double>);
 template bool FindCholeskyRoot(Block<Complex128>, Block<Complex128>);
+template class Lu<float>;
 template class Lu<double>;
 template class Lu<Complex128>;
 

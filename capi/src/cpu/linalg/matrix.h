@@ -11,7 +11,7 @@
 #include "cpu/elementwise/convert.h"
 
 // Matrices for the solves and factorisations. The templates in this folder have instances for
-// double and Complex128, and for float where QR and Cholesky need them. The other dtypes convert.
+// double and Complex128, and for float where large matrices use them. The other dtypes convert.
 
 namespace capstan::cpu {
 

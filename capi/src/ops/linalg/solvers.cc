@@ -38,55 +38,87 @@ Block<T> MaybeAdjoint(const MatrixEntry& e) {
   return e.flag("adjoint") ? e.Input<T>(0).Adjoint() : e.Input<T>(0);
 }
 
-// For a large float32 matrix, with the faster float32 products. False if those are too coarse.
-bool FindRootInSinglePrecision(const MatrixEntry& e) {
+// A large float32 matrix takes the faster float32 products, unless they are too coarse for it.
+bool IsLargeAndSingle(const MatrixEntry& e) {
   constexpr int64_t kLargestWidened = 256;
-  const Block<double> matrix = e.Input<double>(0);
-  if (!e.is_single() || matrix.rows <= kLargestWidened) return false;
-  const cpu::Matrix<float> input(matrix.rows, matrix.rows);
-  const cpu::Matrix<float> root(matrix.rows, matrix.rows);
-  ConvertBlock(matrix, input);
-  if (!FindCholeskyRoot(input, root)) return false;
-  ConvertBlock(root, e.Output<double>(0));
-  return true;
+  return e.is_single() && e.Input<double>(0).rows > kLargestWidened;
+}
+
+struct Narrowed : cpu::Matrix<float> {
+  explicit Narrowed(Block<double> wide) : Matrix(wide.rows, wide.columns) {
+    ConvertBlock(wide, *this);
+  }
+};
+
+// Calls `use` with the factors, as a cpu::Lu of T or of float.
+template <typename T, typename Use>
+void WithLu(const MatrixEntry& e, Block<T> matrix, const Use& use) {
+  if constexpr (!kIsComplex<T>) {
+    if (IsLargeAndSingle(e)) {
+      const cpu::Lu<float> lu((Narrowed(matrix)));
+      if (!lu.singular()) return use(lu);
+    }
+  }
+  use(cpu::Lu<T>(matrix));
 }
 
 constexpr auto kCholesky = []<typename T>(const MatrixEntry& e) {
-  if (!kIsComplex<T> && FindRootInSinglePrecision(e)) return;
+  if (!kIsComplex<T> && IsLargeAndSingle(e)) {
+    const Narrowed matrix(e.Input<double>(0));
+    const cpu::Matrix<float> root(matrix.rows, matrix.rows);
+    if (FindCholeskyRoot(matrix, root)) return ConvertBlock(root, e.Output<double>(0));
+  }
   if (!FindCholeskyRoot(e.Input<T>(0), e.Output<T>(0))) FillWithNaN(e.Output<T>(0));
 };
 
 constexpr auto kLu = []<typename T>(const MatrixEntry& e) {
-  const cpu::Lu<T> lu(e.Input<T>(0));
-  e.Require(!lu.singular(), kNotInvertible);
-  CopyBlock(lu.factors(), e.Output<T>(0));
-  const Block<int64_t> order = e.Output<int64_t>(1);
-  for (int64_t i = 0; i < order.columns; ++i) order(0, i) = lu.source_of(i);
+  WithLu(e, e.Input<T>(0), [&](const auto& lu) {
+    e.Require(!lu.singular(), kNotInvertible);
+    ConvertBlock(lu.factors(), e.Output<T>(0));
+    const Block<int64_t> order = e.Output<int64_t>(1);
+    for (int64_t i = 0; i < order.columns; ++i) order(0, i) = lu.source_of(i);
+  });
 };
 
 constexpr auto kDeterminant = []<typename T>(const MatrixEntry& e) {
-  *e.Output<T>(0).data = cpu::Lu<T>(e.Input<T>(0)).Determinant();
+  WithLu(e, e.Input<T>(0), [&](const auto& lu) { *e.Output<T>(0).data = lu.Determinant(); });
 };
 
 constexpr auto kLogDeterminant = []<typename T>(const MatrixEntry& e) {
-  const auto [sign, log_magnitude] = cpu::Lu<T>(e.Input<T>(0)).Logarithm();
-  *e.Output<T>(0).data = sign;
-  *e.Output<T>(1).data = log_magnitude;
+  WithLu(e, e.Input<T>(0), [&](const auto& lu) {
+    const auto [sign, log_magnitude] = lu.Logarithm();
+    *e.Output<T>(0).data = sign;
+    *e.Output<T>(1).data = log_magnitude;
+  });
 };
 
 // With no right-hand sides it inverts.
 constexpr auto kSolve = []<typename T>(const MatrixEntry& e) {
-  const cpu::Lu<T> lu(MaybeAdjoint<T>(e));
-  e.Require(!lu.singular(), kNotInvertible);
-  e.context().num_inputs() == 1 ? lu.Invert(e.Output<T>(0))
-                                : lu.Solve(e.Input<T>(1), e.Output<T>(0));
+  const Block<T> solution = e.Output<T>(0);
+  WithLu(e, MaybeAdjoint<T>(e), [&]<typename U>(const cpu::Lu<U>& lu) {
+    e.Require(!lu.singular(), kNotInvertible);
+    const bool inverts = e.context().num_inputs() == 1;
+    if constexpr (std::is_same_v<T, U>) {
+      inverts ? lu.Invert(solution) : lu.Solve(e.Input<T>(1), solution);
+    } else {
+      const cpu::Matrix<U> narrow(solution.rows, solution.columns);
+      inverts ? lu.Invert(narrow) : lu.Solve(Narrowed(e.Input<double>(1)), narrow);
+      ConvertBlock(narrow, solution);
+    }
+  });
 };
 
 constexpr auto kSolveTriangular = []<typename T>(const MatrixEntry& e) {
+  const Triangle triangle =
+      e.flag("lower") != e.flag("adjoint") ? Triangle::kLower : Triangle::kUpper;
+  // With few sides, narrowing the matrix would cost more than the solve.
+  if (!kIsComplex<T> && IsLargeAndSingle(e) && e.Input<T>(1).columns >= 32) {
+    const Narrowed sides(e.Input<double>(1));
+    SolveTriangular<float>(Narrowed(MaybeAdjoint<double>(e)), triangle, sides);
+    return ConvertBlock(sides, e.Output<double>(0));
+  }
   CopyBlock(e.Input<T>(1), e.Output<T>(0));
-  SolveTriangular(MaybeAdjoint<T>(e),
-                  e.flag("lower") != e.flag("adjoint") ? Triangle::kLower : Triangle::kUpper,
-                  e.Output<T>(0));
+  SolveTriangular(MaybeAdjoint<T>(e), triangle, e.Output<T>(0));
 };
 
 // Solves (b* b + l2 I) x = sides.
