@@ -24,6 +24,8 @@ if(CAPSTAN_DEPENDENCIES)
   target_compile_options(capstan_objects PRIVATE -fopenmp-simd)
   target_precompile_headers(capstan_objects PRIVATE targets/standard_headers.h <fmt/core.h>
     <google/protobuf/generated_message_util.h> <google/protobuf/map_field_lite.h>)
+  # Zig turns -O3 into -O2.
+  set_property(SOURCE ${loops} APPEND PROPERTY COMPILE_OPTIONS -Xclang -O3)
   # The host's threads may still be calling while the process exits.
   target_compile_options(capstan_objects PRIVATE -fc++-static-destructors=thread-local)
   target_link_options(capstan_objects INTERFACE
