@@ -62,6 +62,11 @@ install_tensorflow() {
     tf-keras=2.19.0 tensorboard 'setuptools<81'
 }
 
+install_onnx() {
+  conda_environment "$PEERS/onnx" python=3.12 pytorch-cpu 'torchvision=*=cpu*' timm transformers \
+    'onnxruntime=*=*cpu' onnx onnxscript safetensors
+}
+
 has_dotnet() {
   [[ $(dotnet --list-sdks 2>/dev/null) =~ (^|$'\n')10\. ]]
 }

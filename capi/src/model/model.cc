@@ -134,6 +134,7 @@ Tensors ModelFunction::Call(const Frame& frame, const std::optional<Names>& name
                             TensorSpan inputs) const {
   const Overload& overload = For(names, inputs);
   Tensors arguments = Arrange(overload, names, inputs).value_or(Tensors());
+  if (overload.run) return overload.run(frame, arguments);
   const Ref<const Bound> bound = Bind(&overload - overloads_.data());
   arguments.append(bound->captures);
   return Execute(frame, Context::Default(), *bound->call, arguments);

@@ -12,6 +12,8 @@
 
 namespace capstan {
 
+inline constexpr char kDefaultSignature[] = "serving_default";
+
 // A signature or function of a model, with named inputs and outputs.
 class ModelFunction final : public Object {
  public:
@@ -28,6 +30,8 @@ class ModelFunction final : public Object {
     Names keywords = {};
     // What a sparse input's dense shape must fit, by the name of that part.
     std::map<std::string, Shape> sparse_shapes = {};
+    // In place of `bind`, for one that is not a single trace.
+    std::function<Tensors(const Frame&, TensorSpan)> run = nullptr;
   };
 
   // There is at least one overload.
@@ -68,10 +72,13 @@ class Model : public Object {
     std::map<std::string, Tensor> tables;  // The mutable ones, by key.
   };
 
-  // With no `tags`, the only meta graph, or else the one tagged "serve".
+  // A SavedModel or an ONNX file. With no `tags`, the only meta graph, or else the one tagged
+  // "serve".
   static Ref<Model> Load(const std::string& path, const std::optional<Names>& tags = {});
   static Ref<Model> Empty();
 
+  // Its name as a layer.
+  virtual std::string format() const { return "SavedModel"; }
   Contents contents() const;
   // These fail with kNotFound, and list what there is.
   Tensor GetVariable(const std::string& key_or_name) const;
@@ -85,6 +92,7 @@ class Model : public Object {
   virtual void AddFunction(const std::string& name, TracedFunction& function,
                            const std::optional<Names>& input_names,
                            const std::optional<Names>& output_names);
+  // As a SavedModel.
   virtual void Save(const std::string& directory) const = 0;
 
  protected:

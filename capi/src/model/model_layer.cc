@@ -28,7 +28,7 @@ bool IsTrainable(const Tensor& variable) { return Variable::Of(variable).trainab
 
 }  // namespace
 
-ModelLayer::ModelLayer(Ref<Model> model) : Layer("SavedModel"), model_(std::move(model)) {
+ModelLayer::ModelLayer(Ref<Model> model) : Layer(model->format()), model_(std::move(model)) {
   Refresh();
 }
 

@@ -10,6 +10,7 @@
 #include "formats/tensorflow/message.h"
 #include "model/model_layer.h"
 #include "model/saved_model/graph_loader.h"
+#include "model/storage.h"
 
 using namespace capstan;
 using namespace capstan::abi;
@@ -119,7 +120,7 @@ void Capstan_ModelAddFunction(Capstan_Model* model, const char* name, Capstan_Fu
 }
 
 void Capstan_SaveModel(Capstan_Model* model, const char* directory, TF_Status* status) {
-  Guard(status, [&] { ModelOf(model).Save(&Require(directory, "directory")); });
+  Guard(status, [&] { SaveModel(ModelOf(model), &Require(directory, "directory")); });
 }
 
 void Capstan_DeleteModel(Capstan_Model* model) { delete model; }

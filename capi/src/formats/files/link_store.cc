@@ -55,4 +55,25 @@ bool LinkStore::Admits(const std::string& name, const std::string& real) const {
   return real == JoinPath(DirectoryOf(main_file_), name) || IsFiledLikeMainFile(real);
 }
 
+std::string LinkStore::Resolve(const std::string& name, const std::string& location) const {
+  RequireLinkTarget(location);
+  std::string real = RealPath(location);
+  if (!Admits(name, real)) {
+    Fail(Code::kPermissionDenied,
+         "'{}' leads to '{}', outside the model's directory and its store. If that is meant, "
+         "replace the link with a copy",
+         JoinPath(directory_, name), real);
+  }
+  return real;
+}
+
+void RequireLinkTarget(const std::string& path) {
+  std::string target;
+  if (Exists(path) || os::ReadLink(path, target)) return;
+  Fail(Code::kNotFound,
+       "'{}' is a link to '{}', which is not there. Fetch the contents, as with 'git annex get' or "
+       "'dvc pull'",
+       path, target);
+}
+
 }  // namespace capstan

@@ -15,6 +15,8 @@ class LinkStore {
 
   // Whether the file or folder `name` of the directory may really be at `real`.
   bool Admits(const std::string& name, const std::string& real) const;
+  // The real path of the file `name`, which is at `location`. Fails unless that is admitted.
+  std::string Resolve(const std::string& name, const std::string& location) const;
 
  private:
   bool IsInStoreOfRepository(const std::string& real) const;
@@ -23,5 +25,8 @@ class LinkStore {
   std::string directory_;
   std::string main_file_;
 };
+
+// Fails, saying how to fetch the contents, if the path is a link to nothing.
+void RequireLinkTarget(const std::string& path);
 
 }  // namespace capstan

@@ -143,6 +143,12 @@ bool IsWithin(std::string_view path, std::string_view directory) {
   return JoinPath(path, "").starts_with(JoinPath(directory, ""));
 }
 
+bool StaysInside(const std::string& name) {
+  const std::string path = os::PortablePath(name);
+  return !path.empty() && !os::IsAbsolute(path) && path.find('\0') == path.npos &&
+         ("/" + path + "/").find("/../") == path.npos;
+}
+
 std::string RealPath(const std::string& path) {
   std::string present = path;
   std::string real;

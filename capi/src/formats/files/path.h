@@ -31,6 +31,8 @@ std::string DirectoryOf(std::string_view path);
 std::string BaseNameOf(std::string_view path);
 // Whether `path` is the directory or lies under it, going by their text.
 bool IsWithin(std::string_view path, std::string_view directory);
+// Whether a name from a file is relative and never goes up, going by its text.
+bool StaysInside(const std::string& name);
 // Absolute and with no links, as far as the path exists.
 std::string RealPath(const std::string& path);
 

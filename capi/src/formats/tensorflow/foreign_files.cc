@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/reader.h"
 #include "formats/tensorflow/message.h"
 #include "proto/graph.pb.h"
 
@@ -103,7 +104,9 @@ void RefuseForeignFile(const File& file) {
       FailAs(file.path(), format);
     }
   }
-  if (file.path().ends_with(".onnx")) FailAs(file.path(), {"an ONNX model", kConvert});
+  if (onnx::StartsAsDocument(file)) {
+    FailAs(file.path(), {"an ONNX model", "Load it as a model, with Capstan_LoadModel in C"});
+  }
   if (IsGraphDef(file, head)) FailAs(file.path(), kGraph);
 }
 

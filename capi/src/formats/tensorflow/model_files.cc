@@ -28,32 +28,10 @@ std::string Braced(const Tags& tags) {
   return "{" + text + "}";
 }
 
-bool StaysInside(const std::string& name) {
-  const std::string path = os::PortablePath(name);
-  return !path.empty() && !os::IsAbsolute(path) && path.find('\0') == path.npos &&
-         ("/" + path + "/").find("/../") == path.npos;
-}
-
 std::string LocalModelPath(const std::string& path) {
   std::string local = LocalPath(path);
   Check(!local.empty(), "the path of a SavedModel cannot be empty");
   return local;
-}
-
-void RequireLinkTarget(const std::string& path) {
-  std::string target;
-  if (Exists(path) || os::ReadLink(path, target)) return;
-  Fail(Code::kNotFound,
-       "'{}' is a link to '{}', which is not there. Fetch the contents, as with 'git annex get' or "
-       "'dvc pull'",
-       path, target);
-}
-
-[[noreturn]] void FailOnLink(const std::string& path, const std::string& real) {
-  Fail(Code::kPermissionDenied,
-       "'{}' leads to '{}', outside the model's directory and its store. If that is meant, replace "
-       "the link with a copy",
-       path, real);
 }
 
 // A file that cannot be had is an error only for whoever needs it.
@@ -134,9 +112,7 @@ void ModelFiles::Gather(const Snapshot& snapshot, const LinkStore& store) {
     const std::string path = JoinPath(directory_, name);
     files_[path] = SourceOrFailure([&] {
       const std::string location = snapshot.Locate(name);
-      RequireLinkTarget(location);
-      const std::string real = RealPath(location);
-      if (!store.Admits(name, real)) FailOnLink(path, real);
+      store.Resolve(name, location);
       const File file = File::Open(location);
       RefusePointerFile(file);
       return keeper.Keep(file);

@@ -7,8 +7,6 @@
 
 namespace capstan {
 
-inline constexpr char kDefaultSignature[] = "serving_default";
-
 struct ExportedFunction {
   Trace::Closure closure;
   Names input_names;

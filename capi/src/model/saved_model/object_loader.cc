@@ -1,3 +1,5 @@
+#include "model/saved_model/object_loader.h"
+
 #include <algorithm>
 #include <set>
 
@@ -312,7 +314,7 @@ class ObjectModel final : public Model {
 
 }  // namespace
 
-Ref<Model> Model::Load(const std::string& path, const std::optional<Names>& tags) {
+Ref<Model> LoadSavedModel(const std::string& path, const std::optional<Names>& tags) {
   auto owned = std::make_unique<ModelFiles>(path, tags);
   ModelFiles& files = *owned;
   try {
