@@ -14,10 +14,10 @@ LICENCES = {
     "Apache-2.0 WITH LLVM-exception": "LLVM's libc++ and runtime",
     "BSD-3-Clause": "Protocol Buffers, LevelDB, Snappy, RE2, libjpeg-turbo and the Sobol numbers",
     "IJG": "libjpeg-turbo",
-    "MIT": "fmt, giflib, FarmHash, utf8proc and Zig's runtime",
+    "MIT": "fmt, giflib, FarmHash, nlohmann-json, utf8proc and Zig's runtime",
     "MPL-2.0": "Eigen",
     "Unicode-3.0": "utf8proc's character data",
-    "Zlib": "zlib and libpng",
+    "Zlib": "zlib, MiniZip and libpng",
     "ZPL-2.1": "MinGW's runtime, on Windows",
 }
 

@@ -28,15 +28,16 @@ find_package(fmt REQUIRED)
 find_package(GIF REQUIRED)
 find_package(hwy REQUIRED)
 find_package(JPEG REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 target_link_libraries(capstan_dependencies INTERFACE
-  Eigen3::Eigen GIF::GIF hwy::hwy JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+  Eigen3::Eigen GIF::GIF hwy::hwy JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
 
 # Debian lacks these libraries' package files, or has one that asks for more than it installs.
 # vcpkg's are needed, as they name what a static library depends on.
 function(capstan_find_library name header)
-  if(VCPKG_TOOLCHAIN AND NOT name STREQUAL "farmhash")
+  if(VCPKG_TOOLCHAIN AND NOT name MATCHES "farmhash|minizip")
     find_package(${name} CONFIG REQUIRED)
     target_link_libraries(capstan_dependencies INTERFACE ${name}::${name})
     return()
@@ -49,5 +50,6 @@ endfunction()
 
 capstan_find_library(farmhash farmhash.h)
 capstan_find_library(leveldb leveldb/table.h)
+capstan_find_library(minizip minizip/unzip.h)
 capstan_find_library(re2 re2/re2.h)
 capstan_find_library(utf8proc utf8proc.h)

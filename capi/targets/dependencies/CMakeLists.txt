@@ -24,6 +24,8 @@ source(libjpeg-turbo libj/libjpeg-turbo libjpeg-turbo_2.1.5.orig.tar.gz
   254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c LICENSE.md README.ijg)
 source(libpng libp/libpng1.6 libpng1.6_1.6.48.orig.tar.gz
   b17e99026055727e8cba99160c3a9a7f9af788e9f786daeadded5a42243f1dd0 LICENSE)
+source(nlohmann-json n/nlohmann-json3 nlohmann-json3_3.11.3.orig.tar.gz
+  0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406 LICENSE.MIT)
 source(protobuf p/protobuf protobuf_3.21.12.orig.tar.gz
   930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53 LICENSE)
 source(re2 r/re2 re2_20220601+dfsg.orig.tar.xz
@@ -41,6 +43,9 @@ source(zlib z/zlib zlib_1.3.dfsg+really1.3.1.orig.tar.gz
 cmake_path(GET CAPSTAN_ZIG PARENT_PATH zig)
 set(zig ${zig}/../lib/zig)
 notice(llvm "LLVM's libc++, libc++abi and libunwind" ${zig}/libcxx/LICENSE.TXT)
+file(READ ${zlib}/contrib/minizip/unzip.h terms)
+string(REGEX REPLACE "^/\\*(([^*]|\\*[^/])*)\\*/.*" "\\1" terms "${terms}")
+notice(minizip "MiniZip, from zlib\n\n${terms}")
 notice(zig "Zig's compiler runtime" ${zig}/../../LICENSE)
 notice(mingw-w64 "The MinGW-w64 runtime, in the library for Windows" ${zig}/libc/mingw/COPYING)
 # These numbers come with no file, but under the same three clauses as LevelDB.
@@ -80,6 +85,10 @@ foreach(table perl_groups unicode_casefold unicode_groups)
 endforeach()
 library(utf8proc ROOT ${utf8proc} FILES utf8proc.c DEFINE UTF8PROC_STATIC)
 library(zlib ROOT ${zlib} FILES *.c EXCEPT ^gz)
+# It reads through our own file calls.
+library(minizip ROOT ${zlib}/contrib FILES minizip/ioapi.c minizip/unzip.c
+  DEFINE MINIZIP_FOPEN_NO_64)
+target_link_libraries(minizip PUBLIC zlib)
 
 library(highway ROOT ${highway} DEFINE HWY_STATIC_DEFINE
   FILES hwy/abort.cc hwy/aligned_allocator.cc hwy/targets.cc)
@@ -137,7 +146,8 @@ include(builtins.cmake)
 
 get_property(libraries GLOBAL PROPERTY libraries)
 add_library(private INTERFACE)
-target_include_directories(private INTERFACE ${eigen} ${libjpeg-turbo} ${jpeg})
+target_include_directories(private INTERFACE ${eigen} ${libjpeg-turbo} ${jpeg}
+  ${nlohmann-json}/single_include)
 target_compile_definitions(private INTERFACE EIGEN_MPL2_ONLY)
 set(linked ${libraries})
 list(REMOVE_ITEM linked protobuf fmt)
