@@ -2,7 +2,6 @@
 
 #include "formats/files/path.h"
 #include "formats/onnx/model_file.h"
-#include "formats/onnx/writer.h"
 #include "model/onnx/onnx_model.h"
 #include "model/saved_model/object_loader.h"
 
@@ -18,13 +17,6 @@ Ref<Model> Model::Load(const std::string& path, const std::optional<Names>& tags
     error.Prefix(fmt::format("loading '{}'", path));
     throw;
   }
-}
-
-void SaveModel(const Model& model, const std::string& path) {
-  if (!onnx::HasOnnxName(path)) return model.Save(path);
-  const auto* loaded = dynamic_cast<const onnx::OnnxModel*>(&model);
-  if (loaded == nullptr) Fail(Code::kUnimplemented, "only a loaded ONNX model can be saved as one");
-  onnx::WriteDocument(loaded->runnable().document(), LocalPath(path));
 }
 
 }  // namespace capstan
