@@ -1,0 +1,66 @@
+#include "model/onnx/translators/vision/support.h"
+
+#include <algorithm>
+
+namespace capstan::onnx::vision {
+
+int SpatialRank(const Value& x) {
+  Check(x.rank() >= 3, "the input must have a batch, channels and a spatial axis, got {}",
+        x.shape());
+  return x.rank() - 2;
+}
+
+Tensor StoredAxesFrom(const Value& x, int first) {
+  Dims axes;
+  for (int axis = first; axis < x.rank(); ++axis) axes.push_back(x.StoredAxis(axis));
+  std::ranges::sort(axes);
+  return Ints(axes);
+}
+
+void RequireShape(std::string_view name, const Value& x, const Shape& shape) {
+  Check(x.shape().IsCompatibleWith(shape), "{} must have shape {}, got {}", name, shape, x.shape());
+}
+
+void RequireFloating(std::string_view name, const Value& x) {
+  Check(kFloating.Contains(x.dtype()), "{} must be floating, got {}", name, x.dtype());
+}
+
+DType WorkingType(DType dtype) { return dtype == DType::kFloat64 ? dtype : DType::kFloat32; }
+
+Tensor InWorkingType(const Tensor& x) {
+  RequireFloating("the input", x);
+  return Cast(x, WorkingType(x.dtype()));
+}
+
+Tensor WithAxis(const Tensor& x, int axis) { return Call<"ExpandDims">({x, Int(axis)}); }
+
+Tensor Take(const Tensor& x, const Tensor& indices, int axis, int batch_dims) {
+  return Call<"GatherV2">({x, indices, Int(axis)}, {{"batch_dims", batch_dims}});
+}
+
+Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most) {
+  return Call<"Minimum">({Call<"Maximum">({x, least}), most});
+}
+
+Tensor IsWithin(const Tensor& x, const Length& end) {
+  return Call<"LogicalAnd">(
+      {Call<"GreaterEqual">({x, ScalarLike(0, x)}), Call<"Less">({x, end.tensor(x.dtype())})});
+}
+
+Tensor AbsolutePower(const Tensor& x, int64_t p) {
+  Check(p >= 1, "p must be positive, got {}", p);
+  if (p == 2) return Call<"Square">({x});
+  const Tensor size = Call<"Abs">({x});
+  return p == 1 ? size : Call<"Pow">({size, ScalarLike(static_cast<double>(p), x)});
+}
+
+Tensor Root(const Tensor& sum, int64_t p) {
+  if (p == 1) return sum;
+  const Tensor zero = ScalarLike(0, sum);
+  const Tensor is_zero = Call<"Equal">({sum, zero});
+  const Tensor base = Select(is_zero, ScalarLike(1, sum), sum);
+  const Tensor exponent = ScalarLike(1 / static_cast<double>(p), sum);
+  return Select(is_zero, zero, p == 2 ? Call<"Sqrt">({base}) : Call<"Pow">({base, exponent}));
+}
+
+}  // namespace capstan::onnx::vision

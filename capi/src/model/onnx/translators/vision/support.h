@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/onnx/translators/vision/length.h"
+
+namespace capstan::onnx::vision {
+
+// The number of axes after the batch and the channels. Fails unless there is one.
+int SpatialRank(const Value& x);
+// The stored axes of the graph's axes from `first` on.
+Tensor StoredAxesFrom(const Value& x, int first);
+
+// Fails unless `x`, called `name`, can have that shape.
+void RequireShape(std::string_view name, const Value& x, const Shape& shape);
+void RequireFloating(std::string_view name, const Value& x);
+
+// What sums and coordinates are computed in: float64 for itself, and float32 for any other.
+DType WorkingType(DType dtype);
+// Fails unless `x` is floating.
+Tensor InWorkingType(const Tensor& x);
+
+Tensor WithAxis(const Tensor& x, int axis);
+Tensor Take(const Tensor& x, const Tensor& indices, int axis = 0, int batch_dims = 0);
+Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most);
+// Whether 0 <= x < end.
+Tensor IsWithin(const Tensor& x, const Length& end);
+
+// |x| to the power p, and the p-th root of a sum of such, whose gradient at 0 is 0.
+Tensor AbsolutePower(const Tensor& x, int64_t p);
+Tensor Root(const Tensor& sum, int64_t p);
+
+}  // namespace capstan::onnx::vision
