@@ -24,7 +24,7 @@ add_test(NAME fuzz.seeds COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR
 set_tests_properties(fuzz.seeds PROPERTIES FIXTURES_SETUP seeds)
 
 # Each seed and each past finding, with a few seeded mutants.
-foreach(target ops graph function checkpoint model example json csv proto encoded
+foreach(target ops graph function checkpoint model onnx example json csv proto encoded
     jpeg png gif bmp wav records lines csv_file)
   add_test(NAME fuzz.${target}
     COMMAND sh -c "\"$0\" ${target} 10 seeds/${target}/*" $<TARGET_FILE:fuzz_replay>)

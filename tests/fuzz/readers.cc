@@ -11,10 +11,13 @@
 #include "capstan/capstan.h"
 #include "compiler/run.h"
 #include "formats/files/crc32c.h"
+#include "formats/onnx/model_file.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
 #include "formats/tensorflow/checkpoint/table.h"
 #include "formats/tensorflow/functions/function_library.h"
 #include "formats/tensorflow/message.h"
+#include "model/model.h"
+#include "model/onnx/value.h"
 #include "proto/graph.pb.h"
 #include "runtime/call.h"
 #include "runtime/context.h"
@@ -237,6 +240,29 @@ void ReadModel(std::string_view input) {
   ForEachName(Capstan_ModelFunctionNames(model.get(), nullptr), 3, [&](const char* name) {
     CallWithExamples(Capstan_ModelGetFunction(model.get(), name, &status));
   });
+}
+
+// The input is {1: the model, 2: a model whose initializers named "input" are its inputs}. The
+// second is also there as external data.
+void ReadOnnx(std::string_view input) {
+  const std::string path = ScratchDirectory() + "/model.onnx";
+  for (const std::string& bytes : FieldsOf(input, 1)) Write(path, bytes);
+  for (const std::string& bytes : FieldsOf(input, 2)) Write(path + ".data", bytes);
+  const Ref<Model> model = Model::Load(path);
+  const onnx::Document data = onnx::ReadModelFile(path + ".data");
+  Tensors inputs;
+  for (const onnx::StoredTensor& stored : data.graph.initializers) {
+    if (stored.name == "input") inputs.push_back(onnx::Value::Of(stored).tensor());
+  }
+  const Ref<const ModelFunction> signature = model->GetSignature(kDefaultSignature);
+  // The second run is compiled.
+  for (int run = 0; run < 2; ++run) signature->Call(EmptyFrame(), std::nullopt, inputs);
+  const auto tape = New<Tape>();
+  const Frame frame = tape->Start(EmptyFrame());
+  for (const Tensor& x : inputs) {
+    if (kFloating.Contains(x.dtype())) tape->Watch(x);
+  }
+  tape->Differentiate({signature->Call(frame, std::nullopt, inputs), inputs});
 }
 
 }  // namespace capstan::fuzz

@@ -36,6 +36,7 @@ constexpr Target kTargets[] = {
     {"function", ReadFunctions, MutateMessage},
     {"checkpoint", ReadCheckpoint, MutateMessage},
     {"model", ReadModel, MutateMessage},
+    {"onnx", ReadOnnx, MutateMessage},
     {"records", ReadRecordFile, MutateRecordFile},
     {"lines", ReadLineFile, MutateRecordFile},
     {"csv_file", ReadCsvFile, MutateRecordFile},
@@ -130,7 +131,7 @@ const Target& StartTarget(std::string_view name) {
 }
 
 void RunOnce(const Target& target, std::string_view input) {
-  if (target.run == ReadCheckpoint || target.run == ReadModel) {
+  if (target.run == ReadCheckpoint || target.run == ReadModel || target.run == ReadOnnx) {
     RemoveScratch();
     mkdir(ScratchDirectory().c_str(), 0700);
   }

@@ -1,6 +1,7 @@
 """Writes each fuzz target's first inputs to DIRECTORY/TARGET, from the corpora and cases/."""
 
 import gzip
+import io
 import json
 import sys
 import zlib
@@ -141,6 +142,16 @@ def library(folder: Path) -> bytes:
     return b"".join(field(1, function) for function in functions)
 
 
+def onnx_cases() -> Iterator[bytes]:
+    """The form that readers.cc describes."""
+    for path in sorted(TESTS.glob("onnx/cases/*.gz")):
+        stream, blocks = io.BytesIO(gzip.decompress(path.read_bytes())), []
+        while size := stream.read(4):
+            blocks.append(stream.read(int.from_bytes(size, "little")))
+        yield from (field(1, model) + field(2, data)
+                    for model, data in zip(blocks[1::3], blocks[2::3]))
+
+
 def record_files(contents: bytes, *settings: int) -> list[bytes]:
     """The form that record_files.cc describes, with each compression."""
     forms = (contents, zlib.compress(contents), gzip.compress(contents, mtime=0))
@@ -153,6 +164,7 @@ def main() -> None:
     indexes = sorted(models.glob("**/*.index"))
     seeds = {
         "ops": list(programs()),
+        "onnx": list(onnx_cases()),
         "records": record_files((models / "records/plain").read_bytes(), 0, 4, 8, 24, 104),
         "lines": record_files("\ufeffone\r\n\ntwo\nthree".encode(), 0),
         "csv_file": record_files(b'a,b;c\r\n"x,""y""\nz",\r1,"2"\n', 0, 4, 96),

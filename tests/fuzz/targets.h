@@ -53,6 +53,7 @@ void ReadGraph(std::string_view input);
 void ReadFunctions(std::string_view input);
 void ReadCheckpoint(std::string_view input);
 void ReadModel(std::string_view input);
+void ReadOnnx(std::string_view input);
 std::string MutateMessage(std::string_view message, Dice& dice);
 // The values of one length-delimited field.
 std::vector<std::string> FieldsOf(std::string_view message, uint64_t number);

@@ -10,7 +10,7 @@ void SaveModel(const Model& model, const std::string& path) {
   if (!onnx::HasOnnxName(path)) return model.Save(path);
   const auto* loaded = dynamic_cast<const onnx::OnnxModel*>(&model);
   if (loaded == nullptr) Fail(Code::kUnimplemented, "only a loaded ONNX model can be saved as one");
-  onnx::WriteDocument(loaded->runnable().document(), LocalPath(path));
+  onnx::WriteDocument(loaded->DocumentToSave(), LocalPath(path));
 }
 
 }  // namespace capstan

@@ -102,15 +102,4 @@ OnnxModel::OnnxModel(Document document) : runnable_(New<Runnable>(std::move(docu
       New<ModelFunction>(kDefaultSignature, std::vector{SignatureOf(runnable_)});
 }
 
-void OnnxModel::Save(const std::string& directory) const {
-  const ModelFunction::Overload& signature = GetSignature(kDefaultSignature)->first();
-  const auto function = New<TracedFunction>(runnable_, kDefaultSignature, false);
-  function->SetSignature(signature.input_types);
-  const Ref<Model> twin = Model::Empty();
-  const Contents own = contents();
-  twin->AddVariables(own.keys, own.variables, false);
-  twin->AddFunction(kDefaultSignature, *function, signature.input_names, signature.output_names);
-  twin->Save(directory);
-}
-
 }  // namespace capstan::onnx

@@ -35,6 +35,8 @@ class OnnxModel final : public Model {
   const Runnable& runnable() const { return *runnable_; }
 
   std::string format() const override { return "OnnxModel"; }
+  // The document, with a type for each output that lacks one.
+  Document DocumentToSave() const;
   void Save(const std::string& directory) const override;
 
  private:
