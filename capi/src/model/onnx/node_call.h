@@ -18,6 +18,9 @@ class NodeCall {
   NodeCall(const Step& step, const Scope& scope, Values inputs)
       : step_(step), scope_(scope), inputs_(std::move(inputs)) {}
 
+  // The same node and attributes, on other inputs.
+  NodeCall WithInputs(Values inputs) const { return {step_, scope_, std::move(inputs)}; }
+
   // The version of the node's domain.
   int64_t opset() const;
   size_t num_outputs() const;

@@ -4,6 +4,7 @@
 
 #include "autodiff/callback.h"
 #include "graph/trace.h"
+#include "model/onnx/held_integers.h"
 #include "model/onnx/translator.h"
 
 namespace capstan::onnx {
@@ -47,13 +48,15 @@ Tensors Scope::Run(const Schedule& schedule, TensorSpan arguments) {
       Fail(Code::kUnimplemented, "the output '{}' is not a tensor",
            schedule.graph->outputs[i].name);
     }
-    results.push_back(values[i].tensor());
+    results.push_back(Released(values[i]).tensor());
   }
   return results;
 }
 
 Values Scope::RunInside(const Schedule& subgraph, Values arguments) const {
-  return Scope(subgraph, this, caller_).Evaluate(std::move(arguments));
+  Values results = Scope(subgraph, this, caller_).Evaluate(std::move(arguments));
+  for (Value& result : results) result = Released(result);
+  return results;
 }
 
 const Attribute* Scope::FindAttribute(const Node& node, std::string_view name) const {

@@ -1,5 +1,9 @@
 #include "model/onnx/translator.h"
 
+#include <algorithm>
+
+#include "model/onnx/held_integers.h"
+
 namespace capstan::onnx {
 namespace {
 
@@ -23,6 +27,11 @@ Translator::Translator(std::string_view signature, std::string_view /*doc*/) {
   inputs = WordsOf(parameters);
   is_variadic = parameters.ends_with("...");
   attributes = WordsOf(signature.substr(close + 1));
+}
+
+Values Translator::operator()(const NodeCall& call) const {
+  if (takes_held_ || std::ranges::none_of(call.values(), IsHeld)) return translate_(call);
+  return TranslateAroundHeld(*this, call);
 }
 
 }  // namespace capstan::onnx

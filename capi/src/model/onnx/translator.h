@@ -33,7 +33,13 @@ class Translator {
     return *this;
   }
 
-  Values operator()(const NodeCall& call) const { return translate_(call); }
+  // It takes quantized integers as they come, which may be in floats. See held_integers.h.
+  Translator& TakesHeld() {
+    takes_held_ = true;
+    return *this;
+  }
+
+  Values operator()(const NodeCall& call) const;
 
   std::string name;
   std::vector<std::string> inputs;
@@ -47,6 +53,7 @@ class Translator {
   static Values AsValues(Values all) { return all; }
 
   std::function<Values(const NodeCall&)> translate_;
+  bool takes_held_ = false;
 };
 
 using Translators = nn::Catalog<Translator>;

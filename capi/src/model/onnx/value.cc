@@ -111,7 +111,9 @@ ElementType Value::element_type() const {
 
 Value Value::WithElementType(ElementType type) const {
   Value typed = *this;
-  typed.narrow_type_ = FindDType(type) == DType::kInvalid ? type : ElementType::kUndefined;
+  const DType own = FindDType(type);
+  const bool is_held = stored_ && kInteger.Contains(own) && kFloating.Contains(dtype());
+  typed.narrow_type_ = own == DType::kInvalid || is_held ? type : ElementType::kUndefined;
   return typed;
 }
 
