@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/onnx/translator.h"
+#include "model/onnx/translators/vision/sampling.h"
 #include "model/onnx/translators/vision/support.h"
 #include "model/onnx/translators/vision/window.h"
 
@@ -24,6 +25,16 @@ int64_t GroupCount(const NodeCall& n, const Value& w) {
   Check(groups >= 1 && (w.dim(0) < 0 || w.dim(0) % groups == 0),
         "group must divide the first axis of W: group is {}, W is {}", groups, w.shape());
   return groups;
+}
+
+Window ForwardWindow(const NodeCall& n, const Value& x, const Value& w) {
+  Window window = FilterWindow(n, x, w);
+  const int64_t groups = GroupCount(n, w);
+  Check(w.dim(1) < 0 || DimsAgree(x.dim(1), CheckedMultiply(w.dim(1), groups)),
+        "channels differ: X is {}, W is {}, group is {}", x.shape(), w.shape(), groups);
+  window.ApplyAutoPad();
+  window.RequireFit();
+  return window;
 }
 
 // From [outputs, a group's inputs, space...] to [space..., a group's inputs, outputs]. The stock
@@ -115,6 +126,85 @@ Value ConvTranspose(const NodeCall& n) {
   return FromChannelsLast(WithBias(y, n.optional(2)));
 }
 
+// Where each element of each window reads along spatial axis i, before any offset:
+// [the window's axes..., the result's axes...]
+Tensor RegularPositions(const Window& window, int i, DType dtype) {
+  const WindowAxis& axis = window.axes[i];
+  const Tensor within = CountUp(axis.size, dtype) * static_cast<double>(axis.dilation);
+  const Tensor starts =
+      CountUp(axis.output(), dtype) * static_cast<double>(axis.stride) - axis.before.tensor(dtype);
+  const int rank = 2 * window.rank();
+  return AlongAxis(within, i, rank) + AlongAxis(starts, window.rank() + i, rank);
+}
+
+// Samples each window's elements into a row, which an ordinary convolution then spans.
+Value DeformConv(const NodeCall& n) {
+  const Value& x = n.value(0);
+  const Value& w = n.value(1);
+  const Window window = ForwardWindow(n, x, w);
+  const int rank = window.rank();
+  const int64_t groups = n.int_attr("offset_group", 1);
+  Check(groups >= 1 && (x.dim(1) < 0 || x.dim(1) % groups == 0),
+        "offset_group must divide the channels: offset_group is {}, X is {}", groups, x.shape());
+  const Length batch = Length::Of(x, 0);
+  const Length channels = Length::Of(x, 1);
+  const Length members = channels / groups;
+  const Lengths outputs = window.outputs();
+  const Length elements = Product(window.sizes());
+  const Length windows = Product(outputs);
+  const DType dtype = WorkingType(x.dtype());
+  // [batch * groups, the window's axes..., count, the result's axes...], split along `count`.
+  const auto per_element = [&](const char* name, size_t input, int count) {
+    Dims expected = {x.dim(0), (elements * groups * count).known().value_or(kUnknownDim)};
+    for (const Length& output : outputs) expected.push_back(output.known().value_or(kUnknownDim));
+    RequireShape(name, n.value(input), expected);
+    Lengths shape = Between(batch * groups, window.sizes(), count);
+    shape.insert(shape.end(), outputs.begin(), outputs.end());
+    return CallAll<"Unpack">({Reshaped(Cast(n.input(input), dtype), shape)},
+                             {{"num", count}, {"axis", rank + 1}});
+  };
+  Tensors positions = per_element("offset", 2, rank);
+  for (int i = 0; i < rank; ++i) positions[i] = positions[i] + RegularPositions(window, i, dtype);
+  const Value grouped =
+      Reshaped(InWorkingType(ChannelsLast(x)), {batch, Product(window.inputs()), groups, members});
+  const Tensor images =
+      Reshaped(grouped.InOrder({0, 2, 1, 3}), Between(batch * groups, window.inputs(), members));
+  Tensor samples = SampleLinearly(images, positions);
+  if (n.has(4)) samples = samples * WithAxis(per_element("mask", 4, 1)[0], -1);
+  const Value split = Reshaped(samples, {batch, groups, elements, windows, members});
+  const Tensor rows =
+      Reshaped(split.InOrder({0, 3, 2, 1, 4}), {batch, windows, elements, channels});
+  const Tensor filter = Reshaped(StockFilter(w), {1, elements, Length::Of(w, 1), Length::Of(w, 0)});
+  const Tensor y = Call<"Conv2D">({Cast(rows, x.dtype()), filter},
+                                  {{"strides", Dims(4, 1)}, {"padding", "VALID"}});
+  return FromChannelsLast(
+      Reshaped(WithBias(y, n.optional(3)), Between(batch, outputs, Length::Of(w, 0))));
+}
+
+Value Col2Im(const NodeCall& n) {
+  const Value& x = n.value(0);
+  RequireShape("input", x, Shape::OfRank(3));
+  const int rank = ListLength("image_shape", n.value(1));
+  Check(rank >= 1, "image_shape is empty");
+  const Window window(n, Unlisted(n.input(1), rank), Unlisted(n.input(2), rank));
+  window.RequireFit();
+  const Length elements = Product(window.sizes());
+  const Length windows = Product(window.outputs());
+  const Length pixels = Product(window.inputs());
+  const Length channels(Call<"FloorDiv">({Length::Of(x, 1).tensor(), elements.tensor()}));
+  RequireShape("input", x,
+               {kUnknownDim, (channels * elements).known().value_or(kUnknownDim),
+                windows.known().value_or(kUnknownDim)});
+  const Length batch = Length::Of(x, 0);
+  const Value blocks = Reshaped(x.tensor(), {batch, channels, elements, windows});
+  const Tensor places = window.Places();
+  const Tensor segments = Select(IsWithin(places, pixels), places, Int(-1, DType::kInt64));
+  const Value sums =
+      Call<"UnsortedSegmentSum">({blocks.InOrder({3, 2, 0, 1}), segments, pixels.tensor()});
+  return FromChannelsLast(
+      Reshaped(sums.InOrder({1, 0, 2}), Between(batch, window.inputs(), channels)));
+}
+
 }  // namespace
 
 CAPSTAN_ONNX_FAMILY(Convolution) {
@@ -124,17 +214,16 @@ CAPSTAN_ONNX_FAMILY(Convolution) {
       "ConvTranspose(X, W, B) auto_pad dilations group kernel_shape output_padding output_shape "
       "pads strides",
       ConvTranspose);
+  ops.Add(
+      "DeformConv(X, W, offset, B, mask) dilations group kernel_shape offset_group pads strides",
+      DeformConv);
+  ops.Add("Col2Im(input, image_shape, block_shape) dilations pads strides", Col2Im);
 }
 
 }  // namespace vision
 
 Value Convolve(const NodeCall& n, const Value& x, const Value& w, const Tensor& bias_or_absent) {
-  vision::Window window = vision::FilterWindow(n, x, w);
-  const int64_t groups = vision::GroupCount(n, w);
-  Check(w.dim(1) < 0 || DimsAgree(x.dim(1), CheckedMultiply(w.dim(1), groups)),
-        "channels differ: X is {}, W is {}, group is {}", x.shape(), w.shape(), groups);
-  window.ApplyAutoPad();
-  window.RequireFit();
+  const vision::Window window = vision::ForwardWindow(n, x, w);
   const vision::StockWindow stock(window, true);
   const Tensor image = ChannelsLast(x);
   const Tensors inputs = {stock.Raised(stock.needs_padding() ? window.Padded(image) : image),

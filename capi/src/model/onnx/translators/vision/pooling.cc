@@ -56,13 +56,6 @@ Tensor StockPool(const Window& window, const StockWindow& stock, const Tensor& x
                                          : Call<kVolumetric>({x}, attrs));
 }
 
-// [batch, pixels + 1, channels], where the last pixel is what Window::Places gives for padding.
-Tensor PixelsAndFill(const Tensor& x, const Window& window, const Tensor& fill) {
-  const Tensor pixels =
-      Reshaped(x, {Length::Of(x, 0), Product(window.inputs()), Length::Of(x, -1)});
-  return Call<"PadV2">({pixels, Reshaped(Ints({0, 0, 0, 1, 0, 0}), {3, 2}), fill});
-}
-
 Tensor AsPooled(const Tensor& y, const Window& window) {
   return Reshaped(y, Between(Length::Of(y, 0), window.outputs(), Length::Of(y, -1)));
 }
@@ -70,7 +63,7 @@ Tensor AsPooled(const Tensor& y, const Window& window) {
 // Padding counts, as zeros.
 Tensor WindowMeans(const Tensor& x, const Window& window) {
   if (!SuitsStockPools(window)) {
-    const Tensor windows = Take(PixelsAndFill(x, window, ScalarLike(0, x)), window.Places(), 1);
+    const Tensor windows = Take(PixelsAndFill(x, ScalarLike(0, x)), window.Places(), 1);
     return AsPooled(Call<"Mean">({windows, Int(2)}), window);
   }
   Window inside = window;
@@ -100,7 +93,7 @@ Tensor ColumnMajor(Tensor pixel, const Window& window) {
 Values MaxPoolByPlaces(const NodeCall& n, const Tensor& x, const Window& window) {
   const Length count = Product(window.inputs());
   const Length channels = Length::Of(x, -1);
-  const Tensor pixels = PixelsAndFill(x, window, Lowest(x.dtype()));
+  const Tensor pixels = PixelsAndFill(x, Lowest(x.dtype()));
   // Padding must not win a tie, so the window's first pixel takes its place.
   Tensor places = window.Places();
   places = Select(Call<"Less">({places, count.tensor()}), places,

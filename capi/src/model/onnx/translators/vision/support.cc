@@ -21,6 +21,13 @@ void RequireShape(std::string_view name, const Value& x, const Shape& shape) {
   Check(x.shape().IsCompatibleWith(shape), "{} must have shape {}, got {}", name, shape, x.shape());
 }
 
+int ListLength(std::string_view name, const Value& list) {
+  Check(list.rank() == 1 && list.dim(0) <= int64_t{2} * kMaxRank,
+        "{} must be a short vector, got {}", name, list.shape());
+  if (list.dim(0) < 0) FailUntilRun(fmt::format("the length of {}", name));
+  return static_cast<int>(list.dim(0));
+}
+
 void RequireFloating(std::string_view name, const Value& x) {
   Check(kFloating.Contains(x.dtype()), "{} must be floating, got {}", name, x.dtype());
 }
@@ -30,6 +37,12 @@ DType WorkingType(DType dtype) { return dtype == DType::kFloat64 ? dtype : DType
 Tensor InWorkingType(const Tensor& x) {
   RequireFloating("the input", x);
   return Cast(x, WorkingType(x.dtype()));
+}
+
+Tensor AlongAxis(const Tensor& vector, int axis, int rank) {
+  Lengths lengths(rank, 1);
+  lengths[axis] = Length::Of(vector, 0);
+  return Reshaped(vector, lengths);
 }
 
 Tensor WithAxis(const Tensor& x, int axis) { return Call<"ExpandDims">({x, Int(axis)}); }
@@ -45,6 +58,21 @@ Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most) {
 Tensor IsWithin(const Tensor& x, const Length& end) {
   return Call<"LogicalAnd">(
       {Call<"GreaterEqual">({x, ScalarLike(0, x)}), Call<"Less">({x, end.tensor(x.dtype())})});
+}
+
+Tensor PixelsAndFill(const Tensor& x, const Tensor& fill) {
+  const Lengths all = LengthsOf(x);
+  const Tensor pixels =
+      Reshaped(x, {all.front(), Product({all.begin() + 1, all.end() - 1}), all.back()});
+  return Call<"PadV2">({pixels, Reshaped(Ints({0, 0, 0, 1, 0, 0}), {3, 2}), fill});
+}
+
+Tensor CubicWeight(const Tensor& distance, double a) {
+  const Tensor& d = distance;
+  const auto is_below = [&](double bound) { return Call<"Less">({d, ScalarLike(bound, d)}); };
+  const Tensor inner = (d * (a + 2) - (a + 3)) * d * d + 1;
+  const Tensor outer = (((d - 5) * d + 8) * d - 4) * a;
+  return Select(is_below(1), inner, Select(is_below(2), outer, ScalarLike(0, d)));
 }
 
 Tensor AbsolutePower(const Tensor& x, int64_t p) {

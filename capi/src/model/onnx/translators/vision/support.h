@@ -13,6 +13,8 @@ Tensor StoredAxesFrom(const Value& x, int first);
 
 // Fails unless `x`, called `name`, can have that shape.
 void RequireShape(std::string_view name, const Value& x, const Shape& shape);
+// The length of a vector with an entry or two for each of some axes.
+int ListLength(std::string_view name, const Value& list);
 void RequireFloating(std::string_view name, const Value& x);
 
 // What sums and coordinates are computed in: float64 for itself, and float32 for any other.
@@ -20,11 +22,19 @@ DType WorkingType(DType dtype);
 // Fails unless `x` is floating.
 Tensor InWorkingType(const Tensor& x);
 
+// [1, ..., length, ..., 1], to broadcast along one axis of `rank`.
+Tensor AlongAxis(const Tensor& vector, int axis, int rank);
 Tensor WithAxis(const Tensor& x, int axis);
 Tensor Take(const Tensor& x, const Tensor& indices, int axis = 0, int batch_dims = 0);
 Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most);
 // Whether 0 <= x < end.
 Tensor IsWithin(const Tensor& x, const Length& end);
+
+// From channels-last to [batch, pixels + 1, channels]. The last pixel stands for all outside.
+Tensor PixelsAndFill(const Tensor& x, const Tensor& fill);
+
+// Keys' cubic convolution kernel, for a distance that is not negative.
+Tensor CubicWeight(const Tensor& distance, double a);
 
 // |x| to the power p, and the p-th root of a sum of such, whose gradient at 0 is 0.
 Tensor AbsolutePower(const Tensor& x, int64_t p);

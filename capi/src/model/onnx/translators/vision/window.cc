@@ -48,6 +48,7 @@ Window::Window(const NodeCall& n, const Lengths& inputs, const Lengths& sizes) {
   Dims pads = SizesAttr(n, "pads", 2 * count, 0);
   if (mode == "VALID") std::ranges::fill(pads, 0);
   for (int i = 0; i < count; ++i) {
+    Check(!inputs[i].IsBelow(0), "the length of spatial axis {} is negative", i);
     Check(!sizes[i].IsBelow(1), "the window is empty along spatial axis {}", i);
     axes.push_back({inputs[i], sizes[i], strides[i], dilations[i], pads[i], pads[count + i]});
   }
