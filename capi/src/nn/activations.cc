@@ -1,8 +1,7 @@
 #include "nn/activations.h"
 
-#include <numbers>
-
 #include "nn/catalog/choice.h"
+#include "nn/composites/gelu.h"
 #include "runtime/call.h"
 
 namespace capstan::nn {
@@ -17,10 +16,6 @@ struct Activation {
 template <OpName kName>
 Tensor ByOp(const Tensor& x) {
   return Call<kName>({x});
-}
-
-Tensor Gelu(const Tensor& x) {
-  return x * 0.5 * (Call<"Erf">({x * (1 / std::numbers::sqrt2)}) + 1);
 }
 
 constexpr Activation kActivations[] = {

@@ -1,5 +1,6 @@
 #include "cpu/elementwise/convert.h"
 #include "graph/undo.h"
+#include "nn/composites/norms.h"
 #include "nn/layers/built_in.h"
 #include "nn/layers/parts.h"
 #include "nn/weights.h"
@@ -8,12 +9,6 @@
 
 namespace capstan::nn {
 namespace {
-
-struct Normalized {
-  Tensor y;
-  Tensor mean;
-  Tensor variance;
-};
 
 void AddGammaAndBeta(LayerBuilder& b) {
   const Dims dims = {FeaturesOf(b.input())};
@@ -28,21 +23,12 @@ Tensor Widen(const Tensor& x, const Tensor& gamma) {
   return Cast(x, gamma.dtype());
 }
 
-Normalized ByOwnMoments(const Tensor& x, const Dims& axes, bool keep_dims, const Tensor& gamma,
-                        const Tensor& beta, double epsilon) {
-  const Attrs attrs = {{"keep_dims", keep_dims}};
-  const Tensor mean = Call<"Mean">({x, Ints(axes)}, attrs);
-  const Tensor centered = x - mean;
-  const Tensor variance = Call<"Mean">({Call<"Square">({centered}), Ints(axes)}, attrs);
-  return {centered * Call<"Rsqrt">({variance + epsilon}) * gamma + beta, mean, variance};
-}
-
 Normalized ByBatch(const Tensor& x, const Tensor& gamma, const Tensor& beta, double epsilon) {
   if (x.dtype() == DType::kFloat64) {
     // TensorFlow, which may load this in a saved function, has no fused kernel for float64.
     Dims axes;
     for (int axis = 0; axis + 1 < x.rank(); ++axis) axes.push_back(axis);
-    return ByOwnMoments(x, axes, false, gamma, beta, epsilon);
+    return LayerNorm(x, axes, gamma, beta, epsilon, false);
   }
   const Tensor none = Literal(Tensor::Allocate(x.dtype(), {0}));
   const int64_t channels = x.dim(-1);
@@ -106,7 +92,7 @@ CAPSTAN_LAYER_FAMILY(Normalization) {
       .Forward([](const LayerCall& c) {
         const Tensor gamma = c["gamma"];
         const Tensor x = Widen(c.input(), gamma);
-        return Cast(ByOwnMoments(x, {-1}, true, gamma, c["beta"], c.args.Float("epsilon")).y,
+        return Cast(LayerNorm(x, {-1}, gamma, c["beta"], c.args.Float("epsilon")).y,
                     c.input().dtype());
       });
 }

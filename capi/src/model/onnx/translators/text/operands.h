@@ -1,0 +1,27 @@
+#pragma once
+
+#include "model/onnx/node_call.h"
+
+// Checks and small changes of shape that the translators of sequence models share.
+
+namespace capstan::onnx {
+
+// The input, which must fit `shape`. It is absent if it was left out and is not `required`.
+Tensor ShapedInput(const NodeCall& n, size_t input, std::string_view name, const Shape& shape,
+                   bool required = true);
+// Fails unless broadcasting can make `from` into `to`.
+void CheckBroadcastsTo(const Shape& from, const Shape& to, std::string_view name);
+
+// Whether the last `count` axes are stored where the graph has them.
+bool KeepsLastAxes(const Value& x, int count);
+
+// `x`, known to have that shape. What a trace cannot tell is checked when it runs.
+Tensor WithShape(const Tensor& x, const Shape& shape);
+// These add and remove an axis of length 1.
+Tensor WithAxis(const Tensor& x, int64_t axis);
+Tensor WithoutAxis(const Tensor& x, int64_t axis);
+
+// In float32 if it is a 16-bit float, whose sums are too coarse. It may be absent.
+Tensor InFullPrecision(const Tensor& x);
+
+}  // namespace capstan::onnx
