@@ -97,10 +97,10 @@ class Checkpoint::Restoration {
 
   void TakeSlots(const OptimizerState& state) {
     Optimizer& optimizer = *state.optimizer;
-    const std::vector<std::string>& names = optimizer.slots().names();
     const NamedVariable* lacking = nullptr;
     bool found_any = false;
     for (const NamedVariable& owner : state.variables) {
+      const std::vector<std::string> names = optimizer.slots().NamesFor(owner.variable);
       const bool is_state = Variable::Of(owner.variable).role() == Variable::Role::kState;
       const auto is_saved = [&](const std::string& slot) {
         return Has(SlotKey(state.name, owner, slot));
@@ -136,7 +136,8 @@ class Checkpoint::Restoration {
         continue;
       Fail(Code::kNotFound,
            "the checkpoint '{}' has no '{}'{}: it is of another optimizer or model",
-           reader_.prefix(), SlotKey(state->name, *lacking, state->optimizer->slots().names()[0]),
+           reader_.prefix(),
+           SlotKey(state->name, *lacking, state->optimizer->slots().NamesFor(lacking->variable)[0]),
            other != nullptr ? ", but has '" + *other + "'" : "");
     }
   }
@@ -245,8 +246,8 @@ void Checkpoint::Save(const std::string& prefix) const {
   Contents contents;
   for (const auto& [key, variable] : variables_) contents.Add(key, variable);
   for (const auto& [name, optimizer, variables] : optimizers_) {
-    const std::vector<std::string>& names = optimizer->slots().names();
     for (const NamedVariable& owner : variables) {
+      const std::vector<std::string> names = optimizer->slots().NamesFor(owner.variable);
       const Tensors slots = Variable::Of(owner.variable).trainable()
                                 ? optimizer->SlotsOf(owner.variable)
                                 : optimizer->slots().Find(owner.variable);

@@ -82,7 +82,7 @@ TEST_CASE("a refused step changes nothing") {
   const auto adam = NewOptimizer("Adam");
   const Tensor a = NewVariable(Make(1));
   const Tensor b = NewVariable(Make({2}, {1, 2}));
-  const Tensor narrow = NewVariable(Make(1, DType::kFloat16));
+  const Tensor complex = NewVariable(Make(1, DType::kComplex64));
   const auto apply = [&](const Tensor& variable, const Tensor& gradient, const Tensor& rows = {}) {
     adam->Apply(Tensors{a, variable}, Tensors{Make(1), gradient}, Tensors{Tensor(), rows});
   };
@@ -90,7 +90,7 @@ TEST_CASE("a refused step changes nothing") {
   CHECK_THROWS_WITH(apply(b, Make({1}, {1}), Ints({-1})), ContainsSubstring("has a row -1"));
   CHECK_THROWS_WITH(apply(a, Make(1)), ContainsSubstring("are the same variable"));
   CHECK_THROWS_WITH(apply(Make(1), Make(1)), ContainsSubstring("not a variable"));
-  CHECK_THROWS_WITH(apply(narrow, Read(narrow)), ContainsSubstring("float32 or float64"));
+  CHECK_THROWS_WITH(apply(complex, Read(complex)), ContainsSubstring("real floating-point"));
   CHECK_THROWS_WITH(adam->Apply(Tensors{a}, Tensors{Tensor()}), ContainsSubstring("none of the 1"));
   CHECK(Value(Read(a)) == 1);
   CHECK(adam->iterations() == 0);

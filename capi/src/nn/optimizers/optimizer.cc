@@ -29,6 +29,24 @@ void MergeRepeatedRows(Target& target) {
   target.gradient = Call<"UnsortedSegmentSum">({target.gradient, unique[1], CountOf(unique[0])});
 }
 
+// Whether a 16-bit variable's step is worked out in float32. See Slots::Widens.
+bool IsWidened(const Target& target) {
+  return target.gradient.dtype() == DType::kFloat32 &&
+         GradientTypeOf(target.variable).dtype != DType::kFloat32;
+}
+
+// Moves as much of the remainder into the variable as its few digits can hold. Small steps would
+// be rounded away one by one, and this way they add up.
+void CarryOver(const Tensor& remainder, const Tensor& variable) {
+  const Tensor before = Cast(Read(variable), DType::kFloat32);
+  const Tensor after = Cast(before + Read(remainder), GradientTypeOf(variable).dtype);
+  const Tensor moved = Cast(after, DType::kFloat32) - before;
+  // An infinite weight must not turn into NaN.
+  const Tensor taken = Call<"SelectV2">({Call<"IsFinite">({moved}), moved, ScalarLike(0, moved)});
+  CallAll(*Plain<"AssignVariableOp">(), Tensors{variable, after});
+  CallAll(*Plain<"AssignSubVariableOp">(), Tensors{remainder, taken});
+}
+
 std::vector<Target> TargetsOf(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices) {
   RequireDistinct(variables);
   std::vector<Target> targets;
@@ -55,7 +73,7 @@ Optimizer::Optimizer(std::string description, UpdateMethod method, double learni
       iterations_(NewState("iterations", Tensor::Of<int64_t>(0))),
       learning_rate_(NewState("learning_rate", Tensor::Of(0.0))),
       clipping_limit_(NewState("clipping_limit", Tensor::Of(0.0))),
-      slots_(std::make_shared<Slots>(method_.slots)) {
+      slots_(std::make_shared<Slots>(method_.slots, method_.squares_gradients)) {
   set_learning_rate(learning_rate);
   SetSchedule("Constant");
 }
@@ -79,6 +97,11 @@ void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorS
   const Recipe chosen = recipe();
   const bool clips = chosen.clipping != Clipping::kNone;
   std::vector<Target> targets = TargetsOf(variables, gradients, row_indices);
+  for (Target& target : targets) {
+    if (slots_->Widens(target.gradient.dtype())) {
+      target.gradient = Cast(target.gradient, DType::kFloat32);
+    }
+  }
   RequireSound(variables, targets, method_.squares_gradients && !clips);
 
   for (Target& target : targets) {
@@ -114,6 +137,9 @@ void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorS
     CallAll(*write.op, write.inputs);
     write.inputs.clear();
   }
+  for (const Target& target : targets) {
+    if (IsWidened(target)) CarryOver(SlotsOf(target.variable).back(), target.variable);
+  }
 }
 
 std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> targets,
@@ -124,7 +150,8 @@ std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> t
   Tensor rate;
   Tensor decay;
   Tensors scalars;
-  for (const auto& [position, variable, gradient, rows] : targets) {
+  for (const Target& target : targets) {
+    const auto& [position, variable, gradient, rows] = target;
     if (!rate || rate.dtype() != gradient.dtype()) {
       rate = Cast(exact_rate, gradient.dtype());
       scalars = method_.scalars(rate, step);
@@ -134,9 +161,19 @@ std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> t
       writes.push_back({Plain<"ResourceScatterSub">(), {variable, rows, gradient * rate}});
       continue;
     }
-    if (decay) writes.push_back({Plain<"ResourceApplyGradientDescent">(), {variable, decay, {}}});
-    Tensors& inputs = writes.emplace_back(Write{method_.op.get(), {variable}}).inputs;
-    inputs.append(SlotsOf(variable));
+    Tensors slots = SlotsOf(variable);
+    Tensor updated = variable;
+    Tensor weight;
+    if (IsWidened(target)) {
+      // No method's step depends on the weight, so the remainder can take it instead.
+      updated = slots.back();
+      slots.pop_back();
+      if (decay) weight = Cast(Read(variable), DType::kFloat32);
+    }
+    if (decay)
+      writes.push_back({Plain<"ResourceApplyGradientDescent">(), {updated, decay, weight}});
+    Tensors& inputs = writes.emplace_back(Write{method_.op.get(), {updated}}).inputs;
+    inputs.append(slots);
     inputs.append(scalars);
     inputs.insert(inputs.end() - method_.scalars_after_gradient, gradient);
   }
@@ -177,9 +214,8 @@ Tensors Optimizer::SlotsOf(const Tensor& variable) {
         "take them as arguments",
         description_);
   const DType dtype = Variable::Of(variable).dtype();
-  Check(!method_.squares_gradients || dtype == DType::kFloat32 || dtype == DType::kFloat64,
-        "{} needs float32 or float64 variables, got {}: keep one of those, and cast it for use",
-        description_, dtype);
+  Check(!method_.squares_gradients || kFloating.Contains(dtype),
+        "{} needs real floating-point variables, got {}", description_, dtype);
   return slots_->FindOrMake(variable);
 }
 

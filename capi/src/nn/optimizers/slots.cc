@@ -4,6 +4,12 @@
 
 namespace capstan::nn {
 
+std::vector<std::string> Slots::NamesFor(const Tensor& variable) const {
+  std::vector<std::string> names = names_;
+  if (Widens(Variable::Of(variable).dtype())) names.emplace_back("remainder");
+  return names;
+}
+
 Tensors Slots::Find(const Tensor& variable) const {
   const std::lock_guard lock(mutex_);
   const auto found = by_id_.find(variable.id());
@@ -14,9 +20,9 @@ Tensors Slots::FindOrMake(const Tensor& variable) {
   Tensors slots = Find(variable);
   if (!slots.empty() || names_.empty()) return slots;
   const Tensor value = Variable::Of(variable).Read();
-  for (const std::string& name : names_) {
-    slots.push_back(
-        NewVariable(name, Tensor::Zeros(value.dtype(), value.shape()), Variable::Role::kState));
+  const DType dtype = Widens(value.dtype()) ? DType::kFloat32 : value.dtype();
+  for (const std::string& name : NamesFor(variable)) {
+    slots.push_back(NewVariable(name, Tensor::Zeros(dtype, value.shape()), Variable::Role::kState));
   }
   Variable::Of(variable).AddObserver(weak_from_this());
   const std::lock_guard lock(mutex_);

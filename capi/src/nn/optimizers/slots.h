@@ -14,18 +14,23 @@ namespace capstan::nn {
 // std::make_shared. Safe on any thread.
 class Slots final : public Variable::Observer, public std::enable_shared_from_this<Slots> {
  public:
-  explicit Slots(std::vector<std::string> names) : names_(std::move(names)) {}
+  Slots(std::vector<std::string> names, bool widens) : names_(std::move(names)), widens_(widens) {}
 
-  const std::vector<std::string>& names() const { return names_; }
+  // If so, the slots are float32, and a last one holds what rounding has kept out of the variable.
+  bool Widens(DType dtype) const {
+    return widens_ && (dtype == DType::kFloat16 || dtype == DType::kBFloat16);
+  }
+  std::vector<std::string> NamesFor(const Tensor& variable) const;
   // Empty if it has none yet.
   Tensors Find(const Tensor& variable) const;
-  // They start as zeros of the variable's type.
+  // They start as zeros of the variable's shape.
   Tensors FindOrMake(const Tensor& variable);
 
   void Forget(uint64_t variable_id) noexcept override;
 
  private:
   const std::vector<std::string> names_;
+  const bool widens_;
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, Tensors> by_id_;
 };

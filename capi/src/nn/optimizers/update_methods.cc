@@ -70,7 +70,7 @@ CAPSTAN_CATALOG_FAMILY(OptimizerEntry, optimizers, Optimizers) {
       .Add(
           "Adam(learning_rate: float >= 0 = 0.001, beta1: float >= 0 < 1 = 0.9,"
           " beta2: float >= 0 < 1 = 0.999, epsilon: float >= 0 = 1e-7)",
-          "Adam, for float32 and float64. The slots `m` and `v` are running means of the "
+          "Adam, for any real floating-point dtype. The slots `m` and `v` are running means of the "
           "gradients and of their squares, which decay by `beta1` and `beta2`.")
       .Method(Adam);
 
@@ -91,7 +91,8 @@ CAPSTAN_CATALOG_FAMILY(OptimizerEntry, optimizers, Optimizers) {
       .Add(
           "RmsProp(learning_rate: float >= 0 = 0.001, rho: float >= 0 <= 1 = 0.9,"
           " momentum: float >= 0 <= 1 = 0, epsilon: float >= 0 = 1e-7, centered: bool = false)",
-          "RMSProp, for float32 and float64. The slot `mean_square` decays by `rho`, and another "
+          "RMSProp, for any real floating-point dtype. The slot `mean_square` decays by `rho`, and "
+          "another "
           "holds the `momentum`. If `centered`, it also keeps the `mean`, and divides by the "
           "gradients' deviation.")
       .Method(RmsProp);
