@@ -1,0 +1,142 @@
+#include "model/onnx/export/rules/norms.h"
+
+#include <optional>
+
+#include "model/onnx/export/rule.h"
+#include "runtime/call.h"
+#include "runtime/table/op_context.h"
+
+namespace capstan::onnx::exporter {
+namespace {
+
+// No stock op normalizes at every rank. This one is only ever written, so it needs no kernel.
+const OpDef& LastAxisNorm() {
+  static const OpDef* const def = [] {
+    static auto* const table = new OpTable;
+    table
+        ->Add(
+            "LastAxisNorm(x: T, scale: T, offset: T, mean: T, variance: T) -> (y: T)"
+            " [T: floating, epsilon: float]")
+        .Shape(SameAsInput);
+    return table->defs()[0];
+  }();
+  return *def;
+}
+
+class NormFinder {
+ public:
+  explicit NormFinder(const Program& program)
+      : program_(program), producers_(program.values.size() + 1) {
+    for (const Program::Instruction& instruction : program.instructions) {
+      for (const int output : instruction.outputs) producers_[output + 1] = &instruction;
+    }
+  }
+
+  // With factor = rsqrt(variance + epsilon) * scale, our layer has (x - mean) * factor + offset,
+  // and Keras has x * factor + (-mean * factor + offset).
+  std::optional<Program::Instruction> Find(const Program::Instruction& sum) const {
+    if (sum.op->name() != "AddV2") return std::nullopt;
+    int x = Input(sum.inputs[0], "Mul", 0);
+    const int factor = Input(sum.inputs[0], "Mul", 1);
+    int offset = sum.inputs[1];
+    int mean = Input(x, "Sub", 1);
+    if (const int shift = Input(offset, "AddV2", 0); Input(shift, "Mul", 1) == factor) {
+      mean = Input(Input(shift, "Mul", 0), "Neg", 0);
+      offset = Input(offset, "AddV2", 1);
+    } else {
+      x = Input(x, "Sub", 0);
+    }
+    const int side = Input(Input(factor, "Mul", 0), "Rsqrt", 0) == kNone ? 1 : 0;
+    const int padded = Input(Input(factor, "Mul", side), "Rsqrt", 0);
+    const int epsilon = Input(padded, "AddV2", 1);
+    if (x == kNone || epsilon == kNone) return std::nullopt;
+    const Program::Value& data = program_.values[x];
+    const Tensor& small = program_.values[epsilon].constant;
+    if (data.dtype != DType::kFloat32 || data.shape.rank() < 2 || !small || small.rank() != 0) {
+      return std::nullopt;
+    }
+    Program::Instruction norm{
+        sum.name, Prepare(LastAxisNorm(), {{"epsilon", *small.data<float>()}}), {x}, sum.outputs};
+    for (const int value :
+         {Input(factor, "Mul", 1 - side), offset, mean, Input(padded, "AddV2", 0)}) {
+      norm.inputs.push_back(ChannelVariable(value, data.shape));
+      if (norm.inputs.back() == kNone) return std::nullopt;
+    }
+    return norm;
+  }
+
+ private:
+  static constexpr int kNone = -1;
+
+  // Input i of the op that gives `value`, if that is an `op`.
+  int Input(int value, std::string_view op, int i) const {
+    const Program::Instruction* producer = producers_[value + 1];
+    return producer != nullptr && producer->op->name() == op ? producer->inputs[i] : kNone;
+  }
+
+  // The variable's value that `value` spreads along the last axis of `data`.
+  int ChannelVariable(int value, const Shape& data) const {
+    const int reshaped = Input(value, "Reshape", 0);
+    const int read = reshaped == kNone ? value : reshaped;
+    if (Input(read, "ReadVariableOp", 0) == kNone || data[-1] < 0) return kNone;
+    const Shape& spread = program_.values[value].shape;
+    const bool fits = program_.values[read].shape == Shape{data[-1]} && spread.rank() >= 1 &&
+                      spread.rank() <= data.rank() && spread[-1] == data[-1];
+    return fits ? read : kNone;
+  }
+
+  const Program& program_;
+  std::vector<const Program::Instruction*> producers_;  // The first is that of kNone.
+};
+
+// `inputs` are the data, with its channels second, and the four vectors.
+Operand Normalized(Operands inputs, float epsilon) {
+  const Shape shape = inputs[0].shape;
+  inputs[0] = CastTo(inputs[0], inputs[1].dtype);
+  return Emit("BatchNormalization", inputs, {{"epsilon", epsilon}}).WithShape(shape);
+}
+
+Operand NormalizeLastAxis(Operands inputs, float epsilon) {
+  inputs[0] = ChannelsSecond(inputs[0]);
+  return ChannelsAtTheEnd(Normalized(std::move(inputs), epsilon));
+}
+
+Operand FusedBatchNorm(const OpCall& c) {
+  const bool is_last = c.attr<std::string>("data_format").ends_with("C");
+  const float epsilon = c.attr<float>("epsilon");
+  if (!c.attr<bool>("is_training")) {
+    return is_last ? NormalizeLastAxis(c.inputs, epsilon) : Normalized(c.inputs, epsilon);
+  }
+  const Operand x = CastTo(is_last ? c[0] : ChannelsAtTheEnd(c[0]), c[1].dtype);
+  const Dims axes = AxesUpTo(x.rank() - 1);
+  const Operand centered = x - Reduced("ReduceMean", x, axes, true);
+  const Operand variance = Reduced("ReduceMean", centered * centered, axes, true);
+  const Operand y = centered / Map("Sqrt", {variance + epsilon}) * c[1] + c[2];
+  return is_last ? y : ChannelsSecond(y);
+}
+
+}  // namespace
+
+void FindNorms(Program& program) {
+  const NormFinder finder(program);
+  for (Program::Instruction& instruction : program.instructions) {
+    if (auto norm = finder.Find(instruction)) instruction = std::move(*norm);
+  }
+}
+
+CAPSTAN_EXPORT_RULES(Norm) {
+  rules.Add("LastAxisNorm",
+            [](const OpCall& c) { return NormalizeLastAxis(c.inputs, c.attr<float>("epsilon")); });
+  rules.Add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", FusedBatchNorm);
+  rules.Add("LRN", [](const OpCall& c) {
+    const int64_t size = CheckedAdd(CheckedMultiply(2, c.attr("depth_radius")), 1);
+    const Operand x = ChannelsSecond(c[0]);
+    const Attrs attrs = {{"size", size},
+                         {"alpha", c.attr<float>("alpha") * static_cast<float>(size)},
+                         {"beta", c.attr<float>("beta")},
+                         {"bias", c.attr<float>("bias")}};
+    return ChannelsAtTheEnd(Emit("LRN", {x}, attrs).WithShape(x.shape));
+  });
+}
+
+}  // namespace capstan::onnx::exporter

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "graph/function.h"
+#include "model/onnx/export/rule.h"
+
+namespace capstan::onnx::exporter {
+
+// A value of a function, and its counterpart in the ONNX graph.
+struct Slot {
+  static Slot Known(const Tensor& value);
+  static Slot Of(const TensorType& type, Operand operand);
+
+  Tensor stock;  // What shape rules read. It is symbolic unless its value is known.
+  Operand operand;
+};
+
+using Slots = std::vector<Slot>;
+
+// Writes functions to the current builder. It goes on past an op that has no ONNX form, so that all
+// of them can be named at once.
+class Walk {
+ public:
+  Slots Write(const Function& function, const Slots& arguments);
+
+  // Each op that has no ONNX form, with the reason if it has one in other cases.
+  std::set<std::string> refused;
+
+ private:
+  Slots Write(const Op& op, const Slots& inputs, const std::vector<bool>& is_used,
+              bool is_only_reader);
+  // These two are in control_flow.cc. `branches` are chosen by their index, from `first`.
+  Slots WriteBranches(const Op& op, const Slots& inputs, size_t first);
+  Slots WriteLoop(const Op& op, const Slots& inputs);
+
+  int64_t instructions_ = 0;
+};
+
+}  // namespace capstan::onnx::exporter
