@@ -103,6 +103,11 @@ TEST_CASE("ONNX operands of activations are judged by name, shape and elements")
 
 TEST_CASE("ONNX tables that only look like weights are not trained") {
   CHECK(Sketch({{"Mul", {"x", "gain"}, {"y"}}}).With({"gain"}, {3, 1, 1}).Variables().empty());
+  Sketch frozen({{"Conv", {"x", "k"}, {"1"}},
+                 {"Mul", {"1", "onnx::Mul_1"}, {"2"}},
+                 {"Add", {"2", "onnx::Add_2"}, {"y"}}});
+  CHECK(frozen.With({"k", "onnx::Mul_1", "onnx::Add_2"}, {8, 1, 1}).Variables() ==
+        "k onnx::Mul_1? onnx::Add_2?");
   Sketch rotary({{"Expand", {"val_1", "shape"}, {"1"}},
                  {"MatMul", {"1", "x"}, {"2"}},
                  {"Concat", {"2", "2"}, {"3"}},

@@ -68,6 +68,8 @@ Verdict JudgeScalar(const Candidate& c) {
 Verdict JudgeOperand(const Candidate& c) {
   if (c.IsUsed(kAsAngle) && !c.IsMatrix()) return kConstant;
   if (c.size() == 1) return JudgeScalar(c);
+  // A frozen batch norm, as detectors have, with its statistics folded in.
+  if (c.IsUsed(kAsFoldedNorm) && c.IsNameless()) return kDoubtful;
   const bool is_bias = c.IsUsed(kAsBias) && !c.IsMatrix();
   const bool may_normalize = !is_bias && !c.IsUsed(kAsTable) && c.size() <= kMostColors;
   if (may_normalize && (c.IsUsed(kOnInput) || c.IsNameless())) return kConstant;

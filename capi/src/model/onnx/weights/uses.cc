@@ -14,12 +14,14 @@ enum Origin : uint16_t {
   kLayered = 1 << 1,    // An op that takes weights lies on the way to it.
   kProduct = 1 << 2,    // It is a product's or a convolution's result.
   kQuantized = 1 << 3,  // It is quantized, or the scale of something that is.
+  kConvolved = 1 << 4,
 };
 
 constexpr uint16_t kAllBits = 0xffff;
 constexpr uint16_t kLasting = kActivation | kLayered;
 // How a stored tensor met an activation, which is also true of what it was computed from.
-constexpr Uses kMeetings = kAsShift | kAsScale | kAsReference | kOnInput | kAsSetting | kAsRotation;
+constexpr Uses kMeetings =
+    kAsShift | kAsScale | kAsReference | kOnInput | kAsSetting | kAsRotation | kAsFoldedNorm;
 constexpr Uses kOfActivations = kAsAngle | kAsScore;
 
 // Bits that spread along links. A place is visited once for each bit that it gains, at most.
@@ -60,14 +62,13 @@ class Spread {
   std::vector<size_t> changed_;
 };
 
-Origin OriginOfResults(const Node& node) {
+uint16_t OriginOfResults(const Node& node) {
   const std::string& op = node.op;
   if (op == "MatMulInteger" || op == "ConvInteger" || op == "DynamicQuantizeLinear") {
     return kQuantized;
   }
-  const bool multiplies =
-      op == "MatMul" || op == "Gemm" || op == "Einsum" || op == "Conv" || op == "ConvTranspose";
-  return multiplies ? kProduct : Origin();
+  if (op == "Conv" || op == "ConvTranspose") return kProduct | kConvolved;
+  return op == "MatMul" || op == "Gemm" || op == "Einsum" ? kProduct : 0;
 }
 
 // A float that becomes an integer is a count or an index.
@@ -98,6 +99,7 @@ class UseFinder {
     origins_.Settle();
     for (const size_t output : model.outputs) uses_.Mark(output, kAsOther);
     for (const Application& application : applications_) NoteUses(application);
+    NoteFoldedNorms();
     uses_.Settle();
   }
 
@@ -114,10 +116,11 @@ class UseFinder {
     Places inputs;
     Places outputs;
   };
-  // One place stands for all the outputs, so that links do not number inputs times outputs.
+  // `result` stands for all the outputs, so that links do not number inputs times outputs.
   struct Application {
     const Node* node;
     Places inputs;
+    Places outputs;
     size_t result;
   };
 
@@ -187,7 +190,8 @@ class UseFinder {
       PassEach(own.inputs, function->second.inputs);
       PassEach(function->second.outputs, own.outputs);
     } else if (num_graphs == 0) {
-      NoteOrigins(applications_.emplace_back(Application{&node, own.inputs, NewValue()}));
+      NoteOrigins(
+          applications_.emplace_back(Application{&node, own.inputs, own.outputs, NewValue()}));
       for (const size_t output : own.outputs) Pass(applications_.back().result, output);
     }
   }
@@ -214,7 +218,7 @@ class UseFinder {
   }
 
   void NoteOrigins(const Application& application) {
-    const auto& [node, inputs, result] = application;
+    const auto& [node, inputs, outputs, result] = application;
     const Slots slots(*node);
     origins_.Mark(result, OriginOfResults(*node));
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -228,7 +232,7 @@ class UseFinder {
   }
 
   void NoteUses(const Application& application) {
-    const auto& [node, inputs, result] = application;
+    const auto& [node, inputs, outputs, result] = application;
     const Slots slots(*node);
     uint16_t met = 0;  // The origins of the operands that are activations.
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -289,6 +293,26 @@ class UseFinder {
       case Slot::kIndex:
       case Slot::kMeasured:
         return;
+    }
+  }
+
+  void NoteFoldedNorms() {
+    const auto is_activation = [&](size_t value) { return (origins_[value] & kActivation) != 0; };
+    const auto applies = [&](const Application& application, std::string_view op) {
+      const Places& inputs = application.inputs;
+      return application.node->op == op && inputs.size() == 2 && !application.outputs.empty() &&
+             is_activation(inputs[0]) && !is_activation(inputs[1]);
+    };
+    std::unordered_map<size_t, size_t> scales;  // By the value that they have scaled.
+    for (const Application& product : applications_) {
+      if (applies(product, "Mul") && (origins_[product.inputs[0]] & kConvolved) != 0) {
+        scales[product.outputs[0]] = product.inputs[1];
+      }
+    }
+    for (const Application& sum : applications_) {
+      if (!applies(sum, "Add") || !scales.contains(sum.inputs[0])) continue;
+      uses_.Mark(scales[sum.inputs[0]], kAsFoldedNorm);
+      uses_.Mark(sum.inputs[1], kAsFoldedNorm);
     }
   }
 
