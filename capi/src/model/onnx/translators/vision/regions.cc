@@ -39,15 +39,15 @@ Tensor ScalarInput(const NodeCall& n, const char* name, size_t input, const Tens
 }
 
 Tensor NonMaxSuppression(const NodeCall& n) {
-  RequireShape("boxes", n.value(0), {kUnknownDim, kUnknownDim, 4});
-  RequireShape("scores", n.value(1), {n.value(0).dim(0), kUnknownDim, n.value(0).dim(1)});
-  Tensor boxes = Cast(Detached(n.input(0)), DType::kFloat32);
+  Tensor boxes = Shaped("boxes", n.value(0), {kUnknownDim, kUnknownDim, 4}).tensor();
+  Tensor scores = Shaped("scores", n.value(1), {boxes.dim(0), kUnknownDim, boxes.dim(1)}).tensor();
+  boxes = Cast(Detached(boxes), DType::kFloat32);
+  scores = Cast(Detached(scores), DType::kFloat32);
   if (n.flag("center_point_box")) {
     const Tensors halves = CallAll<"Split">({Int(2), boxes}, {{"num_split", 2}});
     const Tensor reach = halves[1] * 0.5;
     boxes = Call<"ConcatV2">({halves[0] - reach, halves[0] + reach, Int(2)});
   }
-  Tensor scores = Cast(Detached(n.input(1)), DType::kFloat32);
   if (!n.has(4)) {
     // The stock op always has a threshold, which not even a score of -inf should meet here.
     scores = Call<"Maximum">({scores, ScalarLike(std::numeric_limits<float>::lowest(), scores)});
@@ -145,10 +145,9 @@ Tensor LargestCorners(const Tensor& pixels, const Tensor& places, const Tensor& 
 // The samples of all bins form one list, since each box may have another number of them. The
 // averages are then a sparse matrix times the pixels, which needs no memory for samples' channels.
 Value RoiAlign(const NodeCall& n) {
-  const Value& x = n.value(0);
-  RequireShape("X", x, Shape::OfRank(4));
-  RequireShape("rois", n.value(1), {kUnknownDim, 4});
-  RequireShape("batch_indices", n.value(2), {n.value(1).dim(0)});
+  const Value x = Shaped("X", n.value(0), Shape::OfRank(4));
+  const Tensor rois = Shaped("rois", n.value(1), {kUnknownDim, 4}).tensor();
+  const Tensor images = Shaped("batch_indices", n.value(2), {rois.dim(0)}).tensor();
   const int64_t height = n.int_attr("output_height", 1);
   const int64_t width = n.int_attr("output_width", 1);
   Check(height >= 1 && width >= 1, "the output must not be empty, got {} by {}", height, width);
@@ -156,14 +155,14 @@ Value RoiAlign(const NodeCall& n) {
   const Length num_pixels = shape[0] * shape[2] * shape[3];
   const Tensor pixels = Reshaped(InWorkingType(ChannelsLast(x)), {num_pixels, shape[1]});
   const Tensors edges =
-      CallAll<"Unpack">({Cast(Detached(n.input(1)), pixels.dtype())}, {{"num", 4}, {"axis", 1}});
+      CallAll<"Unpack">({Cast(Detached(rois), pixels.dtype())}, {{"num", 4}, {"axis", 1}});
   const BinnedAxis rows(n, edges[1], edges[3], height);
   const BinnedAxis columns(n, edges[0], edges[2], width);
 
   const auto divided = [](const Tensor& number, const Tensor& by) {
     return std::pair(Call<"FloorDiv">({number, by}), Call<"FloorMod">({number, by}));
   };
-  const Length num_boxes = Length::Of(n.value(1), 0);
+  const Length num_boxes = Length::Of(rois, 0);
   const Length bins_per_box = Length(height) * width;
   const Length num_bins = num_boxes * bins_per_box;
   // Counted in float64, so that a vast box is refused for its memory and cannot overflow.
@@ -182,7 +181,7 @@ Value RoiAlign(const NodeCall& n) {
       divided(numbers - Take(ends - counts, bins), Take(columns.samples(), box));
   const auto [ys, y_weights] = rows.Taps(box, bin_row, row, shape[2]);
   const auto [xs, x_weights] = columns.Taps(box, bin_column, column, shape[3]);
-  const Tensor lines = ys * shape[3].tensor() + WithAxis(Take(FirstPixels(x, n.input(2)), box), 1);
+  const Tensor lines = ys * shape[3].tensor() + WithAxis(Take(FirstPixels(x, images), box), 1);
   const Tensor places = Reshaped(WithAxis(lines, 2) + WithAxis(xs, 1), {num_samples, 4});
   const Tensor weights =
       Reshaped(WithAxis(y_weights, 2) * WithAxis(x_weights, 1), {num_samples, 4});
@@ -230,9 +229,8 @@ Tensor BinPixels(const std::pair<Tensor, Tensor>& bounds, const Tensor& box) {
 
 // Finds the winners box by box, which bounds the memory, and then gathers them all at once.
 Value MaxRoiPool(const NodeCall& n) {
-  const Value& x = n.value(0);
-  RequireShape("X", x, Shape::OfRank(4));
-  RequireShape("rois", n.value(1), {kUnknownDim, 5});
+  const Value x = Shaped("X", n.value(0), Shape::OfRank(4));
+  const Tensor rois = Shaped("rois", n.value(1), {kUnknownDim, 5}).tensor();
   const Dims area = n.ints_attr("pooled_shape");
   Check(area.size() == 2 && area[0] >= 1 && area[1] >= 1,
         "pooled_shape must be a positive height and width, got {}", area);
@@ -242,14 +240,14 @@ Value MaxRoiPool(const NodeCall& n) {
   const Tensor pixels = Reshaped(PixelsAndFill(WithAxis(ChannelsLast(x), 0), Scalar(0, x.dtype())),
                                  {num_pixels + 1, channels});
   const Tensor compared = Detached(pixels);
-  const Tensors edges = CallAll<"Unpack">({Detached(n.input(1))}, {{"num", 5}, {"axis", 1}});
+  const Tensors edges = CallAll<"Unpack">({Detached(rois)}, {{"num", 5}, {"axis", 1}});
   const Tensor firsts = FirstPixels(x, Cast(edges[0], DType::kInt64));
   const std::pair rows = BinBounds(n, edges[2], edges[4], area[0], shape[2]);
   const std::pair columns = BinBounds(n, edges[1], edges[3], area[1], shape[3]);
   const Tensor is_filled =
       Call<"LogicalAnd">({WithAxis(Call<"Less">({rows.first, rows.second}), 2),
                           WithAxis(Call<"Less">({columns.first, columns.second}), 1)});
-  const Length num_boxes = Length::Of(n.value(1), 0);
+  const Length num_boxes = Length::Of(rois, 0);
   const Length bins = Length(area[0]) * area[1];
   const Tensor winners = JoinedRows(num_boxes, channels, [&](const Tensor& box) {
     const Tensor lines = BinPixels(rows, box) * shape[3].tensor() + Take(firsts, box);

@@ -129,6 +129,7 @@ ResizePlan::ResizePlan(const NodeCall& n, bool is_upsample)
     // An empty tensor stands for one that is left out.
     const auto is_given = [&](size_t i) { return n.has(i) && n.value(i).stored().size() != 0; };
     if (is_given(2) && is_given(3)) {
+      // In a trace, either may yet turn out to be empty.
       ListLength("scales", n.value(2));
       ListLength("sizes", n.value(3));
     }

@@ -21,6 +21,11 @@ void RequireShape(std::string_view name, const Value& x, const Shape& shape) {
   Check(x.shape().IsCompatibleWith(shape), "{} must have shape {}, got {}", name, shape, x.shape());
 }
 
+Value Shaped(std::string_view name, const Value& x, const Shape& shape) {
+  RequireShape(name, x, shape);
+  return x.shape().has_rank() ? x : Call<"EnsureShape">({x.tensor()}, {{"shape", shape}});
+}
+
 int ListLength(std::string_view name, const Value& list) {
   Check(list.rank() == 1 && list.dim(0) <= int64_t{2} * kMaxRank,
         "{} must be a short vector, got {}", name, list.shape());

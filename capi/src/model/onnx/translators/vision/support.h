@@ -13,6 +13,8 @@ Tensor StoredAxesFrom(const Value& x, int first);
 
 // Fails unless `x`, called `name`, can have that shape.
 void RequireShape(std::string_view name, const Value& x, const Shape& shape);
+// The same, and `x` gets that rank if a trace does not know its own.
+Value Shaped(std::string_view name, const Value& x, const Shape& shape);
 // The length of a vector with an entry or two for each of some axes.
 int ListLength(std::string_view name, const Value& list);
 void RequireFloating(std::string_view name, const Value& x);
