@@ -137,7 +137,7 @@ Value CastAsAsked(const NodeCall& n, ElementType type) {
                       n.choice_attr("round_mode", {"up", "down", "nearest"}));
 }
 
-// The number that each code of a narrow type stands for.
+// The number that each code of a narrow type stands for. A NaN keeps its sign bit.
 Tensor NumbersByCode(ElementType type) {
   const int bits = BitsOf(type);
   const int count = 1 << bits;
@@ -145,7 +145,12 @@ Tensor NumbersByCode(ElementType type) {
   for (int code = 0; code < count; ++code) {
     packed.data<uint8_t>()[code * bits / 8] |= static_cast<uint8_t>(code << (code * bits % 8));
   }
-  return Widened({"", type, {count}, packed});
+  Tensor numbers = Widened({"", type, {count}, packed});
+  for (int code = count / 2; code < count && numbers.dtype() == DType::kFloat32; ++code) {
+    float& number = numbers.data<float>()[code];
+    if (std::isnan(number)) number = std::copysign(number, -1.0f);
+  }
+  return numbers;
 }
 
 // As uint8. The codes of NaN are one, but for the sign.
