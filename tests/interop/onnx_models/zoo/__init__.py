@@ -1,0 +1,5 @@
+"""Tiny models of each family. Importing a module adds its recipes."""
+
+from . import detectors, sequences, vision
+
+__all__ = ["detectors", "sequences", "vision"]
