@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "nn/composites/attention.h"
 #include "nn/initializers.h"
 #include "nn/layers/built_in.h"
 #include "nn/layers/parts.h"
@@ -42,8 +43,6 @@ Tensor ProjectWith(const LayerCall& c, const std::string& name, const Tensor& x)
                  Reshape(bias, {bias.size()}));
 }
 
-Tensor SwapTimeAndHeads(const Tensor& x) { return Call<"Transpose">({x, Ints({0, 2, 1, 3})}); }
-
 // Which keys each query sees, to broadcast over [batch, head, query, key]. Absent if it sees all.
 Tensor Visibility(const Sources& sources, const Tensor& given, bool causal) {
   Tensor mask = given;
@@ -58,9 +57,8 @@ Tensor Visibility(const Sources& sources, const Tensor& given, bool causal) {
   if (!causal) return mask;
   // The queries are the last of the keys' positions, as when decoding from a history.
   const Tensor keys = DimOf(sources.key, 1);
-  const Tensor queries = Call<"Range">({keys - DimOf(sources.query, 1), keys, Int(1)});
-  const Tensor past = Call<"GreaterEqual">(
-      {Call<"ExpandDims">({queries, Int(1)}), Call<"Range">({Int(0), keys, Int(1)})});
+  const Tensor queries = DimOf(sources.query, 1);
+  const Tensor past = CausalMask(keys - queries, queries, keys);
   return mask ? Call<"LogicalAnd">({mask, past}) : past;
 }
 
@@ -89,17 +87,16 @@ Tensors Attend(const LayerCall& c) {
   const auto split = [&](const char* name, const Tensor& x) {
     return SwapTimeAndHeads(ReshapeAfter(ProjectWith(c, name, x), x, 2, heads.dims()));
   };
-  const Tensor query = split("query", sources.query) * (1 / std::sqrt(heads[1]));
+  const Tensor query = split("query", sources.query);
   const Tensor scores =
-      Call<"BatchMatMulV2">({query, split("key", sources.key)}, {{"adj_y", true}});
+      AttentionScores(query, split("key", sources.key), ScalarLike(1 / std::sqrt(heads[1]), query));
   const bool has_a_key_each =
       sources.query.id() == sources.key.id() ||
       (sources.query.dim(1) >= 0 && sources.query.dim(1) <= sources.key.dim(1));
   const Tensor weights = Weights(scores, Visibility(sources, c.input(3), causal),
                                  c.input(3) || (causal && !has_a_key_each));
-  const Tensor mixed =
-      Call<"BatchMatMulV2">({DropOut(weights, c.training() ? c.args.Float("dropout") : 0),
-                             split("value", sources.value)});
+  const Tensor mixed = MixValues(DropOut(weights, c.training() ? c.args.Float("dropout") : 0),
+                                 split("value", sources.value));
   const Tensor joined =
       ReshapeAfter(SwapTimeAndHeads(mixed), sources.query, 2, {heads.NumElements()});
   return {ProjectWith(c, "output", joined)};

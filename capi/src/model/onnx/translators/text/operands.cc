@@ -18,6 +18,25 @@ void CheckBroadcastsTo(const Shape& from, const Shape& to, std::string_view name
         from, to);
 }
 
+Tensor CheckedLengths(const Tensor& lengths, const Tensor& most, std::string_view name) {
+  Check(kIndex.Contains(lengths.dtype()), "{} must be int32 or int64, got {}", name, lengths);
+  const std::optional<Dims> known = KnownInts(lengths);
+  const std::optional<Dims> limit = KnownInts(most);
+  // An Assert has no result to keep it alive, and a look-up fails as well.
+  if (!known || !limit) return Call<"GatherV2">({PositionsBelow(most + Int(1)), lengths, Int(0)});
+  for (const int64_t length : *known) {
+    Check(length >= 0 && length <= (*limit)[0], "{} must be from 0 to {}, got {}", name,
+          (*limit)[0], length);
+  }
+  return Cast(lengths, DType::kInt32);
+}
+
+void RequireDefault(bool is_default, std::string_view attribute) {
+  if (is_default) return;
+  Fail(Code::kUnimplemented, "the attribute '{}' is supported only with its default value",
+       attribute);
+}
+
 bool KeepsLastAxes(const Value& x, int count) {
   for (int axis = x.rank() - count; axis < x.rank(); ++axis) {
     if (x.StoredAxis(axis) != axis) return false;
@@ -34,6 +53,23 @@ Tensor WithAxis(const Tensor& x, int64_t axis) { return Call<"ExpandDims">({x, I
 Tensor WithoutAxis(const Tensor& x, int64_t axis) {
   return Call<"Squeeze">({x}, {{"squeeze_dims", Dims{axis}}});
 }
+
+Tensor ReshapeToLengths(const Tensor& x, const Tensors& lengths) {
+  return Call<"Reshape">({x, Call<"Pack">(lengths)});
+}
+
+Tensors SplitAlong(const Tensor& x, int axis, const Dims& lengths) {
+  return CallAll<"SplitV">({x, Ints(lengths, DType::kInt64), Int(axis)},
+                           {{"num_split", static_cast<int64_t>(lengths.size())}});
+}
+
+Tensor JoinAlong(Tensors parts, int axis) {
+  if (parts.size() == 1) return parts[0];
+  parts.push_back(Int(axis));
+  return Call<"ConcatV2">(parts);
+}
+
+Tensor PositionsBelow(const Tensor& count) { return Call<"Range">({Int(0), count, Int(1)}); }
 
 Tensor InFullPrecision(const Tensor& x) {
   if (!x) return x;
