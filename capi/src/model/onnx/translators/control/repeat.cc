@@ -61,8 +61,9 @@ Rehearsal Rehearse(const Repetition& loop, Values carried) {
   return rehearsal;
 }
 
-Dims WithZeroForUnknown(const Shape& shape) {
-  Dims dims = shape.dims();
+// The lengths of a row, where no trip made one. Those that nothing tells are 0.
+Dims DimsOfNoRow(const Shape& inferred, const ValueInfo& declared) {
+  Dims dims = Merge(inferred, declared.shape).value_or(inferred).dims();
   std::ranges::replace(dims, kUnknownDim, int64_t{0});
   return dims;
 }
@@ -99,20 +100,22 @@ Values RunTripByTrip(const Repetition& loop, Values carried) {
     for (const Tensors& rows : scanned) carried.emplace_back(Call<"Pack">(rows));
     return carried;
   }
-  for (const TensorType& row : ScannedTypes(loop, carried)) {
-    const Shape shape = Shape{0}.Concat(WithZeroForUnknown(row.shape));
-    carried.emplace_back(Literal(Tensor::Allocate(row.dtype, shape)));
+  const std::vector<TensorType> rows = ScannedTypes(loop, carried);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Shape shape = Shape{0}.Concat(DimsOfNoRow(rows[i].shape, loop.declared[i]));
+    carried.emplace_back(Literal(Tensor::Allocate(rows[i].dtype, shape)));
   }
   return carried;
 }
 
 // `length` is the known value of `trips`, or -1.
-Tensor StackedRows(const Tensor& list, const TensorType& row, const Tensor& trips, int64_t length) {
+Tensor StackedRows(const Tensor& list, const TensorType& row, const ValueInfo& declared,
+                   const Tensor& trips, int64_t length) {
   Tensor shape = Ints(row.shape.dims());
   if (!row.shape.IsFullyKnown()) {
     // An empty list has no element to take the lengths from.
     shape = Select(Call<"Equal">({trips, ScalarLike(0, trips)}),
-                   Ints(WithZeroForUnknown(row.shape)), shape);
+                   Ints(DimsOfNoRow(row.shape, declared)), shape);
   }
   return Call<"TensorListStack">({list, shape},
                                  {{"element_dtype", row.dtype}, {"num_elements", length}});
@@ -160,7 +163,8 @@ Values RunAsWhile(const Repetition& loop, const Values& first) {
   const int64_t length = makes_all_trips ? std::max<int64_t>((*most)[0], 0) : kUnknownDim;
   Values results = carried_in(last);
   for (size_t i = 0; i < rehearsal.scanned.size(); ++i) {
-    results.emplace_back(StackedRows(last[lists + i], rehearsal.scanned[i], last[0], length));
+    results.emplace_back(
+        StackedRows(last[lists + i], rehearsal.scanned[i], loop.declared[i], last[0], length));
   }
   return results;
 }

@@ -23,7 +23,7 @@ struct Repetition {
   Tensor starts;      // A bool scalar.
   // `index` is an int64 scalar. It must give as many values as are carried and `declared`.
   std::function<Trip(const Tensor& index, const Values& carried)> body;
-  // What the file says of the scanned values: the last resort for a loop that makes no trip.
+  // What the file says of the scanned values: it matters if the loop makes no trip.
   std::span<const ValueInfo> declared;
 };
 
