@@ -1,19 +1,21 @@
+#include "compiler/compile.h"
 #include "graph/calls.h"
 #include "model/onnx/export/builder.h"
+#include "model/onnx/export/rules/lists.h"
 #include "model/onnx/export/walk.h"
 
 namespace capstan::onnx::exporter {
 namespace {
 
 // A subgraph's output must come from one of its own nodes, and no two from the same.
-void AddOutput(Graph& graph, const Operand& x) {
+void AddOutput(Graph& graph, const Operand& x, const Shape& stated = Shape::Unknown()) {
   Builder& builder = Builder::Current();
   std::string name = NameOf(x);
   do {
     name = builder.Add({"Identity", {name}}, 1)[0];
   } while (std::ranges::count(graph.outputs, name, &ValueInfo::name) > 0);
   // After a refusal there may be no dtype, and then the graph is never written.
-  if (!kHandle.Contains(x.dtype)) graph.outputs.push_back({name, ElementTypeOf(x.dtype)});
+  if (!kHandle.Contains(x.dtype)) graph.outputs.push_back({name, ElementTypeOf(x.dtype), stated});
 }
 
 Operand AddInput(Graph& graph, DType dtype, const Shape& stated = Shape::Unknown()) {
@@ -39,12 +41,50 @@ Slot Renamed(const TensorType& type, const Slot& like, const std::string& name) 
   return Slot::Of(type, {name, like.operand.dtype});
 }
 
+// A list that a loop only adds to. Its items leave as scan outputs, since carrying it would copy
+// it on every trip.
+struct Scan {
+  int list;
+  int item;  // These two are results of the body. A list that is appended to has no index.
+  int index;
+};
+
+// The body hands each such list on as it came, and gets new results.
+std::vector<Scan> TakeScans(Program& body, const Program& condition) {
+  const std::vector<int> readers = ReadersIn(body);
+  const std::vector<int> testers = ReadersIn(condition);
+  const auto add_result = [&](int value) {
+    body.results.push_back(value);
+    return static_cast<int>(body.results.size()) - 1;
+  };
+  std::vector<Scan> scans;
+  for (const Program::Instruction& write : body.instructions) {
+    const bool sets = write.op->name() == "TensorListSetItem" &&
+                      !write.op->attr<bool>("resize_if_index_out_of_bounds") &&
+                      !body.values[write.inputs[1]].constant;
+    if (!sets && write.op->name() != "TensorListPushBack") continue;
+    const int list = write.inputs[0];
+    if (list >= body.num_arguments || body.results[list] != write.outputs[0] ||
+        readers[list] != 1 || readers[write.outputs[0]] != 1 || testers[list] != 0 ||
+        !body.values[write.inputs.back()].shape.has_rank()) {
+      continue;
+    }
+    body.results[list] = list;
+    scans.push_back(
+        {list, add_result(write.inputs.back()), sets ? add_result(write.inputs[1]) : -1});
+  }
+  Prune(body);
+  return scans;
+}
+
 }  // namespace
 
 Slots Walk::WriteBranches(const Op& op, const Slots& inputs, size_t first) {
   const auto branches = FunctionsOf(op);
   const Slots arguments(inputs.begin() + 1, inputs.end());
-  const auto write = [&](size_t branch) { return Write(*Resolve(*branches[branch]), arguments); };
+  const auto write = [&](size_t branch) {
+    return Write(ProgramOf(*Resolve(*branches[branch])), arguments);
+  };
   if (first + 1 == branches.size()) return write(first);
 
   const Operand& selector = inputs[0].operand;
@@ -77,48 +117,71 @@ Slots Walk::WriteBranches(const Op& op, const Slots& inputs, size_t first) {
 
 // ONNX tests its condition after the body, so it is written before the loop too.
 Slots Walk::WriteLoop(const Op& op, const Slots& inputs) {
-  const Ref<const Function> condition = Resolve(*FunctionsOf(op)[0]);
-  const Ref<const Function> body = Resolve(*FunctionsOf(op)[1]);
-  Check(body->num_results() == std::ssize(inputs) && condition->num_results() == 1,
-        "its functions have the wrong numbers of results");
-  std::vector<int> carried;
-  std::vector<TensorType> types;
-  for (int i = 0; i < std::ssize(inputs); ++i) {
-    if (body->ForwardedArgument(i) != i) carried.push_back(i);
-    types.push_back(inputs[i].stock.type());
+  const Program condition = ProgramOf(*Resolve(*FunctionsOf(op)[0]));
+  Program body = ProgramOf(*Resolve(*FunctionsOf(op)[1]));
+  Check(body.results.size() == inputs.size() && body.num_arguments == std::ssize(inputs) &&
+            condition.num_arguments == body.num_arguments && condition.results.size() == 1,
+        "its functions have the wrong numbers of arguments or results");
+  const std::vector<Scan> scans = TakeScans(body, condition);
+  std::vector<int> given;  // The results that the loop gives: those it carries, and then scans.
+  for (int i = 0; i < std::ssize(body.results); ++i) {
+    if (i >= body.num_arguments || body.results[i] != i) given.push_back(i);
   }
+  const std::vector<int> carried(given.begin(),
+                                 std::ranges::lower_bound(given, body.num_arguments));
+  std::vector<TensorType> types;
+  for (const Slot& input : inputs) types.push_back(input.stock.type());
   Builder& builder = Builder::Current();
   const auto holds = [&](const Slots& state) {
-    return TruthOf(Write(*condition, state)[0].operand);
+    return TruthOf(
+        Write(condition, {state.begin(), state.begin() + body.num_arguments})[0].operand);
   };
   Node node{"Loop", {"", NameOf(holds(inputs))}};
   for (const int i : carried) node.inputs.push_back(NameOf(inputs[i].operand));
 
   // The body is written again until its results fit the types that it was written for.
   const std::set<std::string> refused_before = refused;
-  for (bool fits = false; !fits;) {
+  Slots state;
+  bool fits = false;
+  const auto write_body = [&](Graph& graph) {
+    AddInput(graph, DType::kInt64, Shape());
+    AddInput(graph, DType::kBool, Shape());
+    state = inputs;
+    for (const int i : carried) {
+      state[i] = Renamed(types[i], inputs[i], AddInput(graph, inputs[i].operand.dtype).name);
+    }
+    state = Write(body, state);
+    AddOutput(graph, holds(state));
+    for (const int i : given) {
+      const Operand& result = state[i].operand;
+      AddOutput(graph, result, i < body.num_arguments ? Shape::Unknown() : result.shape);
+    }
     fits = true;
+    for (const int i : carried) {
+      const TensorType joined = Join(types[i], state[i].stock.type());
+      fits = std::exchange(types[i], joined) == joined && fits;
+    }
+  };
+  while (!fits) {
     refused = refused_before;
-    node.attributes = {GraphAttribute("body", builder.Subgraph("body", [&](Graph& graph) {
-      AddInput(graph, DType::kInt64, Shape());
-      AddInput(graph, DType::kBool, Shape());
-      Slots state = inputs;
-      for (const int i : carried) {
-        state[i] = Renamed(types[i], inputs[i], AddInput(graph, inputs[i].operand.dtype).name);
-      }
-      state = Write(*body, state);
-      AddOutput(graph, holds(state));
-      for (const int i : carried) {
-        AddOutput(graph, state[i].operand);
-        const TensorType joined = Join(types[i], state[i].stock.type());
-        fits = std::exchange(types[i], joined) == joined && fits;
-      }
-    }))};
+    node.attributes = {GraphAttribute("body", builder.Subgraph("body", write_body))};
   }
-  const auto names = builder.Add(std::move(node), static_cast<int>(carried.size()));
+
+  const auto names = builder.Add(std::move(node), static_cast<int>(given.size()));
+  const auto stacked = [&](int i) {
+    if (i < 0) return Operand();
+    const Operand& each = state[i].operand;
+    return Operand{names[std::ranges::find(given, i) - given.begin()], each.dtype,
+                   Shape{kUnknownDim}.Concat(each.shape)};
+  };
   Slots results = inputs;
   for (size_t k = 0; k < carried.size(); ++k) {
     results[carried[k]] = Renamed(types[carried[k]], inputs[carried[k]], names[k]);
+  }
+  for (const Scan& scan : scans) {
+    const Operand list =
+        WithItems(inputs[scan.list].operand, stacked(scan.item), stacked(scan.index));
+    results[scan.list] = Slot::Of(types[scan.list], list);
   }
   return results;
 }

@@ -100,7 +100,7 @@ Graph GraphOf(const Model& model) {
   AddCaptures(model, closure.captures, arguments);
 
   Walk walk;
-  const Slots results = walk.Write(*closure.function, arguments);
+  const Slots results = walk.Write(ProgramOf(*closure.function), arguments);
   std::string refused;
   for (const std::string& op : walk.refused) refused += (refused.empty() ? "" : ", ") + op;
   if (!refused.empty()) Fail(Code::kUnimplemented, "these ops have no ONNX form: {}", refused);

@@ -23,17 +23,6 @@ bool MustRun(const Op& op) {
          name != "DisableCopyOnRead" && name != "CheckNumerics";
 }
 
-Program ProgramOf(const Function& function) {
-  Program program = function.ToProgram();
-  Simplify(program);
-  FindNorms(program);
-  for (Program::Instruction& instruction : program.instructions) {
-    instruction.required = MustRun(*instruction.op);
-  }
-  Prune(program);
-  return program;
-}
-
 // Not a constant that would grow, as a quantized weight or a Fill does.
 bool IsWorthFolding(const Op& op, TensorSpan inputs, const std::vector<TensorType>& results) {
   if (op.def().stateful || !std::ranges::all_of(inputs, &Tensor::has_data)) return false;
@@ -59,6 +48,26 @@ Slot SlotOf(const TensorType& type, Operand operand, std::optional<Dims> partial
 
 }  // namespace
 
+Program ProgramOf(const Function& function) {
+  Program program = function.ToProgram();
+  Simplify(program);
+  FindNorms(program);
+  for (Program::Instruction& instruction : program.instructions) {
+    instruction.required = MustRun(*instruction.op);
+  }
+  Prune(program);
+  return program;
+}
+
+std::vector<int> ReadersIn(const Program& program) {
+  std::vector<int> readers(program.values.size());
+  for (const int result : program.results) ++readers[result];
+  for (const Program::Instruction& instruction : program.instructions) {
+    for (const int input : instruction.inputs) ++readers[input];
+  }
+  return readers;
+}
+
 Slot Slot::Known(const Tensor& value) {
   return {value, value.dtype() == DType::kVariant ? ConstantList(value) : Constant(value)};
 }
@@ -67,22 +76,17 @@ Slot Slot::Of(const TensorType& type, Operand operand) {
   return SlotOf(type, std::move(operand), std::nullopt);
 }
 
-Slots Walk::Write(const Function& function, const Slots& arguments) {
+Slots Walk::Write(const Program& program, const Slots& arguments) {
   RequireStackRoom();
-  Check(std::ssize(arguments) == function.num_arguments(), "'{}' takes {} arguments, got {}",
-        function.name(), function.num_arguments(), arguments.size());
-  const Program program = ProgramOf(function);
+  Check(std::ssize(arguments) == program.num_arguments, "a function takes {} arguments, got {}",
+        program.num_arguments, arguments.size());
   instructions_ += std::ssize(program.instructions) + 1;
   if (instructions_ > kMostInstructions) {
     Fail(Code::kResourceExhausted, "the model has over {} ops", kMostInstructions);
   }
   Slots slots = arguments;
   slots.resize(program.values.size());
-  std::vector<int> readers(slots.size());
-  for (const int result : program.results) ++readers[result];
-  for (const Program::Instruction& instruction : program.instructions) {
-    for (const int input : instruction.inputs) ++readers[input];
-  }
+  const std::vector<int> readers = ReadersIn(program);
   const auto slots_of = [&](const auto& values) {
     Slots found;
     for (const int value : values) {
@@ -123,7 +127,7 @@ Slots Walk::Write(const Op& op, const Slots& inputs, const std::vector<bool>& is
                   bool is_only_reader) {
   switch (CallKindOf(op)) {
     case CallKind::kCall:
-      return Write(*Resolve(*FunctionsOf(op)[0]), inputs);
+      return Write(ProgramOf(*Resolve(*FunctionsOf(op)[0])), inputs);
     case CallKind::kIf:
     case CallKind::kCase:
       return WriteBranches(op, inputs, 0);

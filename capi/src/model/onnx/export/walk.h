@@ -18,11 +18,16 @@ struct Slot {
 
 using Slots = std::vector<Slot>;
 
+// The function's ops as they are written: with calls inlined, and only those that matter.
+Program ProgramOf(const Function& function);
+// How often each value is an input or a result.
+std::vector<int> ReadersIn(const Program& program);
+
 // Writes functions to the current builder. It goes on past an op that has no ONNX form, so that all
 // of them can be named at once.
 class Walk {
  public:
-  Slots Write(const Function& function, const Slots& arguments);
+  Slots Write(const Program& program, const Slots& arguments);
 
   // Each op that has no ONNX form, with the reason if it has one in other cases.
   std::set<std::string> refused;

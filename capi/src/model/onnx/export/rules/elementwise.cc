@@ -111,6 +111,14 @@ CAPSTAN_EXPORT_RULES(Unary) {
   // The cast to the result's dtype is all that these need.
   rules.Add("Cast CheckNumerics Conj EnsureShape PlaceholderWithDefault ReadVariableOp Snapshot",
             [](const OpCall& c) { return c[0]; });
+  rules.Add("Bitcast", [](const OpCall& c) {
+    const DType to = c.results[0].dtype;
+    if (!kInteger.Contains(c[0].dtype) || !kInteger.Contains(to) ||
+        SizeOf(to) != SizeOf(c[0].dtype)) {
+      Refuse(fmt::format("of {} to {}", c[0].dtype, to));
+    }
+    return c[0];
+  });
   rules.Add("Square", [](const OpCall& c) { return c[0] * c[0]; });
   rules.Add("Rsqrt", [](const OpCall& c) { return Map("Reciprocal", {Map("Sqrt", {c[0]})}); });
   rules.Add("Erfc", [](const OpCall& c) { return Like(1, c[0]) - Map("Erf", {c[0]}); });

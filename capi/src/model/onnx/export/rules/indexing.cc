@@ -1,3 +1,4 @@
+#include <bit>
 #include <limits>
 
 #include "model/onnx/export/rule.h"
@@ -88,37 +89,31 @@ Operand OneHot(const OpCall& c) {
   return Where(Map("Equal", {Unsqueezed(AsInt64(c[0]), axis), classes}), c[2], c[3]);
 }
 
-// ONNX Runtime combines only some dtypes.
-Operand Scattered(const Operand& x, const Operand& indices, const Operand& updates,
-                  const char* how) {
-  const bool is_half = x.dtype == DType::kFloat16 || x.dtype == DType::kBFloat16;
-  const DType wide = is_half ? DType::kFloat32 : x.dtype;
-  return Emit("ScatterND", {CastTo(x, wide), AsInt64(indices), CastTo(updates, wide)},
-              {{"reduction", how}});
-}
-
-auto Scatter(const char* how) {
-  return [how](const OpCall& c) { return Scattered(c[0], c[1], c[2], how); };
-}
-
-// A negative id drops its row, which goes to a spare segment.
-Operand SumSegments(const OpCall& c) {
-  const Operand ids = AsInt64(c[1]);
-  const Operand count = AsInt64(c[2]);
-  const Operand zeros = Filled(Listed({count + 1, LengthsOf(c[0], ids.rank())}), Like(0, c[0]));
-  const Operand sums =
-      Scattered(zeros, Unsqueezed(Where(IsBelow(ids, 0), count, ids), -1), c[0], "add");
-  return Sliced(sums, {0}, Index(0), Index(-1));
-}
-
 Operand PlacesOfTrue(const OpCall& c) {
   if (c[0].rank() == 0) Refuse("of a scalar");
   return Emit("NonZero", {CastTo(c[0], DType::kBool)}).Transposed({1, 0});
 }
 
 Operands UniqueValues(const OpCall& c) {
-  const Operands found = EmitAll("Unique", {c[0]}, 4, {{"sorted", 0}});
+  Attrs attrs = {{"sorted", 0}};
+  if (c[0].rank() > 1) attrs.push_back({"axis", c.Int(1)});
+  const Operands found = EmitAll("Unique", {c[0]}, 4, attrs);
   return {found[0], found[2], found[3]};
+}
+
+// A binary search of each row, written out: each step settles one bit of the places.
+Operand SortedPlaces(const OpCall& c, std::string_view precedes) {
+  const Operand count = LengthOf(c[0], 1);
+  const auto most = static_cast<uint64_t>(count.constant ? count.constant.ToInt() : INT32_MAX);
+  // With one more element, even an empty row has something to read.
+  const Operand rows = Padded(c[0], Indices({0, 1}), Indices({0, 0}));
+  Operand places = Filled(LengthsOf(c[1]), Index(0));
+  for (uint64_t step = std::bit_floor(most); step > 0; step /= 2) {
+    const Operand tried = Smaller(places + static_cast<double>(step), count);
+    const Operand last = Emit("GatherElements", {rows, tried}, {{"axis", 1}});
+    places = Where(Map(precedes, {last, c[1]}), tried, places);
+  }
+  return places;
 }
 
 Operand SuppressOverlaps(const OpCall& c) {
@@ -147,17 +142,9 @@ CAPSTAN_EXPORT_RULES(Indexing) {
             [](const OpCall& c) { return Emit("GatherND", {c[0], AsInt64(c[1])}); });
   rules.Add("OneHot", OneHot);
   rules.Add("Where", PlacesOfTrue);
-  rules.Add("TensorScatterUpdate", Scatter("none"));
-  rules.Add("TensorScatterAdd", Scatter("add"));
-  rules.Add("TensorScatterMax", Scatter("max"));
-  rules.Add("TensorScatterMin", Scatter("min"));
-  rules.Add("TensorScatterSub",
-            [](const OpCall& c) { return Scattered(c[0], c[1], Map("Neg", {c[2]}), "add"); });
-  rules.Add("ScatterNd", [](const OpCall& c) {
-    return Scattered(Filled(c[2], Like(0, c[1])), c[0], c[1], "add");
-  });
-  rules.Add("UnsortedSegmentSum", SumSegments);
-  rules.AddAll("Unique UniqueWithCounts", UniqueValues);
+  rules.Add("LowerBound", [](const OpCall& c) { return SortedPlaces(c, "Less"); });
+  rules.Add("UpperBound", [](const OpCall& c) { return SortedPlaces(c, "LessOrEqual"); });
+  rules.AddAll("Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2", UniqueValues);
   rules.Add("NonMaxSuppressionV2 NonMaxSuppressionV3", SuppressOverlaps);
 }
 

@@ -71,6 +71,21 @@ Operand ConstantList(const Tensor& list) {
   }
 }
 
+Operand WithItems(const Operand& list, const Operand& items, const Operand& indices) {
+  // If there is no item, it is their lengths that are blank.
+  const Operand lengths =
+      Larger(LengthsOf(items, 1), LengthsOf(list, 1)).WithShape({items.rank() - 1});
+  const Operand trips = LengthOf(items, 0);
+  Operand all =
+      Joined({WithElementsOf(list, lengths), ReshapedTo(items, Listed({trips, lengths}))}, 0);
+  if (!indices) return all;
+  const Operand count = LengthOf(list, 0);
+  const Operand latest =
+      Emit("ScatterElements", {CountedTo(count), indices, CountedTo(trips) + count},
+           {{"reduction", "max"}});
+  return Emit("Gather", {all, latest});
+}
+
 CAPSTAN_EXPORT_RULES(List) {
   rules.Add("EmptyTensorList", [](const OpCall& c) { return BlankList(c, Index(0)); });
   rules.Add("TensorListReserve", [](const OpCall& c) { return BlankList(c, c[1]); });

@@ -6,5 +6,7 @@ namespace capstan::onnx::exporter {
 
 // A tensor list that has been computed already.
 Operand ConstantList(const Tensor& list);
+// The list after each of `items` is set at its index, in turn, or without indices is appended.
+Operand WithItems(const Operand& list, const Operand& items, const Operand& indices);
 
 }  // namespace capstan::onnx::exporter
