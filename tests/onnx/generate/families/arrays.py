@@ -83,8 +83,10 @@ def parts():
     yield node("split_unevenly", "Split", [x], 18, {"axis": 1, "num_outputs": 3}, outputs=3)
     yield node("split_negative", "Split", [x, Stored([-1, 1])], 13, outputs=2, error="length -1")
     yield node("slice_by_attributes", "Slice", [x], 9, {"starts": [1, -2], "ends": [9, -1]})
-    for name, lists in {"open": ([1], [END], [-1], [1]), "back": ([-1, 9], [-END, 0], [2, 1], [-1, -2]),
-                        "back_from_before": ([-9], [-END], [1], [-1]), "empty": ([3], [1], [1], [1]),
+    for name, lists in {"open": ([1], [END], [-1], [1]),
+                        "back": ([-1, 9], [-END, 0], [2, 1], [-1, -2]),
+                        "back_from_before": ([-9], [-END], [1], [-1]),
+                        "empty": ([3], [1], [1], [1]),
                         "by_a_huge_step": ([1], [END], [1], [END])}.items():
         yield node(f"slice_{name}", "Slice", [x, *map(Stored, lists)], 13)
     yield node("slice_fed", "Slice", [x, np.int32([1]), np.int32([-1]), Stored([1], np.int32)], 13,

@@ -92,7 +92,8 @@ def powers_and_clips():
     yield node("power_by_an_input_of_2", "Pow", [x, f32(2)], 15)
     yield node("power_0_of_0", "Pow", [f32([0, 2]), Stored([0, 0], np.float32)], 15)
     yield node("power_by_integers", "Pow", [f32([-1.5, 2, -1]), np.array([3, -2, 4])], 15)
-    yield node("power_of_integers", "Pow", [np.int32([2, -1, 1, -3]), np.array([-1, -3, -2, 3])], 15)
+    yield node("power_of_integers", "Pow", [np.int32([2, -1, 1, -3]), np.array([-1, -3, -2, 3])],
+               15)
     yield node("power_of_integers_by_floats", "Pow", [np.array([9, 2]), f32([0.5, 2.5])], 15)
     x, low, high = apart(2, 8) * 4, f32(-1), f32(2)
     yield node("clip_by_attributes", "Clip", [x], 7, {"min": -1.0, "max": 2.0})
@@ -149,7 +150,8 @@ def casts():
 
 def bit_casts():
     x = floats(2, 2)
-    yield node("bits_of_floats", "BitCast", [x], 26, {"to": Type.INT32}, expected=[x.view(np.int32)])
+    yield node("bits_of_floats", "BitCast", [x], 26, {"to": Type.INT32},
+               expected=[x.view(np.int32)])
     yield node("bits_of_bools", "BitCast", [np.array([True, False])], 26, {"to": Type.INT8},
                expected=[np.int8([1, 0])])
     yield node("bits_of_another_width", "BitCast", [x], 26, {"to": Type.INT64},
@@ -186,18 +188,19 @@ def reductions():
     yield node("reduce_by_a_fed_list", "ReduceSum", [x, np.array([1])], 13,
                untraceable="the axes are an input")
     yield node("reduce_no_such_axis", "ReduceSum", [x, Stored([4])], 13, error="axis 4")
-    yield several("positions", [(op, {"axis": axis, "keepdims": axis % 2, "select_last_index": last})
-                                for op in ("ArgMax", "ArgMin") for axis in (-1, 2) for last in (0, 1)],
-                  [integers(2, 2, 3, 3, low=0, high=2, dtype=np.int32)], 13)
-    scans = [{"exclusive": exclusive, "reverse": reverse} for exclusive in (0, 1) for reverse in (0, 1)]
+    finders = [(op, {"axis": axis, "keepdims": axis % 2, "select_last_index": last})
+               for op in ("ArgMax", "ArgMin") for axis in (-1, 2) for last in (0, 1)]
+    yield several("positions", finders, [integers(2, 2, 3, 3, low=0, high=2, dtype=np.int32)], 13)
+    scans = [{"exclusive": exclusive, "reverse": reverse}
+             for exclusive in (0, 1) for reverse in (0, 1)]
     yield several("running_sums", [("CumSum", attrs) for attrs in scans], [x, Stored(-3)], 14)
     yield node("running_sum_by_a_fed_axis", "CumSum", [x, np.int32(1)], 14)
     yield node("running_product", "CumProd", [x, Stored(1)], 26, use_reference=True)
     yield node("determinant", "Det", [floats(2, 3, 3)], 11)
+    of_rows = [(op, attrs) for op in ("Softmax", "LogSoftmax", "Hardmax")
+               for attrs in ({}, {"axis": 0}, {"axis": -2})]
     for opset in (11, 13):
-        yield several(f"softmax_{opset}", [(op, attrs) for op in ("Softmax", "LogSoftmax", "Hardmax")
-                                           for attrs in ({}, {"axis": 0}, {"axis": -2})],
-                      [apart(2, 3, 2)], opset)
+        yield several(f"softmax_{opset}", of_rows, [apart(2, 3, 2)], opset)
     yield several("softmax_of_nothing", ["Softmax", "Hardmax"], [floats(0, 3)], 13)
 
 

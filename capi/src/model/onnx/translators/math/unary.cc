@@ -12,9 +12,9 @@ Value OfEachElement(const NodeCall& n) {
   return n.value(0).WithStored(kFunction(n.value(0).stored(), n));
 }
 
-void AddStockFunction(TranslatorTable& ops, std::string_view signature, std::string_view stock) {
-  ops.Add(signature, [name = std::string(stock)](const NodeCall& n) {
-    return n.value(0).WithStored(CallFirst(GetOp(name), Tensors{n.value(0).stored()}, {}));
+void AddStockFunction(TranslatorTable& ops, std::string_view signature, const char* stock) {
+  ops.Add(signature, [stock](const NodeCall& n) {
+    return n.value(0).WithStored(CallFirst(GetOp(stock), Tensors{n.value(0).stored()}, {}));
   });
 }
 
