@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "archives.h"
 #include "cpu/threads/parallel.h"
 #include "media.h"
 #include "parsers.h"
@@ -37,6 +38,7 @@ constexpr Target kTargets[] = {
     {"checkpoint", ReadCheckpoint, MutateMessage},
     {"model", ReadModel, MutateMessage},
     {"onnx", ReadOnnx, MutateMessage},
+    {"archive", ReadArchive, MutateArchive},
     {"records", ReadRecordFile, MutateRecordFile},
     {"lines", ReadLineFile, MutateRecordFile},
     {"csv_file", ReadCsvFile, MutateRecordFile},

@@ -166,6 +166,7 @@ def main() -> None:
         "ops": list(programs()),
         "onnx": list(onnx_cases()),
         "records": record_files((models / "records/plain").read_bytes(), 0, 4, 8, 24, 104),
+        "archive": [path.read_bytes() for path in sorted(TESTS.glob("saving/**/*.zip"))],
         "lines": record_files("\ufeffone\r\n\ntwo\nthree".encode(), 0),
         "csv_file": record_files(b'a,b;c\r\n"x,""y""\nz",\r1,"2"\n', 0, 4, 96),
         "example": parsed_by("ParseExample", "ParseSingle", "ParseSequence"),

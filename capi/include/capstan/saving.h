@@ -1,4 +1,4 @@
-/* Checkpoints and SavedModels, in TensorFlow's formats.
+/* Checkpoints and SavedModels in TensorFlow's formats, and ONNX models.
  *
  * A path may be a file:// URL; any other scheme is refused. A save creates any missing directories,
  * writes on every rank, and is atomic: if it fails or is killed, the earlier save stays whole. A
@@ -34,11 +34,16 @@ typedef struct Capstan_Model Capstan_Model;
 /* One of a model's signatures or functions. It keeps alive whatever it needs of the model. */
 typedef struct Capstan_ModelFunction Capstan_ModelFunction;
 
-/* `path` is a SavedModel's directory, or the saved_model.pb or .pbtxt in it. `tags` chooses a meta
- * graph, as in "serve,gpu"; NULL takes the only one, or else the one tagged "serve". An op that
- * Capstan lacks fails the calls that need it, and not the load. */
+/* `path` is a SavedModel's directory, the saved_model.pb or .pbtxt in it, an ONNX file, or a zip
+ * archive with one model of either format. It may go on into an archive, as in "app.jar/models/a".
+ * `tags` chooses a SavedModel's meta graph, as in "serve,gpu"; NULL takes the only one, or else the
+ * one tagged "serve". An op that Capstan lacks fails the calls that need it, and not the load. */
 TF_CAPI_EXPORT Capstan_Model* Capstan_LoadModel(const char* path, const char* tags,
                                                 TF_Status* status);
+/* The same from the contents of an ONNX file or a zip archive. A model of several files must be in
+ * an archive. It writes nothing to the disk, and `data` may be freed once it returns. */
+TF_CAPI_EXPORT Capstan_Model* Capstan_LoadModelFromBytes(const void* data, size_t num_bytes,
+                                                         const char* tags, TF_Status* status);
 /* An empty model, to add to and save. */
 TF_CAPI_EXPORT Capstan_Model* Capstan_NewModel(TF_Status* status);
 /* Names a variable of a new model. Variables that its functions use are saved even without this. */
@@ -55,11 +60,26 @@ TF_CAPI_EXPORT void Capstan_ModelAddFunction(Capstan_Model* model, const char* n
                                              Capstan_Function* function,
                                              TFE_TensorHandle* input_names,
                                              TFE_TensorHandle* output_names, TF_Status* status);
-/* Writes a SavedModel with the variables' present values and roles. A loaded model keeps all of its
- * meta graphs, functions and assets. Other files in `directory` are left alone. */
-TF_CAPI_EXPORT void Capstan_SaveModel(Capstan_Model* model, const char* directory,
-                                      TF_Status* status);
+/* Writes the model with its variables' present values: as an ONNX file if `path` ends in .onnx, and
+ * otherwise as a SavedModel in that directory, whose other files are left alone. In the format that
+ * it was loaded from, a model keeps all of its graphs, functions, metadata and assets. */
+TF_CAPI_EXPORT void Capstan_SaveModel(Capstan_Model* model, const char* path, TF_Status* status);
 TF_CAPI_EXPORT void Capstan_DeleteModel(Capstan_Model* model);
+
+/* The next three are for a model that was loaded from ONNX, and fail for any other with
+ * TF_FAILED_PRECONDITION. A model that they make shares the variables, and either may be deleted
+ * first.
+ *
+ * The values that can be outputs: the inputs, and then each node's results in the file's order. */
+TF_CAPI_EXPORT TFE_TensorHandle* Capstan_ModelValueNames(Capstan_Model* model, TF_Status* status);
+/* A model that gives these values, and has only the nodes, weights and inputs that they need. */
+TF_CAPI_EXPORT Capstan_Model* Capstan_ModelWithOutputs(Capstan_Model* model,
+                                                       TFE_TensorHandle* names, TF_Status* status);
+/* A model whose input has another shape of the same rank, in which -1 is any length. If the graph
+ * has the old length written into it, as in a Reshape, calls with another one fail. */
+TF_CAPI_EXPORT Capstan_Model* Capstan_ModelWithInputShape(Capstan_Model* model, const char* input,
+                                                          const int64_t* dims, int num_dims,
+                                                          TF_Status* status);
 
 /* The model as a layer, whose parts are its variables under their keys. It runs "__call__", or else
  * "serving_default", or else the only signature or function. In training it runs the trace for

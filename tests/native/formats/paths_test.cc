@@ -58,7 +58,7 @@ TEST_CASE("a sound file of another format is named, with the way to a model that
       {made("graph.pbtxt", "node {\n name: 'x' op: 'NoOp' }"), "frozen graph", "Session"},
       {made("a.pt", "PK\x03\x04"s + std::string(26, '\0') + "a/data.pkl"), "PyTorch", "Convert"},
       {made("a.zip", "PK\x03\x04"s + std::string(26, '\0') + "saved_model.pb"), "zip archive",
-       "Unpack"},
+       "truncated"},
       {made("a.tgz", "\x1f\x8b\x08"), "gzip archive", "Unpack"},
       {made("a.tar", std::string(257, '\0') + "ustar"), "tar archive", "Unpack"}};
   for (const auto& [path, what, cure] : cases) {

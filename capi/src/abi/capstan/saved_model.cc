@@ -9,6 +9,7 @@
 #include "capstan/saving.h"
 #include "formats/tensorflow/message.h"
 #include "model/model_layer.h"
+#include "model/onnx/cut.h"
 #include "model/saved_model/graph_loader.h"
 #include "model/storage.h"
 
@@ -26,6 +27,10 @@ struct Capstan_ModelFunction {
 namespace {
 
 Model& ModelOf(Capstan_Model* model) { return Require(model, "model").layer->model(); }
+
+Capstan_Model* NewModelHandle(Ref<Model> model) {
+  return new Capstan_Model{New<ModelLayer>(std::move(model))};
+}
 
 const ModelFunction& FunctionOf(Capstan_ModelFunction* function) {
   return *Require(function, "function").function;
@@ -79,13 +84,39 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* session_option
 }
 
 Capstan_Model* Capstan_LoadModel(const char* path, const char* tags, TF_Status* status) {
+  return Guard(
+      status, [&] { return NewModelHandle(Model::Load(&Require(path, "path"), SplitTags(tags))); });
+}
+
+Capstan_Model* Capstan_LoadModelFromBytes(const void* data, size_t num_bytes, const char* tags,
+                                          TF_Status* status) {
   return Guard(status, [&] {
-    return new Capstan_Model{New<ModelLayer>(Model::Load(&Require(path, "path"), SplitTags(tags)))};
+    return NewModelHandle(
+        LoadModelFromBytes(RequireBytes(data, num_bytes, "data"), SplitTags(tags)));
+  });
+}
+
+TFE_TensorHandle* Capstan_ModelValueNames(Capstan_Model* model, TF_Status* status) {
+  return Guard(status, [&] { return NamesToHandle(onnx::ValueNamesOf(ModelOf(model))); });
+}
+
+Capstan_Model* Capstan_ModelWithOutputs(Capstan_Model* model, TFE_TensorHandle* names,
+                                        TF_Status* status) {
+  return Guard(status, [&] {
+    return NewModelHandle(onnx::WithOutputs(ModelOf(model), RequireNames(names, "names")));
+  });
+}
+
+Capstan_Model* Capstan_ModelWithInputShape(Capstan_Model* model, const char* input,
+                                           const int64_t* dims, int num_dims, TF_Status* status) {
+  return Guard(status, [&] {
+    return NewModelHandle(onnx::WithInputShape(ModelOf(model), &Require(input, "input"),
+                                               PartialShape(dims, num_dims)));
   });
 }
 
 Capstan_Model* Capstan_NewModel(TF_Status* status) {
-  return Guard(status, [&] { return new Capstan_Model{New<ModelLayer>(Model::Empty())}; });
+  return Guard(status, [&] { return NewModelHandle(Model::Empty()); });
 }
 
 void Capstan_ModelAddVariable(Capstan_Model* model, const char* key, TFE_TensorHandle* variable,
@@ -119,8 +150,8 @@ void Capstan_ModelAddFunction(Capstan_Model* model, const char* name, Capstan_Fu
   });
 }
 
-void Capstan_SaveModel(Capstan_Model* model, const char* directory, TF_Status* status) {
-  Guard(status, [&] { SaveModel(ModelOf(model), &Require(directory, "directory")); });
+void Capstan_SaveModel(Capstan_Model* model, const char* path, TF_Status* status) {
+  Guard(status, [&] { SaveModel(ModelOf(model), &Require(path, "path")); });
 }
 
 void Capstan_DeleteModel(Capstan_Model* model) { delete model; }

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "core/error.h"
+#include "formats/files/bomb.h"
 
 namespace capstan {
 namespace {
@@ -123,9 +124,6 @@ void Deflater::Finish(std::string& out) { state_->Run({}, Z_FINISH, out); }
 std::string Inflated(std::string_view input, Compression compression, size_t limit) {
   // Beyond this much it is only measured at first, so that a bomb is refused before it is held.
   constexpr size_t kTrustedBytes = size_t{64} << 20;
-  // Measuring takes time too. So data that is both large and very dense is refused early.
-  constexpr size_t kBombBytes = size_t{256} << 20;
-  constexpr size_t kBombRatio = 100;
   Inflater inflater(compression);
   std::string_view rest = input;
   std::string piece(std::clamp<size_t>(input.size() * 4, 256, kScratchBytes), '\0');
@@ -137,11 +135,8 @@ std::string Inflated(std::string_view input, Compression compression, size_t lim
       Fail(Code::kResourceExhausted, "{} compressed bytes expand beyond the limit of {}",
            input.size(), limit);
     }
-    if (total > kBombBytes && total / kBombRatio > input.size() - rest.size()) {
-      Fail(Code::kResourceExhausted,
-           "the data expands more than {} times, and for such data the limit is {} MiB", kBombRatio,
-           kBombBytes >> 20);
-    }
+    // Measuring takes time too.
+    RefuseBomb(input.size() - rest.size(), total);
     if (total <= kTrustedBytes) bytes.append(piece, 0, count);
   }
   if (!inflater.at_end()) Fail(Code::kDataLoss, "the compressed data is truncated");

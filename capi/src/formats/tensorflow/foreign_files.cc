@@ -59,15 +59,6 @@ constexpr Signature kSignatures[] = {
        format.what, format.cure);
 }
 
-// A zip file names its first member at its start, and lists them all at its end.
-Format FormatOfZip(const File& file, const std::string& head) {
-  constexpr int64_t kTailBytes = 1 << 16;
-  const std::string names =
-      head + file.ReadUpTo(std::max<int64_t>(0, file.Size() - kTailBytes), kTailBytes);
-  if (names.find("model.weights.") != names.npos) return kKeras;
-  return names.find("data.pkl") != names.npos ? kTorch : Format{"a zip archive", kUnpack};
-}
-
 bool IsGraphDef(const File& file, std::string_view head) {
   const size_t start = head.find_first_not_of(" \r\n");
   if (start != head.npos && head.substr(start).starts_with("node {")) return true;
@@ -93,12 +84,25 @@ void RefusePointerFile(const File& file) {
        file.path(), is_lfs ? "Git LFS" : "git-annex", is_lfs ? "git lfs pull" : "git annex get");
 }
 
+void RefuseForeignZip(const File& file) {
+  // A zip file names its first member at its start, and lists them all at its end.
+  constexpr int64_t kTailBytes = 1 << 16;
+  const std::string names =
+      file.ReadUpTo(0, 512) +
+      file.ReadUpTo(std::max<int64_t>(0, file.Size() - kTailBytes), kTailBytes);
+  if (names.find("model.weights.") != names.npos) FailAs(file.path(), kKeras);
+  if (names.find("data.pkl") != names.npos) FailAs(file.path(), kTorch);
+}
+
 void RefuseForeignFile(const File& file) {
   const std::string head = file.ReadUpTo(0, 512);
-  // The schema's version and then a meta graph, whose bytes might look like anything.
-  if (head.starts_with("\x08\x01\x12")) return;
+  if (StartsAsSavedModel(head)) return;
   RefusePointerFile(file);
-  if (head.starts_with("PK\x03\x04")) FailAs(file.path(), FormatOfZip(file, head));
+  if (head.starts_with("PK\x03\x04")) {
+    RefuseForeignZip(file);
+    FailAs(file.path(),
+           {"a zip archive", "Unpack it, or load it as a model, with Capstan_LoadModel in C"});
+  }
   for (const auto& [offset, bytes, format] : kSignatures) {
     if (head.size() > offset && head.compare(offset, bytes.size(), bytes) == 0) {
       FailAs(file.path(), format);

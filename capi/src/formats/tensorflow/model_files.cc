@@ -12,9 +12,9 @@
 namespace capstan {
 namespace {
 
-constexpr char kBinaryFile[] = "saved_model.pb";
-constexpr char kTextFile[] = "saved_model.pbtxt";
 constexpr char kKerasFile[] = "keras_metadata.pb";
+// Whole folders, since an asset may be a directory, or belong to another meta graph.
+constexpr const char* kModelFolders[] = {"assets", "assets.extra", "variables"};
 
 using Tags = std::set<std::string>;
 
@@ -34,6 +34,12 @@ std::string LocalModelPath(const std::string& path) {
   return local;
 }
 
+bool IsKeptWithModel(const std::string& name) {
+  if (IsWithin(name, "variables")) return name.starts_with(kVariablesPrefix + std::string("."));
+  const auto has_it = [&](const char* folder) { return name.starts_with(JoinPath(folder, "")); };
+  return name == kKerasFile || std::ranges::any_of(kModelFolders, has_it);
+}
+
 // A file that cannot be had is an error only for whoever needs it.
 FileSource SourceOrFailure(const std::function<FileSource()>& find) {
   try {
@@ -49,7 +55,7 @@ FileSource SourceOrFailure(const std::function<FileSource()>& find) {
 
 void Finish(Transaction& transaction, const char* main_name, std::string_view contents) {
   WriteFile(transaction.Stage(main_name), contents);
-  for (const char* stale : {kBinaryFile, kTextFile, kKerasFile, "fingerprint.pb"}) {
+  for (const char* stale : {kBinaryModelFile, kTextModelFile, kKerasFile, "fingerprint.pb"}) {
     transaction.Remove(stale);
   }
   RemoveBundle(transaction, kVariablesPrefix);
@@ -63,11 +69,11 @@ ModelFiles::ModelFiles(const std::string& path,
   const std::string local = LocalModelPath(path);
   const std::string name = BaseNameOf(local);
   // A save that is under way may have taken the file from its place.
-  const bool names_file =
-      !IsDirectory(local) && (name == kBinaryFile || name == kTextFile || StatusOf(local));
+  const bool names_file = !IsDirectory(local) &&
+                          (name == kBinaryModelFile || name == kTextModelFile || StatusOf(local));
   directory_ = RealPath(names_file ? DirectoryOf(local) : local);
   const std::vector<std::string> main_names =
-      names_file ? std::vector{name} : std::vector<std::string>{kBinaryFile, kTextFile};
+      names_file ? std::vector{name} : std::vector<std::string>{kBinaryModelFile, kTextModelFile};
   std::vector<std::string> anchors = main_names;
   anchors.push_back(IndexFileOf(kVariablesPrefix));
 
@@ -80,7 +86,7 @@ ModelFiles::ModelFiles(const std::string& path,
     if (main_name == main_names.end()) {
       RefuseForeignDirectory(directory_);
       Fail(Code::kNotFound, "there is no SavedModel at '{}': found neither {} nor {}", path,
-           kBinaryFile, kTextFile);
+           kBinaryModelFile, kTextModelFile);
     }
     is_text = main_name->ends_with(".pbtxt");
     const std::string location = snapshot.Locate(*main_name);
@@ -94,21 +100,33 @@ ModelFiles::ModelFiles(const std::string& path,
   ListAssets();
 }
 
+ModelFiles::ModelFiles(const PackedModel& packed,
+                       const std::optional<std::vector<std::string>>& tags)
+    : directory_(packed.directory) {
+  const File main_file = packed.Open(packed.main_name);
+  RefuseForeignFile(main_file);
+  Parse(main_file, packed.main_name == kTextModelFile);
+  ChooseMetaGraph(tags);
+  for (const auto& entry : packed.files) {
+    if (!IsKeptWithModel(entry.first)) continue;
+    files_[JoinPath(directory_, entry.first)] = SourceOrFailure(
+        [&]() -> FileSource { return [file = packed.Open(entry.first)] { return file; }; });
+  }
+  ListAssets();
+}
+
 void ModelFiles::Gather(const Snapshot& snapshot, const LinkStore& store) {
   files_.clear();
   std::set<std::string> names;
   if (StatusOf(snapshot.Locate(kKerasFile))) names.insert(kKerasFile);
-  // Whole folders, since an asset may be a directory, or belong to another meta graph.
-  for (const std::string folder : {"assets", "assets.extra", "variables"}) {
+  for (const std::string folder : kModelFolders) {
     if (store.Admits(folder, RealPath(JoinPath(directory_, folder)))) {
       names.merge(snapshot.FilesIn(folder));
     }
   }
   FileKeeper keeper;
   for (const std::string& name : names) {
-    if (IsWithin(name, "variables") && !name.starts_with(kVariablesPrefix + std::string("."))) {
-      continue;
-    }
+    if (!IsKeptWithModel(name)) continue;
     const std::string path = JoinPath(directory_, name);
     files_[path] = SourceOrFailure([&] {
       const std::string location = snapshot.Locate(name);
@@ -204,12 +222,12 @@ void ModelFiles::Commit(Transaction& transaction,
     Fail(Code::kUnimplemented,
          "the model's {} has fields that Capstan does not know, so it can be saved only as it is, "
          "and not with other variables frozen. Have TensorFlow write it as {}",
-         kTextFile, kBinaryFile);
+         kTextModelFile, kBinaryModelFile);
   }
   for (const auto& [path, source] : files_) {
     CopyFile(source(), transaction.Stage(path.substr(JoinPath(directory_, "").size())));
   }
-  if (!unparsed_text_.empty()) return Finish(transaction, kTextFile, unparsed_text_);
+  if (!unparsed_text_.empty()) return Finish(transaction, kTextModelFile, unparsed_text_);
   CommitModelSave(transaction, edited ? *edited : message_);
 }
 
@@ -218,7 +236,7 @@ Transaction BeginModelSave(const std::string& directory) {
 }
 
 void CommitModelSave(Transaction& transaction, const proto::SavedModel& message) {
-  Finish(transaction, kBinaryFile, Serialize(message));
+  Finish(transaction, kBinaryModelFile, Serialize(message));
 }
 
 }  // namespace capstan

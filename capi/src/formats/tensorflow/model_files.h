@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/tensor.h"
+#include "formats/archive/packed_model.h"
 #include "formats/files/confinement.h"
 #include "formats/files/link_store.h"
 #include "formats/files/snapshot.h"
@@ -13,6 +14,8 @@
 
 namespace capstan {
 
+inline constexpr char kBinaryModelFile[] = "saved_model.pb";
+inline constexpr char kTextModelFile[] = "saved_model.pbtxt";
 // The checkpoint's prefix within a SavedModel's directory.
 inline constexpr char kVariablesPrefix[] = "variables/variables";
 inline constexpr char kInitSignature[] = "__saved_model_init_op";
@@ -29,6 +32,8 @@ class ModelFiles {
   // `path` is the directory, or its saved_model.pb or .pbtxt. With no `tags`, it takes the only
   // meta graph, or else the one tagged "serve".
   ModelFiles(const std::string& path, const std::optional<std::vector<std::string>>& tags);
+  // Unpacks every file that it keeps, so it does not need the archive afterwards.
+  ModelFiles(const PackedModel& packed, const std::optional<std::vector<std::string>>& tags);
   // Lets go of the checkpoint, once it has been read.
   void ReleaseCheckpoint();
 

@@ -314,20 +314,14 @@ class ObjectModel final : public Model {
 
 }  // namespace
 
-Ref<Model> LoadSavedModel(const std::string& path, const std::optional<Names>& tags) {
-  auto owned = std::make_unique<ModelFiles>(path, tags);
+Ref<Model> LoadSavedModel(std::unique_ptr<ModelFiles> owned) {
   ModelFiles& files = *owned;
-  try {
-    const Confinement confinement = files.Confine();
-    const Ref<Model> model = files.meta().object_graph_def().nodes().empty()
-                                 ? LoadGraphModel(std::move(owned))
-                                 : New<ObjectModel>(std::move(owned));
-    files.ReleaseCheckpoint();
-    return model;
-  } catch (Error& error) {
-    error.Prefix(fmt::format("loading '{}'", path));
-    throw;
-  }
+  const Confinement confinement = files.Confine();
+  const Ref<Model> model = files.meta().object_graph_def().nodes().empty()
+                               ? LoadGraphModel(std::move(owned))
+                               : New<ObjectModel>(std::move(owned));
+  files.ReleaseCheckpoint();
+  return model;
 }
 
 }  // namespace capstan

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "formats/tensorflow/model_files.h"
 #include "model/model.h"
 
 namespace capstan {
 
-// As Model::Load, for a SavedModel of either TensorFlow.
-Ref<Model> LoadSavedModel(const std::string& path, const std::optional<Names>& tags);
+// For a SavedModel of either TensorFlow.
+Ref<Model> LoadSavedModel(std::unique_ptr<ModelFiles> owned);
 
 }  // namespace capstan
