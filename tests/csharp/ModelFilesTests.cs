@@ -1,3 +1,5 @@
+using System.IO.Compression;
+
 namespace Capstan.Tests;
 
 /// <summary>What a model's files must keep, and which files load.</summary>
@@ -92,6 +94,26 @@ public sealed class ModelFilesTests : TestBase
         Directory.Delete(TempPath("reads_asset"), recursive: true);
         using var loaded = SavedModel.Load(TempPath("outer"));
         Assert.Contains("green", loaded.Functions["read"].Call()[0].ToStrings()[0]);
+    }
+
+    [Fact]
+    public void Scenario24AModelWithAVocabularyIsAResourceOfTheAssembly()
+    {
+        using var resource = typeof(ModelFilesTests).Assembly.GetManifestResourceStream("vocabulary.zip")!;
+        using var model = SavedModel.Load(resource);
+        Near(15, Score(model));
+        model.Save(TempPath("copy"));
+        using var saved = SavedModel.Load(TempPath("copy"));
+        Near(15, Score(saved));
+    }
+
+    [Fact]
+    public void AnAssetThatIsReadInACallOutlivesItsArchive()
+    {
+        ZipFile.CreateFromDirectory(Fixture("reads_asset"), TempPath("model.zip"));
+        using var model = SavedModel.Load(TempPath("model.zip"));
+        File.Delete(TempPath("model.zip"));
+        Assert.Contains("green", model.Functions["read"].Call()[0].ToStrings()[0]);
     }
 
     [Fact]

@@ -24,11 +24,17 @@ import capstan.TracedFunction;
 import capstan.UnimplementedException;
 import capstan.Variable;
 import java.io.IOException;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.jar.JarEntry;
+import java.util.jar.JarOutputStream;
+import java.util.jar.Manifest;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
@@ -157,6 +163,35 @@ class ModelFilesTest extends ScopedTest {
     own(new SavedModel()).add("read", read).save(saved);
     deleteFiles(original);
     assertContains(own(SavedModel.load(saved)).function("read").call().toStrings()[0], "green");
+  }
+
+  @Test
+  void scenario24ModelsWithVocabulariesAreResourcesOfJars() throws IOException {
+    Path jar = directory.resolve("my app.jar");
+    try (var output = new JarOutputStream(Files.newOutputStream(jar), new Manifest())) {
+      output.putNextEntry(new JarEntry("models/tf1_in_module/"));
+      List<Path> files = new ArrayList<>(filesUnder(FIXTURES.resolve("tf1_in_module")));
+      files.add(FIXTURES.resolve("vocabulary.zip"));
+      files.add(FIXTURES.resolve("onnx/two_layers.onnx"));
+      for (Path file : files) {
+        String name = FIXTURES.relativize(file).toString().replace('\\', '/');
+        output.putNextEntry(new JarEntry("models/" + name));
+        Files.copy(file, output);
+      }
+    }
+    List<SavedModel> models = new ArrayList<>();
+    try (var loader = new URLClassLoader(new URL[] {jar.toUri().toURL()}, null)) {
+      models.add(own(SavedModel.load(loader.getResource("models/tf1_in_module"))));
+      models.add(own(SavedModel.load(loader.getResource("models/vocabulary.zip"))));
+      models.add(own(SavedModel.load(loader.getResourceAsStream("models/vocabulary.zip"))));
+    }
+    Files.delete(jar);
+    models.add(own(SavedModel.load(FIXTURES.resolve("tf1_in_module").toUri().toURL())));
+    for (SavedModel model : models) {
+      assertValues(score(model), 15);
+      model.save(directory.resolve("copy"));
+      assertValues(score(own(SavedModel.load(directory.resolve("copy")))), 15);
+    }
   }
 
   @Test

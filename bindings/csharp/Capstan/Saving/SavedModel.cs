@@ -1,6 +1,6 @@
 namespace Capstan;
 
-/// <summary>Variables and the functions that use them, in the format of TensorFlow's <c>tf.saved_model</c>.</summary>
+/// <summary>Variables and the functions that use them: a TensorFlow SavedModel, or an ONNX model.</summary>
 /// <remarks>
 /// Load one to run it, train it or save it again; or make an empty one, add to it, and save it. As a layer it runs
 /// <c>__call__</c>, or else <c>serving_default</c>, and its variables' paths are their keys.
@@ -20,7 +20,7 @@ public sealed unsafe class SavedModel : Layer
 
     /// <summary>Makes an empty model.</summary>
     public SavedModel()
-        : this(Create(Capstan_NewModel))
+        : this(HandleOf(Checked(Capstan_NewModel)))
     {
     }
 
@@ -42,17 +42,76 @@ public sealed unsafe class SavedModel : Layer
     /// <summary>Gets each variable under its key, such as <c>variables/0</c>. Unlike names, keys are unique.</summary>
     public new IReadOnlyList<(string Key, Variable Variable)> NamedVariables => base.NamedVariables;
 
-    /// <summary>Loads a model. An op that the library lacks fails the calls that need it, and not the load.</summary>
-    /// <param name="path">The model's directory, or the <c>saved_model.pb</c> in it.</param>
-    /// <param name="tags">
-    /// Which meta graph to take. By default it is the only one, or else the one tagged <c>serve</c>.
-    /// </param>
-    public static SavedModel Load(string path, IEnumerable<string>? tags = null)
+    /// <summary>Gets an ONNX model's inputs, and then its nodes' results in the file's order.</summary>
+    /// <exception cref="FailedPreconditionException">The model was not loaded from ONNX.</exception>
+    public IReadOnlyList<string> ValueNames
     {
-        var model = new SavedModel(
-            Create(status => Capstan_LoadModel(path, tags is null ? null : string.Join(',', tags), status)));
-        model.Settle();
-        return model;
+        get
+        {
+            using var model = _model.Use();
+            using var status = new Status();
+            return Take.Names(status.Check(Capstan_ModelValueNames(model, status)));
+        }
+    }
+
+    /// <summary>
+    /// Loads a model of either format. An op that the library lacks fails the calls that need it, and not the load.
+    /// </summary>
+    /// <param name="path">
+    /// An ONNX file, a SavedModel's directory or the <c>saved_model.pb</c> in it, or a zip archive with one model.
+    /// </param>
+    /// <param name="tags">
+    /// Which meta graph of a SavedModel to take. By default it is the only one, or else the one tagged <c>serve</c>.
+    /// </param>
+    public static SavedModel Load(string path, IEnumerable<string>? tags = null) =>
+        Wrap(Checked(status => Capstan_LoadModel(path, Joined(tags), status)));
+
+    /// <summary>Loads a model from the contents of an ONNX file, or of a zip archive with one model.</summary>
+    /// <param name="bytes">They are not needed afterwards.</param>
+    /// <param name="tags">As for a path.</param>
+    public static SavedModel Load(ReadOnlySpan<byte> bytes, IEnumerable<string>? tags = null)
+    {
+        using var status = new Status();
+        return Wrap(status.Check(Capstan_LoadModelFromBytes(bytes, (nuint)bytes.Length, Joined(tags), status)));
+    }
+
+    /// <summary>Loads a model from the rest of a stream, such as an embedded resource, and leaves that open.</summary>
+    /// <param name="stream">An ONNX file or a zip archive with one model, of under 2 GiB. It need not seek.</param>
+    /// <param name="tags">As for a path.</param>
+    public static SavedModel Load(Stream stream, IEnumerable<string>? tags = null)
+    {
+        ArgumentNullException.ThrowIfNull(stream);
+        using var copy = new MemoryStream();
+        stream.CopyTo(copy);
+        return Load(copy.GetBuffer().AsSpan(0, (int)copy.Length), tags);
+    }
+
+    /// <summary>A model that gives these of an ONNX model's <see cref="ValueNames"/>, as for a new head.</summary>
+    /// <remarks>
+    /// It has only the nodes, inputs and variables that they need, and shares those variables with this one. Dispose
+    /// both, in any order.
+    /// </remarks>
+    public SavedModel WithOutputs(params string[] names)
+    {
+        ArgumentNullException.ThrowIfNull(names);
+        using var model = _model.Use();
+        using var outputs = Names.Lease(names);
+        using var status = new Status();
+        return Wrap(status.Check(Capstan_ModelWithOutputs(model, outputs, status)));
+    }
+
+    /// <summary>An ONNX model whose input has another shape of the same rank, in which -1 is any length.</summary>
+    /// <remarks>
+    /// It shares this one's variables. Dispose both, in any order. If the graph has the old length written into it, as
+    /// in a <c>Reshape</c>, calls with another one fail.
+    /// </remarks>
+    public SavedModel WithInputShape(string input, Shape shape)
+    {
+        ArgumentNullException.ThrowIfNull(shape);
+        using var model = _model.Use();
+        using var status = new Status();
+        return Wrap(
+            status.Check(Capstan_ModelWithInputShape(model, input, shape.RawDimensions, shape.RawRank, status)));
     }
 
     /// <summary>The variable with a key, or else with a name that no other has.</summary>
@@ -119,6 +178,7 @@ public sealed unsafe class SavedModel : Layer
     /// <summary>
     /// Writes the model with its variables' present values. If that fails, an earlier save stays readable.
     /// </summary>
+    /// <param name="directory">The directory of a SavedModel, or else a file whose name ends in <c>.onnx</c>.</param>
     public void Save(string directory)
     {
         using var model = _model.Use();
@@ -158,10 +218,21 @@ public sealed unsafe class SavedModel : Layer
         base.Dispose(disposing);
     }
 
-    private static NativeHandle Create(Func<nint, nint> create)
+    private static string? Joined(IEnumerable<string>? tags) => tags is null ? null : string.Join(',', tags);
+
+    private static nint Checked(Func<nint, nint> create)
     {
         using var status = new Status();
-        return new NativeHandle(status.Check(create(status)), &Capstan_DeleteModel, nameof(SavedModel));
+        return status.Check(create(status));
+    }
+
+    private static NativeHandle HandleOf(nint model) => new(model, &Capstan_DeleteModel, nameof(SavedModel));
+
+    private static SavedModel Wrap(nint pointer)
+    {
+        var model = new SavedModel(HandleOf(pointer));
+        model.Settle();
+        return model;
     }
 
     private Contents Read()

@@ -1,6 +1,7 @@
 package capstan;
 
 import static capstan.interop.NativeMethods.Capstan_LoadModel;
+import static capstan.interop.NativeMethods.Capstan_LoadModelFromBytes;
 import static capstan.interop.NativeMethods.Capstan_ModelAddFunction;
 import static capstan.interop.NativeMethods.Capstan_ModelAddLayer;
 import static capstan.interop.NativeMethods.Capstan_ModelAddVariable;
@@ -10,22 +11,31 @@ import static capstan.interop.NativeMethods.Capstan_ModelGetFunction;
 import static capstan.interop.NativeMethods.Capstan_ModelGetSignature;
 import static capstan.interop.NativeMethods.Capstan_ModelGetVariable;
 import static capstan.interop.NativeMethods.Capstan_ModelSignatureNames;
+import static capstan.interop.NativeMethods.Capstan_ModelWithInputShape;
+import static capstan.interop.NativeMethods.Capstan_ModelWithOutputs;
 import static capstan.interop.NativeMethods.Capstan_NewModel;
 import static capstan.interop.NativeMethods.Capstan_SaveModel;
 
 import capstan.interop.NativeMethods;
+import java.io.IOException;
+import java.io.InputStream;
 import java.lang.ref.Reference;
+import java.net.JarURLConnection;
+import java.net.URISyntaxException;
+import java.net.URL;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiFunction;
 
 /**
- * Variables and the functions that use them, in TensorFlow's SavedModel format. Load one, call and
- * fine-tune it and save it back, or make a new one of traced functions. The variables and functions
- * that it hands out are closed with it.
+ * Variables and the functions that use them: a TensorFlow SavedModel, or an ONNX model. Load one,
+ * call and fine-tune it and save it back, or make a new one of traced functions. The variables and
+ * functions that it hands out are closed with it.
  *
  * <p>As a layer it runs {@code __call__}, or else {@code serving_default}, and its variables' paths
  * are their keys.
@@ -50,14 +60,76 @@ public final class SavedModel extends Layer {
   }
 
   /**
-   * Loads a model's directory, or the saved_model.pb in it. The tags choose a meta graph; by
-   * default it is the only one, or else the one tagged {@code serve}. An op that Capstan lacks
-   * fails the calls that need it, and not the load.
+   * Loads an ONNX file, a SavedModel's directory or the saved_model.pb in it, or a zip archive with
+   * one model. The tags choose a SavedModel's meta graph; by default it is the only one, or else
+   * the one tagged {@code serve}. An op that Capstan lacks fails the calls that need it, and not
+   * the load.
    */
   public static SavedModel load(Path path, String... tags) {
-    String chosen = tags.length == 0 ? null : String.join(",", tags);
     return new SavedModel(
-        NativeCall.get(status -> Capstan_LoadModel(NativeCall.path(path), chosen, status)));
+        NativeCall.get(status -> Capstan_LoadModel(NativeCall.path(path), joined(tags), status)));
+  }
+
+  /** Loads the contents of an ONNX file, or of a zip archive with one model. */
+  public static SavedModel load(byte[] bytes, String... tags) {
+    // Lending the array itself would hold up the collector for the whole load.
+    ByteBuffer copy = ByteBuffer.allocateDirect(bytes.length).put(bytes).flip();
+    return new SavedModel(
+        NativeCall.get(status -> Capstan_LoadModelFromBytes(copy, joined(tags), status)));
+  }
+
+  /** The same from the rest of a stream, which must be under 2 GiB. It is left open. */
+  public static SavedModel load(InputStream stream, String... tags) throws IOException {
+    return load(Objects.requireNonNull(stream, "the stream is null").readAllBytes(), tags);
+  }
+
+  /**
+   * Loads a resource, as {@link Class#getResource} gives it. In a directory or a jar on the disk,
+   * it may be anything that a path may name, so a SavedModel needs no zipping. Any other URL is
+   * read as a stream.
+   */
+  public static SavedModel load(URL resource, String... tags) throws IOException {
+    Objects.requireNonNull(resource, "the URL is null: there may be no such resource");
+    if (isFile(resource)) {
+      return load(pathOf(resource), tags);
+    }
+    if (resource.openConnection() instanceof JarURLConnection jar && isFile(jar.getJarFileURL())) {
+      String entry = Objects.requireNonNullElse(jar.getEntryName(), "");
+      return load(Path.of(pathOf(jar.getJarFileURL()).toString(), entry), tags);
+    }
+    try (InputStream stream = resource.openStream()) {
+      return load(stream, tags);
+    }
+  }
+
+  /** An ONNX model's inputs, and then its nodes' results in the file's order. */
+  public List<String> valueNames() {
+    return Results.names(NativeCall.get(model, NativeMethods::Capstan_ModelValueNames));
+  }
+
+  /**
+   * A model that gives these of an ONNX model's {@link #valueNames}, as for a new head. It has only
+   * the nodes, inputs and variables that they need, and shares those variables with this one. Close
+   * both, in any order.
+   */
+  public SavedModel withOutputs(String... names) {
+    try (NativeCall call = new NativeCall()) {
+      long outputs = call.names(List.of(names));
+      return new SavedModel(
+          call.check(Capstan_ModelWithOutputs(call.pointer(model), outputs, call.status())));
+    }
+  }
+
+  /**
+   * An ONNX model whose input has another shape of the same rank, in which -1 is any length. It
+   * shares this one's variables. Close both, in any order. If the graph has the old length written
+   * into it, as in a Reshape, calls with another one fail.
+   */
+  public SavedModel withInputShape(String input, long... dims) {
+    return new SavedModel(
+        NativeCall.get(
+            model,
+            (self, status) -> Capstan_ModelWithInputShape(self, input, dims, dims.length, status)));
   }
 
   /** Names a variable of a new model. Those that its functions use are saved even without this. */
@@ -103,10 +175,12 @@ public final class SavedModel extends Layer {
     }
   }
 
-  /** Writes the model with its variables' present values. If that fails, an earlier save stays. */
-  public void save(Path directory) {
-    NativeCall.run(
-        model, (self, status) -> Capstan_SaveModel(self, NativeCall.path(directory), status));
+  /**
+   * Writes the model with its variables' present values: as an ONNX file if the path ends in {@code
+   * .onnx}, and otherwise as a SavedModel's directory. If that fails, an earlier save stays.
+   */
+  public void save(Path path) {
+    NativeCall.run(model, (self, status) -> Capstan_SaveModel(self, NativeCall.path(path), status));
   }
 
   /** The variable with this key, or else the only one with this name. */
@@ -145,6 +219,22 @@ public final class SavedModel extends Layer {
       model.close();
       signatures.values().forEach(ModelFunction::close);
       functions.values().forEach(ModelFunction::close);
+    }
+  }
+
+  private static String joined(String[] tags) {
+    return tags.length == 0 ? null : String.join(",", tags);
+  }
+
+  private static boolean isFile(URL url) {
+    return url.getProtocol().equals("file");
+  }
+
+  private static Path pathOf(URL file) throws IOException {
+    try {
+      return Path.of(file.toURI());
+    } catch (URISyntaxException error) {
+      throw new IOException(file + " is not a valid URL", error);
     }
   }
 
