@@ -6,6 +6,8 @@ namespace Capstan.Samples;
 /// <summary>Images [count, height, width, 1] and their labels [count], as bytes, from a pair of IDX files.</summary>
 internal sealed record Dataset(Tensor Images, Tensor Labels)
 {
+    public const string FashionMnist = "/usr/share/datasets/fashion-mnist";
+
     public long Count => Labels.ElementCount;
 
     public static Dataset Load(string directory, string part)
@@ -16,6 +18,22 @@ internal sealed record Dataset(Tensor Images, Tensor Labels)
             ? new Dataset(images.ExpandDims(-1), labels)
             : throw new InvalidDataException(
                 $"The {part} files in {directory} have {images.Shape[0]} images but {labels.Shape[0]} labels.");
+    }
+
+    public Dataset First(int count) => count < Count ? new Dataset(Images[..count], Labels[..count]) : this;
+
+    /// <summary>The share of the images whose highest score is their label's.</summary>
+    public double Accuracy(Func<Tensor, Tensor> score)
+    {
+        var correct = 0;
+        foreach (var (images, labels) in Batches.InOrder(Images, Labels, 250))
+        {
+            using var scope = new TensorScope();
+            var guesses = score(images).ArgMax();
+            correct += guesses.Equal(labels.Cast(DataType.Int64)).Cast(DataType.Int32).Sum().ToScalar<int>();
+        }
+
+        return (double)correct / Count;
     }
 
     private static Tensor ReadIdx(string plainPath, int rank)

@@ -20,6 +20,10 @@ const string Usage = """
       fine-tune             Trains a Keras model further, and saves it for Python.
         --model DIR         A SavedModel that maps rows of features to class probabilities.
         --save DIR          Where to write the result.
+      fine-tune-onnx        Teaches a pretrained ResNet-18 Fashion-MNIST, and saves it as ONNX.
+        --model FILE        ResNet18.onnx, of the package Microsoft.ML.DnnImageFeaturizer.ResNet18.
+        --save FILE         Where to write the result. Its name ends in .onnx.
+        --data DIR          As for train.
     """;
 
 if (args.Contains("--help"))
@@ -44,6 +48,9 @@ try
             break;
         case "fine-tune":
             FineTuning.Run(new Options(rest, "model", "save"));
+            break;
+        case "fine-tune-onnx":
+            OnnxFineTuning.Run(new Options(rest, "model", "save", "data"));
             break;
         default:
             throw new UsageException($"Unknown command: {string.Join(' ', args)}");

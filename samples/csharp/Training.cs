@@ -24,7 +24,7 @@ internal static class Training
 
         using var model = network;
         using var scope = new TensorScope();
-        var directory = options.Text("data") ?? "/usr/share/datasets/fashion-mnist";
+        var directory = options.Text("data") ?? Dataset.FashionMnist;
         var (train, test) = (Dataset.Load(directory, "train"), Dataset.Load(directory, "t10k"));
 
         // The first call makes the model's variables.
@@ -114,18 +114,7 @@ internal static class Training
         return Distributed.AllReduce(Tensor.Scalar(total / seen), Combination.Mean).ToScalar<double>();
     }
 
-    private static double Accuracy(Layer model, Dataset data)
-    {
-        var correct = 0;
-        foreach (var (images, labels) in Batches.InOrder(data.Images, data.Labels, 250))
-        {
-            using var scope = new TensorScope();
-            var guesses = model.Call(Scale(images)).ArgMax();
-            correct += guesses.Equal(labels.Cast(DataType.Int64)).Cast(DataType.Int32).Sum().ToScalar<int>();
-        }
-
-        return (double)correct / data.Count;
-    }
+    private static double Accuracy(Layer model, Dataset data) => data.Accuracy(images => model.Call(Scale(images)));
 
     private static void LogEpoch(SummaryWriter log, Layer model, Dataset test, long step)
     {

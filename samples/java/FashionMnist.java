@@ -37,7 +37,6 @@ import java.util.Locale;
  */
 public final class FashionMnist {
   private static final int LEAST_CLASSES = 10;
-  private static final int TEST_BATCH_SIZE = 250;
 
   private FashionMnist() {}
 
@@ -66,22 +65,6 @@ public final class FashionMnist {
     }
   }
 
-  /** Images [count, height, width, 1] of bytes, and their class numbers. */
-  private record Examples(Tensor images, Tensor labels) {
-    static Examples read(Path directory, String set) throws IOException {
-      String labelFile = set + "-labels-idx1-ubyte";
-      Tensor images = IdxFile.read(directory, set + "-images-idx3-ubyte", 3);
-      Tensor labels = IdxFile.read(directory, labelFile, 1).cast(DataType.INT64);
-      long count = images.shape().get(0);
-      if (labels.elementCount() != count) {
-        throw new IOException(
-            "%s has %d labels for %d images"
-                .formatted(directory.resolve(labelFile), labels.elementCount(), count));
-      }
-      return new Examples(images.expandDims(-1), labels);
-    }
-  }
-
   private static Layer newModel(boolean cnn, int classes) {
     if (cnn) {
       return new Sequential(
@@ -107,14 +90,14 @@ public final class FashionMnist {
   private static void train(TrainingOptions options, Examples training, Examples test) {
     RandomTensors.setSeed(options.seed + Distributed.rank());
     boolean saves = options.save != null && Distributed.rank() == 0;
-    int classes = Math.max(LEAST_CLASSES, training.labels.max().toInt() + 1);
+    int classes = Math.max(LEAST_CLASSES, training.labels().max().toInt() + 1);
     int batchSize = Math.max(1, (options.cnn ? 64 : 128) / Distributed.size());
-    var batches = Batches.shuffled(batchSize, training.images, training.labels).sharded();
+    var batches = Batches.shuffled(batchSize, training.images(), training.labels()).sharded();
     try (var model = newModel(options.cnn, classes);
         var optimizer = new Adam();
         var epochsDone = new Variable(Tensor.scalar(0));
         var writer = options.logdir == null ? null : new SummaryWriter(options.logdir)) {
-      Shape shape = training.images.shape();
+      Shape shape = training.images().shape();
       model.build(TensorSpec.of(DataType.FLOAT32, -1, shape.get(1), shape.get(2), 1));
       var checkpoint = new Checkpoint().add("model", model).add("optimizer", optimizer, model);
       checkpoint.add("epochs", epochsDone);
@@ -186,14 +169,7 @@ public final class FashionMnist {
   }
 
   private static double accuracy(Layer model, Examples test) {
-    long correct = 0;
-    for (Batches.Batch batch : Batches.inOrder(TEST_BATCH_SIZE, test.images, test.labels)) {
-      try (var scope = new TensorScope()) {
-        Tensor predicted = model.call(pixels(batch.get(0))).argMax(1);
-        correct += predicted.equal(batch.get(1)).cast(DataType.INT32).sum().toInt();
-      }
-    }
-    return (double) correct / test.labels.elementCount();
+    return test.accuracy(images -> model.call(pixels(images)));
   }
 
   private static void print(String format, Object... values) {

@@ -11,7 +11,6 @@ import capstan.Subscript;
 import capstan.Tensor;
 import capstan.TensorScope;
 import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
@@ -33,16 +32,9 @@ public final class FineTuning {
 
   /** With no arguments, it lists the options. */
   public static void main(String[] args) {
-    Map<String, String> options = new HashMap<>();
-    for (int i = 0; i + 1 < args.length; i += 2) {
-      options.put(args[i], args[i + 1]);
-    }
-    if (args.length != 4 || !options.keySet().equals(Set.of("--model", "--save"))) {
-      System.err.println(USAGE);
-      System.exit(2);
-    }
+    Map<String, Path> paths = PathOptions.parse(args, USAGE, Set.of("--model", "--save"), Map.of());
     try (var scope = new TensorScope()) {
-      run(Path.of(options.get("--model")), Path.of(options.get("--save")));
+      run(paths.get("--model"), paths.get("--save"));
     } catch (CapstanException error) {
       System.err.println(error.getMessage());
       System.exit(1);

@@ -15,7 +15,7 @@ final class TrainingOptions {
       """;
 
   boolean cnn;
-  Path data = Path.of("/usr/share/datasets/fashion-mnist");
+  Path data = Examples.FASHION_MNIST;
   int epochs;
   long seed = 1;
   Path logdir;

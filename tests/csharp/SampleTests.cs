@@ -23,6 +23,20 @@ public sealed class SampleTests : TestBase
         Assert.InRange(LastNumber(lines[1]), 0.9, 1);
     }
 
+    [Fact]
+    public void FineTuningAnOnnxModelTrainsOnlyItsLastBlockAndSavesIt()
+    {
+        var source = ModelPath("../saving/onnx/resnet_stand_in.onnx");
+        var lines = ChildProcess.Lines(
+            "Samples", "fine-tune-onnx", "--model", source, "--data", WriteImages(), "--save", TempPath("tuned.onnx"));
+        Assert.Matches(@"^test accuracy 0\.\d{4}$", lines[^1]);
+
+        using SavedModel before = SavedModel.Load(source), after = SavedModel.Load(TempPath("tuned.onnx"));
+        Assert.Equal(before.GetVariable("early").ToArray<float>(), after.GetVariable("early").ToArray<float>());
+        Assert.NotEqual(before.GetVariable("late").ToArray<float>(), after.GetVariable("late").ToArray<float>());
+        Assert.Equal(Shape.Create(3, 10), after.Call(Tensor.Ones([3, 3, 64, 64])).Shape);
+    }
+
     [Theory]
     [InlineData("mlp")]
     [InlineData("cnn")]

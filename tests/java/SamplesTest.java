@@ -93,6 +93,20 @@ class SamplesTest {
   }
 
   @Test
+  void fineTuningTeachesAnOnnxModelAndSavesIt() throws Exception {
+    Path source = SavingTest.MODELS.resolveSibling("saving/onnx/resnet_stand_in.onnx");
+    Path tuned = directory.resolve("tuned.onnx");
+    String output =
+        ChildJvm.run("OnnxFineTuning", "--model", source, "--data", directory, "--save", tuned)
+            .successfulOutput();
+    assertTrue(output.strip().endsWith("test accuracy 1.0000"), output);
+    try (var scope = new TensorScope();
+        var saved = SavedModel.load(tuned)) {
+      assertEquals(30, saved.call(Tensor.ones(3, 3, 64, 64)).elementCount());
+    }
+  }
+
+  @Test
   void theConvolutionalModelLearns() throws Exception {
     assertContains(train("--model", "cnn", "--epochs", 10).successfulOutput(), "accuracy 1.0000");
   }
