@@ -31,9 +31,9 @@ ElementType TypeOfCodes(const NodeCall& n) {
 
 Value QuantizeLinear(const NodeCall& n) {
   const Value& x = n.value(0);
-  // Unless the node says otherwise, 16-bit floats are divided in float32, as in ONNX Runtime.
-  const bool is_wide = x.dtype() == DType::kInt32 || x.dtype() == DType::kFloat64;
-  const DType precision = FloatingAttr(n, "precision", is_wide ? DType::kFloat64 : DType::kFloat32);
+  const DType of_scale = n.value(1).dtype();
+  const DType precision =
+      FloatingAttr(n, "precision", kFloating.Contains(of_scale) ? of_scale : DType::kFloat64);
   Value steps =
       Combined<"RealDiv">(InFloats(x, precision), Cast(AtGranularity(n, n.value(1)), precision));
   if (precision != DType::kFloat64) steps = InFloats(steps);
