@@ -42,7 +42,7 @@ bool IsKnownTrue(const Tensor& condition) { return KnownInts(condition) == Dims{
 
 Rehearsal Rehearse(const Repetition& loop, Values carried) {
   const LoopNesting nesting;
-  const Frame outer = CurrentFrame();
+  const Frame& outer = CurrentFrame();
   const auto trace = New<Trace>(outer);
   const Frame inner = trace->FrameInside(outer);
   const FrameScope scope(inner);

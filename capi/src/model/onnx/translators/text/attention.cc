@@ -10,7 +10,7 @@ namespace {
 
 Heads HeadsOfAttention(const NodeCall& n) {
   const auto heads = [&](size_t input, const char* count) {
-    const Tensor x = n.input(input);
+    Tensor x = n.input(input);
     if (n.value(0).rank() == 3) return SplitHeads(x, n.int_attr(count));
     Check(n.value(input).rank() == 4, "Q, K and V must all have rank 3 or 4, got {}", x);
     return x;
@@ -21,8 +21,7 @@ Heads HeadsOfAttention(const NodeCall& n) {
 // From opset 24 on, the keys that a mask is too short for are hidden.
 Tensor MaskForAllKeys(const NodeCall& n, const Tensor& key) {
   const Tensor given = n.input(3);
-  const Tensor mask =
-      given.dtype() == DType::kBool ? given : Cast(given, cpu::WideTypeOf(key.dtype()));
+  Tensor mask = given.dtype() == DType::kBool ? given : Cast(given, cpu::WideTypeOf(key.dtype()));
   const int rank = n.value(3).rank();
   if (n.opset() < 24 || rank == 0 || (key.dim(2) >= 0 && mask.dim(-1) >= key.dim(2))) return mask;
   Tensors margins(2 * static_cast<size_t>(rank), Int(0));

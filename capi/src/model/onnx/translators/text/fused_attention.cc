@@ -88,7 +88,7 @@ Tensors TranslateMultiHeadAttention(const NodeCall& n) {
     biases = SplitAlong(n.input(3), 0, {query.dim(2), query.dim(2), -1});
   }
   const auto split = [&](size_t i) {
-    const Tensor x = i == 0 ? query : n.input(i);
+    Tensor x = i == 0 ? query : n.input(i);
     // Keys and values that come in heads are from a cache, and have their biases already.
     if (x.rank() == 4) return x;
     return SplitHeads(biases[i] ? Call<"BiasAdd">({x, biases[i]}) : x, n.int_attr("num_heads"));

@@ -205,19 +205,27 @@ class RecurrentNode {
   Tensor lengths_;
 };
 
+Values TranslateRnn(const NodeCall& n) {
+  return RecurrentNode(n, {1, 1, {"Tanh"}, PlainCellOf}).Translate();
+}
+
+Values TranslateGru(const NodeCall& n) {
+  return RecurrentNode(n, {3, 1, {"Sigmoid", "Tanh"}, GruCellOf}).Translate();
+}
+
+Values TranslateLstm(const NodeCall& n) {
+  return RecurrentNode(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCellOf}).Translate();
+}
+
 }  // namespace
 
 CAPSTAN_ONNX_FAMILY(RecurrentNets) {
-  const auto add = [&](const std::string& head, const RecurrentKind& kind) {
-    ops.Add(
-        head + " activation_alpha activation_beta activations clip direction hidden_size layout",
-        [kind](const NodeCall& n) { return RecurrentNode(n, kind).Translate(); });
-  };
-  add("RNN(X, W, R, B, sequence_lens, initial_h)", {1, 1, {"Tanh"}, PlainCellOf});
-  add("GRU(X, W, R, B, sequence_lens, initial_h) linear_before_reset",
-      {3, 1, {"Sigmoid", "Tanh"}, GruCellOf});
-  add("LSTM(X, W, R, B, sequence_lens, initial_h, initial_c, P) input_forget",
-      {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCellOf});
+  const std::string shared =
+      " activation_alpha activation_beta activations clip direction hidden_size layout";
+  ops.Add("RNN(X, W, R, B, sequence_lens, initial_h)" + shared, TranslateRnn);
+  ops.Add("GRU(X, W, R, B, sequence_lens, initial_h) linear_before_reset" + shared, TranslateGru);
+  ops.Add("LSTM(X, W, R, B, sequence_lens, initial_h, initial_c, P) input_forget" + shared,
+          TranslateLstm);
 }
 
 }  // namespace capstan::onnx
