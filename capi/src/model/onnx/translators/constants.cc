@@ -1,14 +1,17 @@
+#include "model/onnx/translators/constants.h"
+
 #include "core/tstring.h"
 #include "model/onnx/translator.h"
 
 namespace capstan::onnx {
-namespace {
 
 Tensor TextVector(const std::vector<std::string>& texts) {
   Tensor vector = Tensor::Allocate(DType::kString, {std::ssize(texts)});
   for (size_t i = 0; i < texts.size(); ++i) vector.data<TString>()[i] = texts[i];
   return vector;
 }
+
+namespace {
 
 Value Constant(const NodeCall& n) {
   if (n.has_attr("value_int")) return Int(n.int_attr("value_int"), DType::kInt64);
