@@ -80,6 +80,22 @@ TEST_CASE("a quantized ONNX model has nearly the gradient of the model that it w
                   });
 }
 
+TEST_CASE("each float weight of a quantized ONNX model has a gradient") {
+  ForEachOnnxCase([](const OnnxCase& c) { return c.name.ends_with("QDQ with float weights"); },
+                  [](const OnnxCase& c) {
+                    const Ref<Model> model = c.Load();
+                    const Program run = [&](const Tensors&) {
+                      const Tensor y = Serve(*model, c.inputs)[0];
+                      return Tensors{y * y};
+                    };
+                    const Tensors gradients = GradientsOf(run, model->contents().variables);
+                    Check(gradients.size() >= 3, "it has {} weights", gradients.size());
+                    for (const Tensor& g : gradients) {
+                      Check(g && MeanOf(g * g) > 0, "a weight has no gradient");
+                    }
+                  });
+}
+
 TEST_CASE("ONNX's draws have the stated moments, differ by call, and follow the global seed") {
   const Tensor x = Call<"Fill">({Ints({4000}), Scalar(0.25, DType::kFloat32)});
   const auto real = [](const char* name, float value) {

@@ -86,6 +86,11 @@ def strings():
                         ("twice at commas", {"delimiter": ",", "maxsplit": 2})):
         yield node(f"split {name}", "StringSplit", [words], 20, attrs, outputs=2)
     yield node("split nothing", "StringSplit", [texts([])], 20, outputs=2)
+    days = texts(["Monday", "monday", "Zoé", "Zoé"])
+    for name, x, sensitive in ("a row", days[None], 1), ("any case", days, 0), ("all", days[:2], 0):
+        yield node(f"normalize {name}", "StringNormalizer", [x], 10,
+                   {"stopwords": ["monday"], "is_case_sensitive": sensitive,
+                    "case_change_action": "UPPER", "locale": "C.UTF-8"})
 
 
 def images():

@@ -1,8 +1,8 @@
 // The ops on text, and on the bytes of an image file.
 
-#include "core/tstring.h"
 #include "model/onnx/translator.h"
 #include "model/onnx/translators/arrays/stored_axes.h"
+#include "model/onnx/translators/constants.h"
 
 namespace capstan::onnx {
 namespace {
@@ -45,14 +45,39 @@ Tensors SplitStrings(const NodeCall& n) {
           ReshapeLike(counts, x)};
 }
 
+Tensor NormalizeStrings(const NodeCall& n) {
+  const Value& x = n.value(0);
+  Check(x.rank() == 1 || (x.rank() == 2 && DimsAgree(x.dim(0), 1)),
+        "X must be a vector or one row, got {}", x.shape());
+  const std::string locale = n.text_attr("locale", "");
+  if (locale.starts_with("tr") || locale.starts_with("az") || locale.starts_with("lt")) {
+    Fail(Code::kUnimplemented, "the locale '{}' has its own rules of case", locale);
+  }
+  const Attrs utf8 = {{"encoding", "utf-8"}};
+  const auto compared = [&](const Tensor& texts) {
+    return n.flag("is_case_sensitive") ? texts : Call<"StringLower">({texts}, utf8);
+  };
+  const Tensor words = Reshape(x.tensor(), {-1});
+  const Tensor stopwords = Literal(TextVector(n.texts_attr("stopwords")));
+  const Tensor kept = CallAll<"ListDiff">({compared(words), compared(stopwords)})[1];
+  Tensor y = Call<"GatherV2">({words, kept, Int(0)});
+  const std::string change = n.choice_attr("case_change_action", {"NONE", "LOWER", "UPPER"});
+  if (change == "LOWER") y = Call<"StringLower">({y}, utf8);
+  if (change == "UPPER") y = Call<"StringUpper">({y}, utf8);
+  // If nothing is left, the result is one empty string.
+  const Extent count = Extent::Of(y, 0).AtLeast(1);
+  y = Call<"ConcatV2">({y, Literal(TextVector({""})), Int(0)});
+  y = Call<"GatherV2">({y, PositionsUpTo(count), Int(0)});
+  return x.rank() == 1 ? y : Call<"ExpandDims">({y, Int(0)});
+}
+
 Tensor StringOfBytes(const Tensor& bytes) {
   Check(bytes.dtype() == DType::kUInt8 && Value(bytes).rank() == 1,
         "encoded_stream must be a vector of uint8, got {}", bytes);
-  const Tensor characters = Tensor::Allocate(DType::kString, {256});
-  for (int code = 0; code < 256; ++code) {
-    characters.data<TString>()[code] = std::string(1, static_cast<char>(code));
-  }
-  const Tensor each = Call<"GatherV2">({Literal(characters), Cast(bytes, DType::kInt32), Int(0)});
+  std::vector<std::string> characters(256);
+  for (int code = 0; code < 256; ++code) characters[code] = static_cast<char>(code);
+  const Tensor each =
+      Call<"GatherV2">({Literal(TextVector(characters)), Cast(bytes, DType::kInt32), Int(0)});
   return Call<"ReduceJoin">({each, Int(0)});
 }
 
@@ -77,6 +102,8 @@ CAPSTAN_ONNX_FAMILY(Strings) {
   ops.Add("StringConcat(X, Y)", ConcatenateStrings);
   ops.Add("RegexFullMatch(X) pattern", MatchWholeStrings);
   ops.Add("StringSplit(X) delimiter maxsplit", SplitStrings);
+  ops.Add("StringNormalizer(X) case_change_action is_case_sensitive locale stopwords",
+          NormalizeStrings);
   ops.Add("ImageDecoder(encoded_stream) pixel_format", DecodeImageFile);
 }
 
