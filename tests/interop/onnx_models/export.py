@@ -82,13 +82,14 @@ def reference_of(recipe: Recipe, model: nn.Module) -> Reference:
     terms = [(y * torch.from_numpy(cotangent(i, y.shape))).sum()
              for i, y in enumerate(outputs) if y.is_floating_point()]
     torch.stack(terms).sum().backward()
-    used = {name: p for name, p in model.named_parameters() if p.grad is not None}
+    parameters = dict(model.named_parameters())
     layers = (nn.modules.conv._ConvNd, nn.modules.batchnorm._BatchNorm)
-    foldable = [name for name in used
+    foldable = [name for name in parameters
                 if isinstance(model.get_submodule(name.rpartition(".")[0]), layers)]
     return Reference(
-        parameters={name: p.detach().numpy() for name, p in used.items()},
-        gradients={name: x.grad.numpy() for name, x in (used | floats).items()},
+        parameters={name: p.detach().numpy() for name, p in parameters.items()},
+        gradients={name: x.grad.numpy() for name, x in (parameters | floats).items()
+                   if x.grad is not None},
         foldable=[] if recipe.exporter == "script" else foldable)
 
 

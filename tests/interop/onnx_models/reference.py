@@ -22,8 +22,8 @@ REVISION = 1
 
 @dataclass
 class Reference:
-    parameters: dict[str, Any]  # Those that the outputs depend on.
-    gradients: dict[str, Any]  # Of the parameters and the inputs.
+    parameters: dict[str, Any]
+    gradients: dict[str, Any]  # Of the parameters and inputs that the outputs depend on.
     foldable: list[str]  # The parameters that the exporter may have folded into one another.
 
 

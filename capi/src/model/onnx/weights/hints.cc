@@ -68,10 +68,12 @@ Naming NamingOf(std::string_view name) {
   if (has(kBufferWords)) return Naming::kBuffer;
   const bool is_path = name.find('.') != name.npos && name.find('/') == name.npos;
   if (has(" constant ortshared ") || name.starts_with('/')) return Naming::kGenerated;
-  if (is_path) return Naming::kMember;
+  // Paddle's converter writes "auto.cast.3".
+  if (is_path && IsLetter(name.back())) return Naming::kMember;
   // A lone letter is more likely a person's name for a matrix.
   const bool is_generated = name.size() > 2 && std::ranges::all_of(words, IsAmong(kOpWords));
-  return is_generated ? Naming::kGenerated : Naming::kOther;
+  if (is_generated) return Naming::kGenerated;
+  return is_path ? Naming::kMember : Naming::kOther;
 }
 
 Pattern::Pattern(const Tensor& floats) {
