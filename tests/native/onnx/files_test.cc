@@ -84,6 +84,21 @@ TEST_CASE("a saved ONNX model has the new weights, and all else as it was") {
   CHECK(Difference(OutputOf(*Model::Load(directory / "first.onnx")), before * 2) < 1e-6);
 }
 
+TEST_CASE("an old ONNX file that lists no initializer as an input is saved as version 4") {
+  const TemporaryDirectory directory;
+  onnx::Document document = TwoProducts();
+  document.ir_version = 3;
+  const auto saved_version = [&] {
+    onnx::WriteDocument(document, directory / "old.onnx");
+    return onnx::ReadModelFile(directory / "old.onnx").ir_version;
+  };
+  CHECK(saved_version() == 4);
+  for (const onnx::StoredTensor& stored : document.graph.initializers) {
+    document.graph.inputs.push_back({stored.name, stored.type, stored.value.shape()});
+  }
+  CHECK(saved_version() == 3);
+}
+
 TEST_CASE("an ONNX model past the largest size keeps its weights beside it") {
   const TemporaryDirectory directory;
   const std::string path = directory / "large.onnx";

@@ -1,6 +1,7 @@
 #include "formats/onnx/writer.h"
 
 #include <bit>
+#include <unordered_set>
 
 #include "core/tstring.h"
 #include "formats/files/transaction.h"
@@ -75,6 +76,21 @@ Tensor PresentValueOf(const StoredTensor& stored) {
   return value;
 }
 
+// Before version 4, each initializer must be an input too. CNTK's files break that rule, and the
+// checker refuses them.
+int64_t IrVersionFor(const Document& document) {
+  int64_t version = document.ir_version;
+  ForEachGraph(document.graph, [&](const Graph& graph) {
+    if (version >= 4) return;
+    std::unordered_set<std::string_view> inputs;
+    for (const ValueInfo& input : graph.inputs) inputs.insert(input.name);
+    for (const StoredTensor& stored : graph.initializers) {
+      if (!inputs.contains(stored.name)) version = 4;
+    }
+  });
+  return version;
+}
+
 class DocumentEncoder {
  public:
   // Without a data file, all tensors are in the message.
@@ -83,7 +99,7 @@ class DocumentEncoder {
 
   FieldWriter Encode(const Document& document) {
     FieldWriter out;
-    out.Number(ModelField::kIrVersion, document.ir_version);
+    out.Number(ModelField::kIrVersion, IrVersionFor(document));
     out.Encoded(document.rest);
     out.Message(ModelField::kGraph, Encode(document.graph));
     for (const LocalFunction& function : document.functions) {
