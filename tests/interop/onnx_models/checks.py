@@ -35,10 +35,11 @@ def require_close(what: str, got: Any, want: Any, tolerance: float, floor: float
     require(error <= tolerance * scale, f"{what} is off by {error:.3g} in {scale:.3g}")
 
 
-def require_outputs(what: str, got: list[Any], want: list[Any]) -> None:
+def require_outputs(what: str, got: list[Any], want: list[Any],
+                    tolerance: float = OUTPUT_TOLERANCE) -> None:
     require([y.dtype for y in got] == [y.dtype for y in want], f"{what}: the dtypes differ")
     for i, (ours, theirs) in enumerate(zip(got, want)):
-        require_close(f"{what}: output {i}", ours, theirs, OUTPUT_TOLERANCE, 1e-2)
+        require_close(f"{what}: output {i}", ours, theirs, tolerance, 1e-2)
 
 
 def onnx_runtime(path: Path) -> Callable[[Feeds], list[Any]]:
@@ -63,9 +64,8 @@ class Trial:
         self.peer = onnx_runtime(self.path)
         self.model = Loaded(lib, self.path)
         self.feeds = recipe.feeds(1)
-        self.first_values = self.model.values()
-        self.matching = Matching(
-            self.reference, {name: self.first_values[name] for name in self.model.trainable()})
+        self.matching = Matching(self.reference, {name: lib.numpy(lib.read(variable)) for name,
+                                                  variable in self.model.trainable().items()})
 
     def check_trainable_set(self) -> None:
         folded = set()
@@ -134,11 +134,12 @@ class Trial:
         found = self.model.gradients(self.feeds, self.model.call_layer)
         squares = sum(float(np.sum(found[name] ** 2.0)) for name in found if name not in self.feeds)
         rate = 2e-4 / squares ** 0.5
-        self.model.step(found, "Sgd", rate)
+        self.model.train(self.feeds, "Sgd", rate)
         fall = loss_of(before) - loss_of(self.model.run(self.feeds))
-        require(abs(fall / (rate * squares) - 1) < 0.1,
+        is_foretold = abs(fall / (rate * squares) - 1) < 0.1
+        require(fall != 0 if self.recipe.stops_gradients else is_foretold,
                 f"the loss fell by {fall:.4g}, not {rate * squares:.4g}")
-        self.model.step(found, "Adam", 1e-2)
+        self.model.train(self.feeds, "Adam", 1e-2)
 
     def check_checkpoint(self) -> None:
         self.model.checkpoint("Save", self.scratch / "checkpoint")
@@ -162,7 +163,3 @@ class Trial:
                     f"the graph's {field} has changed")
         require(saved.graph.initializer != self.file.graph.initializer, "it has the old weights")
         require_outputs("saved", self.model.run(self.feeds), onnx_runtime(path)(self.feeds))
-
-
-CHECKS = {name.removeprefix("check_").replace("_", " "): check
-          for name, check in vars(Trial).items() if name.startswith("check_")}

@@ -1,6 +1,7 @@
 """An ONNX file as Capstan has loaded it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import c_int, c_int64
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,6 @@ class Loaded:
     def trainable(self) -> dict[str, Handle]:
         return {name: variable for name, variable in self.variables.items()
                 if self.lib.Capstan_VariableIsTrainable(variable)}
-
-    def values(self) -> dict[str, Any]:
-        return {name: self.lib.numpy(self.lib.read(item)) for name, item in self.variables.items()}
 
     def serve(self, inputs: list[Handle]) -> list[Handle]:
         return self.lib.run(self.signature, *inputs)
@@ -54,7 +52,8 @@ class Loaded:
         inputs = [self.lib.tensor(value) for value in feeds.values()]
         return [self.lib.numpy(output) for output in (forward or self.serve)(inputs)]
 
-    def gradients(self, feeds: Feeds, forward: Forward) -> dict[str, Any]:
+    @contextmanager
+    def _gradients(self, feeds: Feeds, forward: Forward) -> Iterator[dict[str, Handle]]:
         """By name, for the inputs and for the variables that a tape watches by itself."""
         lib = self.lib
         inputs = {name: lib.tensor(value) for name, value in feeds.items()}
@@ -70,15 +69,21 @@ class Loaded:
                     targets.append(output)
                     seeds.append(lib.tensor(cotangent(i, value.shape), value.dtype))
             found = tape.gradients(targets, list(sources.values()), seeds)
-            return {name: lib.numpy(item) for name, item in zip(sources, found) if item}
+            yield {name: item for name, item in zip(sources, found) if item}
 
-    def step(self, gradients: dict[str, Any], kind: str, learning_rate: float) -> None:
+    def gradients(self, feeds: Feeds, forward: Forward) -> dict[str, Any]:
+        with self._gradients(feeds, forward) as found:
+            return {name: self.lib.numpy(item) for name, item in found.items()}
+
+    def train(self, feeds: Feeds, kind: str, learning_rate: float, steps: int = 1) -> None:
         lib = self.lib
-        names = [name for name in gradients if name in self.variables]
         optimizer = lib.checked("Capstan_NewOptimizer", kind, f"learning_rate={learning_rate}")
-        lib.checked("Capstan_OptimizerApply", lib.frame(), optimizer,
-                    [self.variables[name] for name in names],
-                    [lib.tensor(gradients[name]) for name in names], None, len(names))
+        for _ in range(steps):
+            with self._gradients(feeds, self.call_layer) as found:
+                names = [name for name in found if name in self.variables]
+                lib.checked("Capstan_OptimizerApply", lib.frame(), optimizer,
+                            [self.variables[name] for name in names],
+                            [found[name] for name in names], None, len(names))
 
     def checkpoint(self, action: str, prefix: Path) -> None:
         checkpoint = self.lib.checked("Capstan_NewCheckpoint")

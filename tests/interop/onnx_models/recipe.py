@@ -42,6 +42,8 @@ class Recipe:
     # "script" and "dynamo" are the exporters. "fused" is the first as it folds batch norms.
     exporter: str
     opset: int
+    # Whether some paths have no gradient, as that from RoiAlign to its boxes has none.
+    stops_gradients: bool
 
     def feeds(self, index: int) -> dict[str, Any]:
         random = np.random.default_rng(index)
@@ -52,6 +54,7 @@ RECIPES: dict[str, Recipe] = {}
 
 
 def recipe(inputs: list[Input], exporters: str = "script", opset: int = 17,
+           stops_gradients: bool = False,
            **lengths: list[int]) -> Callable[[Callable[[], Built]], None]:
     """Adds a recipe for each exporter. `lengths` has the values that each dynamic length takes."""
 
@@ -60,7 +63,8 @@ def recipe(inputs: list[Input], exporters: str = "script", opset: int = 17,
         for exporter in exporters.split():
             name = f"{build.__name__}-{exporter}"
             version = max(opset, 18) if exporter == "dynamo" else opset
-            RECIPES[name] = Recipe(name, build, tuple(inputs), sizes, exporter, version)
+            RECIPES[name] = Recipe(name, build, tuple(inputs), sizes, exporter, version,
+                                   stops_gradients)
 
     return add
 

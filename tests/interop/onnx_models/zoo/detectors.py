@@ -33,7 +33,7 @@ def retinanet() -> Built:
                      detections_per_img=8), detect
 
 
-@recipe(IMAGE, "script", **SIZES)
+@recipe(IMAGE, "script", stops_gradients=True, **SIZES)
 def mask_rcnn() -> Built:
     from torchvision.models.detection import MaskRCNN, faster_rcnn, mask_rcnn
     from torchvision.ops import MultiScaleRoIAlign
