@@ -60,7 +60,7 @@ nn::GateFunction GateNamed(const std::string& given, GateParameters& alphas,
       return GateBetween(x * a + b, 0, 1);
     };
   }
-  Check(name == "elu", "'{}' is no activation of a recurrent op", given);
+  Check(name == "elu", "'{}' is no activation that this op takes", given);
   return [a = alphas.Next(1)](const Tensor& x) { return GateAbove(x, 0, Call<"Elu">({x}) * a); };
 }
 
@@ -83,6 +83,13 @@ std::vector<nn::GateFunction> GateFunctionsOf(const NodeCall& n,
         GateNamed(names.empty() ? defaults[i % defaults.size()] : names[i], alphas, betas));
   }
   return functions;
+}
+
+nn::GateFunction GateFunctionNamed(const std::string& name, std::vector<float> alpha,
+                                   std::vector<float> beta) {
+  GateParameters alphas(std::move(alpha));
+  GateParameters betas(std::move(beta));
+  return GateNamed(name, alphas, betas);
 }
 
 nn::GateFunction WithClip(const NodeCall& n, nn::GateFunction function) {
