@@ -96,6 +96,7 @@ TEST_CASE("ONNX operands of activations are judged by name, shape and elements")
   CHECK(judged("Mul", "val_2", Random({3, 8}, 1)) == "val_2?");
   CHECK(judged("Add", "val_2", Make(1e-5)).empty());
   CHECK(judged("Mul", "auto.cast.3", Make({1}, {0.26})).empty());
+  CHECK(judged("Max", "block.floor", Make(0.3)).empty());
   CHECK(judged("Mul", "attn.bias", Make({2, 2}, {1, 0, 1, 1})).empty());
   CHECK(judged("Add", "stack_1", Make({6}, {-0.5, 0.5, 1.5, 2.5, 3.5, 4.5})).empty());
   CHECK(judged("Mul", "head.anchor_grid", Random({3, 2}, 1)).empty());

@@ -26,27 +26,33 @@ constexpr std::pair<std::string_view, std::string_view> kSlotsOfOps[] = {
     {"f", "Einsum MatMul FusedMatMul"},
     {"ffw", "Gemm FusedGemm"},
     {"xw",
-     "Conv ConvTranspose FusedConv NhwcConv GroupNormalization GroupNorm InstanceNormalization "
+     "Conv ConvTranspose NhwcConv GroupNormalization GroupNorm InstanceNormalization "
      "LayerNormalization PRelu RMSNormalization SimplifiedLayerNormalization BiasGelu FastGelu"},
+    {"xwwx", "FusedConv"},
     {"xwxwx", "DeformConv"},
     {"xxw", "SkipLayerNormalization SkipSimplifiedLayerNormalization"},
     {"iiwwwwwi", "EmbedLayerNormalization"},
     {"xwws", "BatchNormalization"},
     {"xwwwi00w", "GRU LSTM RNN"},
-    {"xxxc0", "Attention"},
+    {"xxx+0", "Attention"},
     {"xwwcx", "com.microsoft.Attention"},
     {"xxxwcx", "MultiHeadAttention"},
     {"xrri", "RotaryEmbedding"},
     {"xir", "com.microsoft.RotaryEmbedding"},
-    {"xxxxxiir", "GroupQueryAttention"},
+    {"xxxxxiirri+w", "GroupQueryAttention"},
     {"xccciw", "MatMulNBits"},
     {"xcccw", "DynamicQuantizeMatMul"},
     {"xcccccw", "MatMulIntegerToFloat"},
-    {"x", "GridSample Max Min"},
+    {"xccwi00wc", "DynamicQuantizeLSTM"},
+    {"cic", "GatherBlockQuantized"},
+    {"x", "GridSample"},
+    {"b", "Max Min"},
     {"a", "Cos Sin"},
     {"e", "LogSoftmax Softmax"},
     {"i", "ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual NonZero"},
-    {"c", "NonMaxSuppression OneHot Range"},
+    {"iic", "NonMaxSuppression"},
+    {"ic", "OneHot"},
+    {"c", "Range"},
     {"-", "ConstantOfShape EyeLike RandomNormalLike RandomUniformLike Shape Size"},
 };
 
@@ -73,11 +79,11 @@ Slots::Slots(const Node& node) {
   if (found == by_op.end()) found = by_op.find(node.op);
   if (found != by_op.end()) {
     letters_ = found->second;
+  } else if (node.op.starts_with("QLinear") || node.op == "QGemm") {
+    letters_ = "i";
   } else {
-    // Every other op of ONNX's own, and every quantized one, has one operand, and then settings.
-    const bool is_known =
-        node.domain.empty() || node.op.starts_with("QLinear") || node.op == "QGemm";
-    letters_ = is_known ? "xc" : "x";
+    // Every other op of ONNX's own has one operand, and then settings.
+    letters_ = node.domain.empty() ? "xc" : "x";
   }
 }
 

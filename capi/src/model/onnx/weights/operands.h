@@ -14,10 +14,11 @@ enum class Slot : char {
   kFactor = 'f',  // Of a matrix product. It is a weight unless it is an activation.
   kStatistic = 's',
   kSetting = 'c',
-  kIndex = 'i',  // It picks among the elements of the others.
+  kIndex = 'i',  // It decides the result, which has no gradient for it.
   kTerm = '+',
   kMultiplier = '*',
   kReference = '/',
+  kBound = 'b',
   kJoined = 'j',  // Its elements come out among those of other inputs.
   kStart = '0',
   kAngle = 'a',

@@ -278,6 +278,8 @@ class UseFinder {
         return meet((met & kQuantized) != 0 ? kAsSetting : kAsScale, kAsAngle);
       case Slot::kReference:
         return meet(kAsReference, kAsAngle);
+      case Slot::kBound:
+        return meet(kAsSetting, kAsScore);
       case Slot::kStatistic:
         return mark(kAsStatistic);
       case Slot::kSetting:
