@@ -1,7 +1,6 @@
 #include "formats/tensorflow/checkpoint/checkpoint.h"
 
 #include "formats/tensorflow/checkpoint/bundle.h"
-#include "formats/tensorflow/checkpoint/restore.h"
 #include "runtime/execute.h"
 #include "runtime/variable.h"
 
@@ -12,6 +11,23 @@ std::string FullKey(const BundleReader& reader, const std::string& key) {
   const std::string object_key = key + std::string(kVariableKeySuffix);
   return !reader.Has(key) && reader.Has(object_key) ? object_key : key;
 }
+
+class KeyedValues final : public ValueSource {
+ public:
+  KeyedValues(const BundleReader& reader, std::vector<std::string> keys)
+      : reader_(reader), keys_(std::move(keys)) {}
+
+  TensorType TypeOf(size_t i) const override { return reader_.TypeOf(keys_[i]); }
+  void ReadInto(size_t i, const Tensor& target) const override {
+    reader_.ReadInto(keys_[i], target);
+  }
+  Tensor Read(size_t i) const override { return reader_.Read(keys_[i]); }
+  void Verify(size_t i) const override { reader_.Verify(keys_[i]); }
+
+ private:
+  const BundleReader& reader_;
+  std::vector<std::string> keys_;
+};
 
 }  // namespace
 
@@ -44,7 +60,7 @@ void RestoreCheckpoint(const BundleReader& reader, const std::vector<std::string
           "'{}' is {} in the checkpoint '{}', but the variable is {}", keys[i], saved,
           reader.prefix(), wanted);
   }
-  AssignAllOrNone(reader, full_keys, variables, staging_bytes);
+  AssignAllOrNone(KeyedValues(reader, std::move(full_keys)), variables, staging_bytes);
 }
 
 void RestoreCheckpoint(const std::string& prefix, const std::vector<std::string>& keys,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/tensor.h"
+#include "formats/files/assignment.h"
 
 // Named variables, to and from a checkpoint.
 
@@ -15,8 +16,6 @@ class BundleReader;
 // serialized TrackableObjectGraph.
 inline constexpr std::string_view kVariableKeySuffix = "/.ATTRIBUTES/VARIABLE_VALUE";
 inline constexpr char kObjectGraphKey[] = "_CHECKPOINTABLE_OBJECT_GRAPH";
-
-inline constexpr int64_t kStagingBytes = 64 << 20;
 
 // A value is a variable's handle or a tensor with data.
 void SaveCheckpoint(const std::string& prefix, const std::vector<std::string>& keys,

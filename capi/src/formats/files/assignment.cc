@@ -1,8 +1,9 @@
-#include "formats/tensorflow/checkpoint/restore.h"
+#include "formats/files/assignment.h"
 
 #include <algorithm>
 #include <set>
 
+#include "formats/files/file.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -53,13 +54,19 @@ class Backup {
 
 }  // namespace
 
-void AssignAllOrNone(const BundleReader& reader, const std::vector<std::string>& keys,
-                     TensorSpan variables, int64_t staging_bytes) {
+Tensor ValueSource::Read(size_t i) const {
+  const TensorType type = TypeOf(i);
+  Tensor value = Tensor::Allocate(type.dtype, type.shape);
+  ReadInto(i, value);
+  return value;
+}
+
+void AssignAllOrNone(const ValueSource& source, TensorSpan variables, int64_t staging_bytes) {
   double bytes = 0;
   std::set<uint64_t> distinct;
   std::vector<size_t> in_place;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const TensorType saved = reader.TypeOf(keys[i]);
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const TensorType saved = source.TypeOf(i);
     bytes +=
         static_cast<double>(saved.shape.NumElements()) * static_cast<double>(SizeOf(saved.dtype));
     if (distinct.insert(variables[i].id()).second && CanOverwrite(variables[i], saved)) {
@@ -70,7 +77,7 @@ void AssignAllOrNone(const BundleReader& reader, const std::vector<std::string>&
   std::optional<Backup> backup;
   if (bytes > static_cast<double>(staging_bytes)) {
     // So that other threads do not see the values of a damaged file, even for a moment.
-    for (const size_t i : in_place) reader.Verify(keys[i]);
+    for (const size_t i : in_place) source.Verify(i);
     // With no room on the disk, memory has to do.
     const bool is_backed_up = Attempt([&] {
       backup.emplace();
@@ -80,16 +87,16 @@ void AssignAllOrNone(const BundleReader& reader, const std::vector<std::string>&
   }
   if (!backup) in_place.clear();
 
-  Tensors staged(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (!std::ranges::binary_search(in_place, i)) staged[i] = reader.Read(keys[i]);
+  Tensors staged(variables.size());
+  for (size_t i = 0; i < variables.size(); ++i) {
+    if (!std::ranges::binary_search(in_place, i)) staged[i] = source.Read(i);
   }
   size_t touched = 0;
   try {
     for (const size_t i : in_place) {
       VariableUpdate update(variables.subspan(i, 1));
       ++touched;
-      reader.ReadInto(keys[i], update.Writable(0));
+      source.ReadInto(i, update.Writable(0));
     }
   } catch (const std::exception& error) {
     if (backup->PutBack(touched)) throw;
@@ -100,7 +107,7 @@ void AssignAllOrNone(const BundleReader& reader, const std::vector<std::string>&
          "restore succeeds",
          error.what());
   }
-  for (size_t i = 0; i < keys.size(); ++i) {
+  for (size_t i = 0; i < variables.size(); ++i) {
     if (staged[i]) Variable::Of(variables[i]).Assign(staged[i]);
   }
 }
