@@ -19,6 +19,7 @@
 #include "runtime/cancellation.h"
 #include "runtime/context.h"
 #include "runtime/table/op_context.h"
+#include "safetensors.h"
 #include "targets.h"
 
 namespace capstan::fuzz {
@@ -39,6 +40,7 @@ constexpr Target kTargets[] = {
     {"model", ReadModel, MutateMessage},
     {"onnx", ReadOnnx, MutateMessage},
     {"archive", ReadArchive, MutateArchive},
+    {"safetensors", ReadSafetensors, MutateSafetensors},
     {"records", ReadRecordFile, MutateRecordFile},
     {"lines", ReadLineFile, MutateRecordFile},
     {"csv_file", ReadCsvFile, MutateRecordFile},

@@ -165,6 +165,7 @@ def main() -> None:
     seeds = {
         "ops": list(programs()),
         "onnx": list(onnx_cases()),
+        "safetensors": [],
         "records": record_files((models / "records/plain").read_bytes(), 0, 4, 8, 24, 104),
         "archive": [path.read_bytes() for path in sorted(TESTS.glob("saving/**/*.zip"))],
         "lines": record_files("\ufeffone\r\n\ntwo\nthree".encode(), 0),

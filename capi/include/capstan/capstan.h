@@ -26,5 +26,6 @@
 #include "capstan/summary.h"
 #include "capstan/tape.h"
 #include "capstan/tensor.h"
+#include "capstan/weights.h"
 
 #endif /* CAPSTAN_CAPSTAN_H_ */

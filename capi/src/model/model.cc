@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/calls.h"
+#include "runtime/adapter.h"
 #include "runtime/context.h"
-#include "runtime/execute.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -137,7 +137,7 @@ Tensors ModelFunction::Call(const Frame& frame, const std::optional<Names>& name
   if (overload.run) return overload.run(frame, arguments);
   const Ref<const Bound> bound = Bind(&overload - overloads_.data());
   arguments.append(bound->captures);
-  return Execute(frame, Context::Default(), *bound->call, arguments);
+  return ExecuteAdapted(frame, Context::Default(), *bound->call, arguments);
 }
 
 const Overload& ModelFunction::For(const std::optional<Names>& names, TensorSpan inputs) const {

@@ -1,8 +1,8 @@
 #include "runtime/call.h"
 
 #include "cpu/elementwise/convert.h"
+#include "runtime/adapter.h"
 #include "runtime/context.h"
-#include "runtime/execute.h"
 
 namespace capstan {
 namespace {
@@ -24,7 +24,7 @@ bool HasShapeOf(const Tensor& x, const Tensor& like) {
 }  // namespace
 
 Tensors CallAll(const Op& op, TensorSpan inputs) {
-  return Execute(CurrentFrame(), Context::Default(), op, inputs);
+  return ExecuteAdapted(CurrentFrame(), Context::Default(), op, inputs);
 }
 
 Tensors CallAll(const OpDef& def, TensorSpan inputs, const Attrs& attrs) {

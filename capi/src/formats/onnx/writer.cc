@@ -7,7 +7,7 @@
 #include "formats/files/transaction.h"
 #include "formats/onnx/field_numbers.h"
 #include "formats/onnx/field_writer.h"
-#include "runtime/variable.h"
+#include "runtime/adapter.h"
 
 namespace capstan::onnx {
 namespace {
@@ -68,7 +68,7 @@ void WriteValueInfos(uint32_t number, const std::vector<ValueInfo>& infos, Field
 
 Tensor PresentValueOf(const StoredTensor& stored) {
   if (stored.value.dtype() != DType::kResource) return stored.value;
-  Tensor value = Variable::Of(stored.value).Read();
+  Tensor value = MergedValueOf(stored.value);
   if (value.shape() != Shape(stored.dims)) {
     Fail(Code::kFailedPrecondition, "the variable '{}' is now {}, and the graph needs {}{}",
          stored.name, value, stored.type, stored.dims);

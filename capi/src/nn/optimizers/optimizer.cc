@@ -8,6 +8,7 @@
 #include "nn/distributed.h"
 #include "nn/tree/listings.h"
 #include "nn/weights.h"
+#include "runtime/adapter.h"
 #include "runtime/call.h"
 
 namespace capstan::nn {
@@ -94,6 +95,7 @@ void Optimizer::Apply(TensorSpan variables, TensorSpan gradients, TensorSpan row
 
 void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices) {
   const Unrecorded unrecorded;
+  const WithoutAdapters stored_values;
   const Recipe chosen = recipe();
   const bool clips = chosen.clipping != Clipping::kNone;
   std::vector<Target> targets = TargetsOf(variables, gradients, row_indices);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/adapter.h"
 #include "runtime/variable.h"
 
 namespace capstan::nn {
@@ -24,14 +25,22 @@ void Survey::Visit(const Layer& layer, const std::string& path) {
   if (!seen_.insert(&layer).second) return;
   layers.push_back(&layer);
   if (with_paths_) layer_paths.push_back(path);
+  const auto list = [&](const Tensor& variable, const std::string& stem, const char* suffix) {
+    if (!ids_.insert(variable.id()).second) return;
+    variables.push_back(variable);
+    if (with_paths_) variable_paths.push_back(stem + suffix);
+  };
   for (const Layer::Part& part : layer.parts_) {
     std::string inner;
     if (with_paths_) inner = path.empty() ? part.name : path + "/" + part.name;
     if (part.layer) {
       Visit(*part.layer, inner);
-    } else if (ids_.insert(part.variable.id()).second) {
-      variables.push_back(part.variable);
-      if (with_paths_) variable_paths.push_back(std::move(inner));
+      continue;
+    }
+    list(part.variable, inner, "");
+    if (const Ref<const Adapter> adapter = AdapterOf(part.variable)) {
+      list(adapter->a, inner, kAdapterASuffix);
+      list(adapter->b, inner, kAdapterBSuffix);
     }
   }
 }

@@ -1,7 +1,5 @@
 // Every C function that runs one op.
 
-#include "runtime/execute.h"
-
 #include <algorithm>
 #include <memory>
 
@@ -9,6 +7,7 @@
 #include "abi/tensorflow/eager/devices.h"
 #include "abi/tensorflow/eager/eager_op.h"
 #include "capstan/call.h"
+#include "runtime/adapter.h"
 #include "runtime/cancellation.h"
 #include "runtime/number.h"
 
@@ -44,10 +43,10 @@ int HandOut(Tensors outputs, TFE_TensorHandle** handles) {
 
 Tensors RunOnThread(Context& context, const Op& op, TensorSpan inputs, uint32_t donated = 0) {
   const BorrowedThreadFrame frame;
-  if (context.timeout_ms <= 0) return Execute(frame.get(), context, op, inputs, donated);
+  if (context.timeout_ms <= 0) return ExecuteAdapted(frame.get(), context, op, inputs, donated);
   Frame limited = frame.get();
   limited.cancellation = WithTimeout(std::move(limited.cancellation), context.timeout_ms);
-  return Execute(limited, context, op, inputs, donated);
+  return ExecuteAdapted(limited, context, op, inputs, donated);
 }
 
 int ExecuteInto(TFE_Op& call, TensorSpan inputs, uint32_t donated, TFE_TensorHandle** outputs,
@@ -61,7 +60,7 @@ int ExecuteInto(TFE_Op& call, TensorSpan inputs, uint32_t donated, TFE_TensorHan
 
 Tensors Run(const Capstan_Frame* frame, const Capstan_Op* op, TensorSpan inputs) {
   Require(op, "the op");
-  return Execute(FrameOf(frame), *op->context, *op->op, inputs);
+  return ExecuteAdapted(FrameOf(frame), *op->context, *op->op, inputs);
 }
 
 template <typename Number>
