@@ -265,8 +265,10 @@ TEST_CASE("a saved model has its adapters, or the save is refused") {
   Disturb(*dense);
   const Ref<Model> late = exported();
   const Tensor expected = ForwardOf(dense)(x);
-  CHECK_THROWS_WITH(reloaded(*early, "b"), ContainsSubstring("merge the adapters first"));
-  CHECK(Difference(reloaded(*late, "b"), expected) < kRounding);
+  for (const char* name : {"b.onnx", "b"}) {
+    CHECK_THROWS_WITH(reloaded(*early, name), ContainsSubstring("merge the adapters first"));
+    CHECK(Difference(reloaded(*late, name), expected) < kRounding);
+  }
   nn::DetachAdapters(*dense, Detachment::kMerge);
   for (const Ref<Model>& model : {early, late}) {
     CHECK(Difference(reloaded(*model, "b"), expected) < kRounding);
