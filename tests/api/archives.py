@@ -32,7 +32,7 @@ def under(prefix: str, files: Files) -> Files:
 class Pipe(io.BytesIO):
     """With no way back, sizes come after the data, as Finder and jar write them."""
 
-    def seek(self, *ignored: int) -> int:  # type: ignore[override]
+    def seek(self, *ignored: int) -> int:
         raise OSError()
 
 

@@ -52,10 +52,10 @@ def main() -> None:
               location="weights.bin", size_threshold=0)
     onnx.save(resnet_stand_in(), folder / "resnet_stand_in.onnx")
 
-    for archive, source, options in (("vocabulary.zip", "tf1_in_module", []),
-                                     ("onnx/zip64.zip", "onnx/external", ["-fz"])):
+    for archive, source, form in (("vocabulary.zip", "tf1_in_module", "-fz-"),
+                                  ("onnx/zip64.zip", "onnx/external", "-fz")):
         (HERE / archive).unlink(missing_ok=True)
-        subprocess.run(["zip", "-qrX", *options, archive, source], cwd=HERE, check=True)
+        subprocess.run(["zip", "-qrX", form, archive, source], cwd=HERE, check=True)
 
 
 if __name__ == "__main__":

@@ -144,12 +144,13 @@ std::optional<PackedModel> FindZippedModel(const std::string& path) {
   if (path.empty()) return std::nullopt;
   std::string archive = path;
   while (!Exists(archive) && archive != DirectoryOf(archive)) archive = DirectoryOf(archive);
-  if (IsDirectory(archive)) return std::nullopt;
-  const std::string real_path = RealPath(archive);
-  if (!IsOfKind(real_path, os::FileStatus::Kind::kRegular)) return std::nullopt;
-  const File file = File::Open(archive);
-  if (!StartsAsZip(file)) return std::nullopt;
+  // The other loaders know what to make of a file that cannot be opened, as during a save.
+  File file;
+  if (IsDirectory(archive) || !Attempt([&] { file = File::Open(archive); }) || !StartsAsZip(file)) {
+    return std::nullopt;
+  }
 
+  const std::string real_path = RealPath(archive);
   const std::shared_ptr<Zip> zip = OpenZip(file);
   const std::string inner = TidyMemberName(path.substr(archive.size()));
   const auto member = std::ranges::find(zip->members(), inner, &Zip::Member::name);
