@@ -3,10 +3,8 @@ namespace Capstan.Samples;
 /// <summary>Teaches a ResNet-18 that was trained on ImageNet to sort Fashion-MNIST, and saves it as ONNX.</summary>
 internal static class OnnxFineTuning
 {
-    public static void Run(Options options)
+    public static void Run(string source, string data, string destination)
     {
-        var (source, destination) = (options.Required("model"), options.Required("save"));
-        var data = options.Text("data") ?? Dataset.FashionMnist;
         RandomTensors.SetSeed(1);
         using var scope = new TensorScope();
         var (train, test) = (Dataset.Load(data, "train").First(2000), Dataset.Load(data, "t10k").First(2000));
@@ -26,7 +24,7 @@ internal static class OnnxFineTuning
         Console.WriteLine($"test accuracy {test.Accuracy(images => model.Call(Prepare(images))):F4}");
 
         using var classify = new TracedFunction(
-            inputs => [model.Call(inputs[0])], signature: [new(DataType.Float32, [-1, 3, 64, 64])]);
+            x => [model.Call(x[0])], signature: [new(DataType.Float32, [-1, 3, 64, 64])]);
         using var saved = new SavedModel();
         saved.AddFunction("classify", classify, ["images"], ["logits"]);
         saved.Save(destination);

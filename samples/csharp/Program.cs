@@ -50,7 +50,9 @@ try
             FineTuning.Run(new Options(rest, "model", "save"));
             break;
         case "fine-tune-onnx":
-            OnnxFineTuning.Run(new Options(rest, "model", "save", "data"));
+            var files = new Options(rest, "model", "data", "save");
+            OnnxFineTuning.Run(
+                files.Required("model"), files.Text("data") ?? Dataset.FashionMnist, files.Required("save"));
             break;
         default:
             throw new UsageException($"Unknown command: {string.Join(' ', args)}");

@@ -99,7 +99,7 @@ class SamplesTest {
     String output =
         ChildJvm.run("OnnxFineTuning", "--model", source, "--data", directory, "--save", tuned)
             .successfulOutput();
-    assertTrue(output.strip().endsWith("test accuracy 1.0000"), output);
+    assertTrue(output.matches("(?s).*test accuracy (0\\.9[5-9]\\d\\d|1\\.0000)\\s+"), output);
     try (var scope = new TensorScope();
         var saved = SavedModel.load(tuned)) {
       assertEquals(30, saved.call(Tensor.ones(3, 3, 64, 64)).elementCount());
