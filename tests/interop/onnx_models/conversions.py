@@ -52,7 +52,7 @@ def qdq(source: Path, target: Path, feeds: Feeds) -> None:
 
     class Reader(quantization.CalibrationDataReader):
         # The second leaves the activations room to move.
-        batches = [feeds, {name: 4 * x for name, x in feeds.items()}]
+        batches = [feeds, {name: 2 * x for name, x in feeds.items()}]
 
         def get_next(self) -> Any:
             return self.batches.pop() if self.batches else None

@@ -22,9 +22,7 @@ std::unordered_map<std::string, size_t> FloatInitializersOf(const Graph& graph) 
 }
 
 void AddCopy(Graph& graph, size_t original, const std::string& name, bool lists_as_input) {
-  StoredTensor copy = graph.initializers[original];
-  copy.name = name;
-  copy.rest.clear();
+  StoredTensor copy = StoredTensor::Of(name, graph.initializers[original].value);
   if (lists_as_input) graph.inputs.push_back({name, copy.type, copy.value.shape()});
   graph.initializers.push_back(std::move(copy));
 }

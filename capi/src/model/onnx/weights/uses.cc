@@ -239,8 +239,9 @@ class UseFinder {
       const bool counts = slots[i] != Slot::kMeasured && slots[i] != Slot::kSetting;
       if (counts && (origins_[inputs[i]] & kActivation) != 0) met |= origins_[inputs[i]];
     }
+    const bool makes_integers = DropsFractions(*node);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      NoteUse(DropsFractions(*node) ? Slot::kSetting : slots[i], inputs[i], result, met);
+      NoteUse(makes_integers ? Slot::kSetting : slots[i], inputs[i], result, met);
     }
   }
 
