@@ -15,7 +15,7 @@ import numpy as np
 
 from .recipe import Recipe
 
-CACHE = Path.home() / ".cache/capstan/onnx-models"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "capstan/onnx-models"
 # Raise it when export.py or a shared block of the zoo changes what it writes.
 REVISION = 1
 

@@ -84,7 +84,8 @@ TEST_CASE("ONNX weights are trained, statistics are kept, and settings stay cons
 
 TEST_CASE("ONNX operands of activations are judged by name, shape and elements") {
   const auto judged = [](const char* op, const std::string& name, const Tensor& value) {
-    Sketch sketch({{"PRelu", {"x", ""}, {"h"}}, {op, {"h", name}, {"y"}}});
+    Sketch sketch(
+        {{"PRelu", {"x", ""}, {"h"}}, {op, {"h", name}, {"z"}}, {"PRelu", {"z", ""}, {"y"}}});
     return sketch.With(name, value).Variables();
   };
   CHECK(judged("Concat", "cls_token", Make({1, 2}, {0, 0})) == "cls_token");
@@ -105,6 +106,8 @@ TEST_CASE("ONNX operands of activations are judged by name, shape and elements")
 
 TEST_CASE("ONNX tables that only look like weights are not trained") {
   CHECK(Sketch({{"Mul", {"x", "gain"}, {"y"}}}).With({"gain"}, {3, 1, 1}).Variables().empty());
+  Sketch decoded({{"PRelu", {"x", ""}, {"1"}}, {"Add", {"1", "cat_2"}, {"y"}}});
+  CHECK(decoded.With({"cat_2"}, {6, 4}).Variables() == "cat_2?");
   Sketch frozen({{"Conv", {"x", "k"}, {"1"}},
                  {"Mul", {"1", "onnx::Mul_1"}, {"2"}},
                  {"Add", {"2", "onnx::Add_2"}, {"y"}}});

@@ -84,9 +84,9 @@ Verdict JudgeOperand(const Candidate& c) {
   }
   if (!c.IsNameless()) return kTrained;
   if (c.pattern.is_round || (c.IsMatrix() && c.pattern.is_wave)) return kConstant;
-  // Learned scales have one value to a channel.
+  // Learned scales have one value to a channel, and a table after the last layer is of anchors.
   const bool only_scales = c.IsUsed(kAsScale) && !c.IsUsed(kAsShift | kAsOther);
-  return c.IsMatrix() && only_scales ? kDoubtful : kTrained;
+  return c.IsMatrix() && (only_scales || c.IsUsed(kAfterLayers)) ? kDoubtful : kTrained;
 }
 
 Verdict Judge(const Candidate& c) {

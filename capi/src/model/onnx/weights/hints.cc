@@ -19,7 +19,8 @@ constexpr std::string_view kParameterWords =
     "embeddings logit temperature param parameter readvariableop ";
 constexpr std::string_view kBufferWords =
     " anchor anchors basis cache cached coords cos eps epsilon fb filt filters freq freqs grid "
-    "index indices mask masked mean mel pe prior priors rope rotary sin slopes std stride strides "
+    "index indices mask masked mean mel pe prior priors recip rope rotary sin slopes std stride "
+    "strides "
     "var variance window ";
 // Exporters name what they fold or lift after the op that made it.
 constexpr std::string_view kOpWords =

@@ -80,7 +80,7 @@ bool DropsFractions(const Node& node) {
   return kInteger.Contains(dtype) || dtype == DType::kBool;
 }
 
-// Origins spread forward, and then uses spread back. Both have a place for each value.
+// Origins spread forward, and then uses spread back. Each has a place for each value.
 class UseFinder {
  public:
   explicit UseFinder(const Document& document) {
@@ -101,11 +101,15 @@ class UseFinder {
     for (const Application& application : applications_) NoteUses(application);
     NoteFoldedNorms();
     uses_.Settle();
+    feeds_layers_.Settle();
   }
 
   std::unordered_map<const StoredTensor*, Uses> Found() const {
     std::unordered_map<const StoredTensor*, Uses> found;
-    for (const auto& [stored, value] : stored_) found[stored] = uses_[value];
+    for (const auto& [stored, value] : stored_) {
+      const bool is_last = uses_[value] != 0 && feeds_layers_[value] == 0;
+      found[stored] = uses_[value] | (is_last ? kAfterLayers : 0);
+    }
     return found;
   }
 
@@ -126,6 +130,7 @@ class UseFinder {
 
   size_t NewValue() {
     origins_.NewPlace();
+    feeds_layers_.NewPlace();
     return uses_.NewPlace();
   }
   Places NewValues(size_t count) {
@@ -145,6 +150,7 @@ class UseFinder {
   void Pass(size_t from, size_t to) {
     origins_.Link(from, to, kAllBits);
     uses_.Link(to, from, kAllBits);
+    feeds_layers_.Link(to, from, kAllBits);
   }
   void PassEach(PlaceSpan from, PlaceSpan to) {
     for (size_t i = 0; i < std::min(from.size(), to.size()); ++i) Pass(from[i], to[i]);
@@ -223,9 +229,13 @@ class UseFinder {
     origins_.Mark(result, OriginOfResults(*node));
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Slot slot = slots[i];
-      if (slot == Slot::kWeight || slot == Slot::kFactor) origins_.Mark(result, kLayered);
+      if (slot == Slot::kWeight || slot == Slot::kFactor) {
+        origins_.Mark(result, kLayered);
+        feeds_layers_.Mark(result, 1);
+      }
       // A tensor that is expanded or resized to an activation's size is none itself.
       if (slot == Slot::kMeasured || slot == Slot::kSetting) continue;
+      feeds_layers_.Link(result, inputs[i], kAllBits);
       const bool keeps_origin = slot == Slot::kMoved && node->op != "DequantizeLinear";
       origins_.Link(inputs[i], result, keeps_origin ? kAllBits : kLasting);
     }
@@ -321,6 +331,7 @@ class UseFinder {
 
   Spread origins_;
   Spread uses_;
+  Spread feeds_layers_;
   std::unordered_map<std::string_view, Places> visible_;  // The innermost of a name is last.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Ends> functions_;
   std::vector<Application> applications_;

@@ -26,6 +26,7 @@ enum Use : uint16_t {
   kAsRotation = 1 << 12,    // The sines or cosines of a rotary embedding.
   kAsOther = 1 << 13,       // It reaches the results in some other way.
   kAsFoldedNorm = 1 << 14,  // It is a or b in convolution * a + b.
+  kAfterLayers = 1 << 15,   // Nothing that is computed from it reaches an op that takes weights.
 };
 using Uses = uint16_t;
 
