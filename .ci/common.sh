@@ -10,8 +10,8 @@ export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 MSBUILDDISABLENODEREUSE=1
 
 NATIVE_PACKAGES=(g++ cmake ninja-build python3 libprotobuf-dev protobuf-compiler libfmt-dev
   libhwy-dev libeigen3-dev libleveldb-dev libre2-dev catch2 openmpi-bin mpich
-  libfarmhash-dev libgif-dev libjpeg-dev libminizip-dev libpng-dev libutf8proc-dev
-  nlohmann-json3-dev zlib1g-dev)
+  libfarmhash-dev libgif-dev libjpeg-dev libpng-dev libutf8proc-dev nlohmann-json3-dev
+  zlib1g-dev)
 BINDING_PACKAGES=(swig default-jdk-headless junit5 libicu-dev dataset-fashion-mnist patchelf
   pkgconf)
 

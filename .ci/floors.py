@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Any other header that is not the C++ library's counts as the operating system's.
 LIBRARIES = ("Eigen/", "farmhash.h", "fmt/", "gif_lib.h", "google/protobuf/", "hwy/",
-             "jerror.h", "jpeglib.h", "leveldb/", "minizip/", "nlohmann/", "png.h", "re2/",
+             "jerror.h", "jpeglib.h", "leveldb/", "nlohmann/", "png.h", "re2/",
              "unsupported/Eigen/", "utf8proc.h", "zlib.h")
 # Our headers that lie outside the tree, and the lowest floor that may include them.
 OUTSIDE = {"proto": "formats", "capstan": "abi", "tensorflow": "abi"}

@@ -17,7 +17,7 @@ LICENCES = {
     "MIT": "fmt, giflib, FarmHash, nlohmann-json, utf8proc and Zig's runtime",
     "MPL-2.0": "Eigen",
     "Unicode-3.0": "utf8proc's character data",
-    "Zlib": "zlib, MiniZip and libpng",
+    "Zlib": "zlib and libpng",
     "ZPL-2.1": "MinGW's runtime, on Windows",
 }
 

@@ -37,7 +37,7 @@ target_link_libraries(capstan_dependencies INTERFACE
 # Debian lacks these libraries' package files, or has one that asks for more than it installs.
 # vcpkg's are needed, as they name what a static library depends on.
 function(capstan_find_library name header)
-  if(VCPKG_TOOLCHAIN AND NOT name MATCHES "farmhash|minizip")
+  if(VCPKG_TOOLCHAIN AND NOT name STREQUAL "farmhash")
     find_package(${name} CONFIG REQUIRED)
     target_link_libraries(capstan_dependencies INTERFACE ${name}::${name})
     return()
@@ -50,6 +50,5 @@ endfunction()
 
 capstan_find_library(farmhash farmhash.h)
 capstan_find_library(leveldb leveldb/table.h)
-capstan_find_library(minizip minizip/unzip.h)
 capstan_find_library(re2 re2/re2.h)
 capstan_find_library(utf8proc utf8proc.h)

@@ -1,6 +1,7 @@
 """Usage: archives.py LIBRARY. Loads models from zip archives as each tool makes them."""
 
 import io
+import random
 import struct
 import sys
 import tempfile
@@ -50,6 +51,20 @@ def with_field(archive: bytes, offset: int, form: str, value: int) -> bytes:
     changed = bytearray(archive)
     struct.pack_into(form, changed, archive.rindex(b"PK\x01\x02") + offset, value)
     return bytes(changed)
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
+
+
+def onnx_initializer(size: int) -> bytes:
+    """Fields that add a vector of uint8 to the graph of the model that they follow."""
+    def field(number: int, value: bytes) -> bytes:
+        return varint(number * 8 + 2) + varint(len(value)) + value
+
+    data = random.Random(size).randbytes(size // 2).hex().encode()
+    tensor = b"\x08" + varint(size) + b"\x10\x02" + field(8, str(size).encode()) + field(9, data)
+    return field(7, field(5, tensor))
 
 
 VOCABULARY = files_in(SAVING / "tf1_in_module")
@@ -113,6 +128,13 @@ class Archives(unittest.TestCase):
             for layout, archive in layouts.items():
                 with self.subTest(original=original, layout=layout):
                     self.assert_loads_as(original, archive)
+
+    def test_an_onnx_model_of_many_blocks_loads(self) -> None:
+        large = ONNX + b"".join(map(onnx_initializer, (2_500_000, 30_000, 700_000, 1 << 20)))
+        original = self.folder / "large.onnx"
+        original.write_bytes(large)
+        for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            self.assert_loads_as(str(original), zipped({"m.onnx": large}, method))
 
     def test_info_zips_archives_load(self) -> None:
         self.assert_loads_as("tf1_in_module", (SAVING / "vocabulary.zip").read_bytes())

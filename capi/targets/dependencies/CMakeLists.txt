@@ -43,9 +43,6 @@ source(zlib z/zlib zlib_1.3.dfsg+really1.3.1.orig.tar.gz
 cmake_path(GET CAPSTAN_ZIG PARENT_PATH zig)
 set(zig ${zig}/../lib/zig)
 notice(llvm "LLVM's libc++, libc++abi and libunwind" ${zig}/libcxx/LICENSE.TXT)
-file(READ ${zlib}/contrib/minizip/unzip.h terms)
-string(REGEX REPLACE "^/\\*(([^*]|\\*[^/])*)\\*/.*" "\\1" terms "${terms}")
-notice(minizip "MiniZip, from zlib\n\n${terms}")
 notice(zig "Zig's compiler runtime" ${zig}/../../LICENSE)
 notice(mingw-w64 "The MinGW-w64 runtime, in the library for Windows" ${zig}/libc/mingw/COPYING)
 # These numbers come with no file, but under the same three clauses as LevelDB.
@@ -85,10 +82,6 @@ foreach(table perl_groups unicode_casefold unicode_groups)
 endforeach()
 library(utf8proc ROOT ${utf8proc} FILES utf8proc.c DEFINE UTF8PROC_STATIC)
 library(zlib ROOT ${zlib} FILES *.c EXCEPT ^gz)
-# It reads through our own file calls.
-library(minizip ROOT ${zlib}/contrib FILES minizip/ioapi.c minizip/unzip.c
-  DEFINE MINIZIP_FOPEN_NO_64)
-target_link_libraries(minizip PUBLIC zlib)
 
 library(highway ROOT ${highway} DEFINE HWY_STATIC_DEFINE
   FILES hwy/abort.cc hwy/aligned_allocator.cc hwy/targets.cc)

@@ -107,10 +107,12 @@ PackedModel ModelInZip(const File& file, const std::shared_ptr<Zip>& zip,
   });
   zip->RequireModestSizes(own);
   for (const Zip::Member& member : own) {
-    const FileSource unpack = [zip, member, real_path, unpacked = File()]() mutable {
-      if (!unpacked)
-        unpacked = File::InMemory(JoinPath(real_path, member.name), zip->Unpack(member));
-      return unpacked;
+    // A SavedModel keeps its files after the load, and an ONNX model reads each once.
+    const bool is_kept = model.format == PackedModel::Format::kSavedModel;
+    const FileSource unpack = [zip, member, real_path, is_kept, file = File()]() mutable {
+      if (file) return file;
+      const std::string path = JoinPath(real_path, member.name);
+      return file = is_kept ? File::InMemory(path, zip->Unpack(member)) : zip->Open(member, path);
     };
     Check(model.files.emplace(member.name.substr(folder.size()), unpack).second,
           "the zip archive has two files named '{}'", member.name);
@@ -164,7 +166,8 @@ std::optional<PackedModel> FindZippedModel(const std::string& path) {
 
 PackedModel ModelInBytes(std::string_view bytes) {
   Check(!bytes.empty(), "there are no bytes. If they came from a stream, it was at its end");
-  return ModelInFile(File::InMemory("the data", std::string(bytes)),
+  const auto read = [bytes](int64_t at, char* out, size_t size) { bytes.copy(out, size, at); };
+  return ModelInFile(File::ReadBy("the data", std::ssize(bytes), read),
                      RealPath("/(bytes in memory)"));
 }
 

@@ -28,7 +28,7 @@ struct PackedModel {
 // the archive, as in "app.jar/models/first". Empty if it leads to no archive.
 std::optional<PackedModel> FindZippedModel(const std::string& path);
 
-// The bytes are those of a zip archive, an ONNX file or a saved_model.pb. It keeps a copy.
+// The bytes are those of a zip archive, an ONNX file or a saved_model.pb. They must outlive it.
 PackedModel ModelInBytes(std::string_view bytes);
 
 }  // namespace capstan

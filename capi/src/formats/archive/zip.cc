@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "formats/files/bomb.h"
-#include "formats/files/compression.h"
 #include "formats/media/byte_order.h"
 #include "platform/memory.h"
 
@@ -172,32 +171,36 @@ void Zip::RequireModestSizes(const std::vector<Member>& members) const {
   RefuseBomb(packed, unpacked);
 }
 
-// It stops at the stated size, or else where the data does.
-std::string Zip::Inflate(const Member& member, uint64_t offset) const {
-  constexpr uint64_t kPieceBytes = 1 << 18;
-  // A header makes the data the start of a zlib stream.
-  std::string piece = "\x78\x01";
-  std::string_view input = piece;
-  Inflater inflater(Compression::kZlib);
-  std::string bytes;
-  // Pages are touched only as data arrives, so a false size costs none.
-  bytes.reserve(member.size);
-  for (uint64_t used = 0; bytes.size() < member.size;) {
-    const size_t done = bytes.size();
-    const auto wanted = std::min<uint64_t>(kPieceBytes, member.size - done);
-    bytes.resize(done + wanted);
-    bytes.resize(done + inflater.Inflate(input, &bytes[done], wanted));
-    if (bytes.size() == done + wanted) continue;
-    piece = BytesAt(offset + used, std::min(kPieceBytes, member.packed_size - used));
-    if (piece.empty()) break;
-    input = piece;
-    used += piece.size();
+// Checks the size and the CRC.
+std::shared_ptr<MemberBlocks> Zip::Verified(const Member& member, std::string* contents) const {
+  constexpr size_t kHeaderBytes = 30;
+  const std::string header = BytesAt(member.header_offset, kHeaderBytes);
+  ExpectOfZip(header.starts_with(kHeaderMark), "'{}' has a bad header", member.name);
+  const uint64_t offset = member.header_offset + kHeaderBytes + LittleEndianAt(header, 26, 2) +
+                          LittleEndianAt(header, 28, 2);
+  const auto blocks = std::make_shared<MemberBlocks>(file_, offset, member.packed_size, member.size,
+                                                     member.method == kDeflatedMethod);
+  uint64_t size = 0;
+  uLong crc = 0;
+  try {
+    for (size_t i = 0; size < member.size && size == i * MemberBlocks::kBytes; ++i) {
+      const std::string block = blocks->Read(i);
+      crc = crc32_z(crc, reinterpret_cast<const Bytef*>(block.data()), block.size());
+      size += block.size();
+      if (contents != nullptr) *contents += block;
+    }
+  } catch (Error& error) {
+    error.Prefix(fmt::format("unpacking '{}'", member.name));
+    throw;
   }
-  return bytes;
+  ExpectOfZip(
+      size == member.size && (member.method != kStoredMethod || member.size == member.packed_size),
+      "'{}' cannot be unpacked to its stated size", member.name);
+  ExpectOfZip(crc == member.crc, "'{}' does not match its checksum (CRC)", member.name);
+  return blocks;
 }
 
 std::string Zip::Unpack(const Member& member) {
-  constexpr size_t kHeaderBytes = 30;
   RequireUnpackable(member);
   const uint64_t limit = MemoryLimit() / 2;
   if (member.size > limit - std::min(limit, unpacked_bytes_)) {
@@ -206,24 +209,21 @@ std::string Zip::Unpack(const Member& member) {
          "it, and load the model from the disk",
          member.size, member.name);
   }
-  const std::string header = BytesAt(member.header_offset, kHeaderBytes);
-  ExpectOfZip(header.starts_with(kHeaderMark), "'{}' has a bad header", member.name);
-  const uint64_t offset = member.header_offset + kHeaderBytes + LittleEndianAt(header, 26, 2) +
-                          LittleEndianAt(header, 28, 2);
   std::string bytes;
-  try {
-    bytes = member.method == kStoredMethod ? BytesAt(offset, member.size) : Inflate(member, offset);
-  } catch (Error& error) {
-    error.Prefix(fmt::format("unpacking '{}'", member.name));
-    throw;
-  }
-  ExpectOfZip(bytes.size() == member.size &&
-                  (member.method != kStoredMethod || member.size == member.packed_size),
-              "'{}' cannot be unpacked to its stated size", member.name);
-  ExpectOfZip(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == member.crc,
-              "'{}' does not match its checksum (CRC)", member.name);
+  // Pages are touched only as data arrives, so a false size costs none.
+  bytes.reserve(member.size);
+  Verified(member, &bytes);
   unpacked_bytes_ += member.size;
   return bytes;
+}
+
+File Zip::Open(const Member& member, std::string path) const {
+  RequireUnpackable(member);
+  return File::ReadBy(
+      std::move(path), static_cast<int64_t>(member.size),
+      [blocks = Verified(member, nullptr), cache = cache_](int64_t offset, char* out, size_t size) {
+        cache->Read(blocks, offset, out, size);
+      });
 }
 
 }  // namespace capstan

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/files/file.h"
+#include "formats/archive/member_blocks.h"
 
 namespace capstan {
 
@@ -33,17 +33,20 @@ class Zip {
   void RequireModestSizes(const std::vector<Member>& members) const;
   // Checks the size and the CRC. All calls together may take half of the process's memory.
   std::string Unpack(const Member& member);
+  // The same checks, but it keeps little in memory, and unpacks each part again when it is read.
+  File Open(const Member& member, std::string path) const;
 
  private:
   // Empty unless all the bytes are there.
   std::string BytesAt(uint64_t offset, uint64_t size) const;
   std::string ReadDirectory() const;
-  std::string Inflate(const Member& member, uint64_t offset) const;
+  std::shared_ptr<MemberBlocks> Verified(const Member& member, std::string* contents) const;
 
   File file_;
   uint64_t size_;
   std::vector<Member> members_;
   uint64_t unpacked_bytes_ = 0;
+  std::shared_ptr<BlockCache> cache_ = std::make_shared<BlockCache>();
 };
 
 // A name as Zip::Member has it.

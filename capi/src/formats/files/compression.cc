@@ -65,6 +65,12 @@ Inflater::Inflater(Compression compression) : state_(std::make_unique<State>()) 
   RequireStarted(inflateInit2(&state_->stream, WindowBitsOf(compression)));
 }
 
+Inflater::Inflater(const Inflater& other) : state_(std::make_unique<State>()) {
+  state_->is_gzip = other.state_->is_gzip;
+  state_->at_end = other.state_->at_end;
+  RequireStarted(inflateCopy(&state_->stream, &other.state_->stream));
+}
+
 Inflater::~Inflater() = default;
 
 bool Inflater::at_end() const { return state_->at_end; }

@@ -17,6 +17,9 @@ Compression ParseCompression(std::string_view name);
 class Inflater {
  public:
   explicit Inflater(Compression compression);
+  // Goes on from the same place.
+  Inflater(const Inflater& other);
+  Inflater& operator=(const Inflater&) = delete;
   ~Inflater();
 
   // Removes what it uses from `input`, and returns how many bytes it wrote: fewer than `size` only

@@ -22,7 +22,7 @@ struct File::State {
 
   std::string path;
   os::Descriptor descriptor = os::kNoDescriptor;
-  std::optional<std::string> bytes;
+  Reader read;  // In place of the descriptor.
   os::FileStatus first_status;
 };
 
@@ -58,9 +58,16 @@ File File::Temporary() {
 }
 
 File File::InMemory(std::string path, std::string bytes) {
+  const int64_t size = std::ssize(bytes);
+  return ReadBy(std::move(path), size, [bytes = std::move(bytes)](int64_t at, char* out, size_t n) {
+    bytes.copy(out, n, at);
+  });
+}
+
+File File::ReadBy(std::string path, int64_t size, Reader read) {
   File file(std::move(path));
-  file.state_->first_status = {.kind = os::FileStatus::Kind::kRegular, .size = std::ssize(bytes)};
-  file.state_->bytes = std::move(bytes);
+  file.state_->first_status = {.kind = os::FileStatus::Kind::kRegular, .size = size};
+  file.state_->read = std::move(read);
   return file;
 }
 
@@ -70,7 +77,7 @@ const os::FileStatus& File::first_status() const { return state_->first_status; 
 
 os::FileStatus File::Status() const {
   os::FileStatus status = state_->first_status;
-  if (!state_->bytes) CheckPath(os::Examine(state_->descriptor, status), "read", path());
+  if (!state_->read) CheckPath(os::Examine(state_->descriptor, status), "read", path());
   return status;
 }
 
@@ -84,8 +91,11 @@ void File::RequireUnchangedSince(const os::FileStatus& earlier) const {
 }
 
 size_t File::ReadSome(int64_t offset, char* out, size_t size) const {
-  if (const std::optional<std::string>& bytes = state_->bytes) {
-    return offset < std::ssize(*bytes) ? bytes->copy(out, size, offset) : 0;
+  if (state_->read) {
+    if (offset < 0 || offset >= Size()) return 0;
+    size = std::min(size, static_cast<size_t>(Size() - offset));
+    state_->read(offset, out, size);
+    return size;
   }
   size_t done = 0;
   while (done < size) {

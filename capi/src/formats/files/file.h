@@ -22,6 +22,9 @@ class File {
   static File Temporary();
   // Only to read. `path` is for errors.
   static File InMemory(std::string path, std::string bytes);
+  // The same, for bytes that `read` gets when they are needed. It is asked only within `size`.
+  using Reader = std::function<void(int64_t offset, char* out, size_t size)>;
+  static File ReadBy(std::string path, int64_t size, Reader read);
 
   explicit operator bool() const { return state_ != nullptr; }
   const std::string& path() const;

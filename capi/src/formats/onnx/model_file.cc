@@ -19,7 +19,9 @@ bool HasOnnxName(std::string_view path) {
 
 bool NamesOnnxFile(const std::string& path) {
   if (path.empty() || IsDirectory(path)) return false;
-  return HasOnnxName(path) || (Exists(path) && StartsAsDocument(File::Open(path)));
+  // A save that is under way may have taken a SavedModel's file from its place.
+  File file;
+  return HasOnnxName(path) || (Attempt([&] { file = File::Open(path); }) && StartsAsDocument(file));
 }
 
 Document ReadModelFile(const std::string& path) {

@@ -20,12 +20,16 @@ constexpr std::string_view kExportFromKeras =
     "In Python, load it with keras.models.load_model, call model.export(\"DIRECTORY\"), and load "
     "that directory";
 constexpr std::string_view kConvert =
-    "Convert the model to a SavedModel, or set its weights in a Keras model and call model.export";
+    "Convert the model to ONNX, as with torch.onnx.export in Python, and load that";
 
 constexpr Format kKeras = {"a Keras model (.keras)", kExportFromKeras};
 constexpr Format kHdf5 = {"an HDF5 file, as of a Keras model or its weights (.h5)",
                           kExportFromKeras};
 constexpr Format kTorch = {"a PyTorch file (.pt)", kConvert};
+constexpr Format kSafetensors = {
+    "a safetensors file",
+    "It has weights and no graph: build or load the model, and call LoadWeights on it "
+    "(Capstan_LayerLoadWeights in C)"};
 constexpr Format kLite = {
     "a TensorFlow Lite model (.tflite)",
     "Load the SavedModel that it was converted from, or make one with model.export in Keras"};
@@ -45,7 +49,7 @@ constexpr Signature kSignatures[] = {
     {4, "TFL3", kLite},
     {0, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", kTorch},
     {0, "GGUF", {"a GGUF file", kConvert}},
-    {8, "{\"", {"a safetensors file", kConvert}},
+    {8, "{\"", kSafetensors},
     {0, "\x1f\x8b", {"a gzip archive", kUnpack}},
     {0, "BZh", {"a bzip2 archive", kUnpack}},
     {1, "7zXZ\0"sv, {"an xz archive", kUnpack}},

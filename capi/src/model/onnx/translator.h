@@ -24,7 +24,9 @@ class Translator {
   // out the outputs that are not wanted.
   template <typename Translate>
   Translator& As(Translate translate) {
-    translate_ = [translate](const NodeCall& call) { return AsValues(translate(call)); };
+    translate_ = [translate = std::move(translate)](const NodeCall& call) {
+      return AsValues(translate(call));
+    };
     return *this;
   }
   // Two runs on the same constants may differ.

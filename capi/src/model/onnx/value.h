@@ -48,8 +48,9 @@ class Value {
   int rank() const;
   int64_t dim(int64_t axis) const { return stored().dim(StoredAxis(axis)); }
 
-  // Integers of 2 and 4 bits are held in 8, and floats of 4 and 8 bits in 32. This is the type in
-  // the graph, as far as the ops that made the value have said so with WithElementType.
+  // Integers of 2 and 4 bits are held in 8, and floats of 4 and 8 bits in 32. Quantized integers
+  // may be held in floats (held_integers.h). This is the type in the graph, as far as the ops that
+  // made the value have said so with WithElementType.
   ElementType element_type() const;
   Value WithElementType(ElementType type) const;
 
