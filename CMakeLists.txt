@@ -7,6 +7,7 @@ option(CAPSTAN_JAVA "Build the Java binding" OFF)
 option(CAPSTAN_STUBS "Make the library serve both bindings, even if they are not built" OFF)
 option(CAPSTAN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(CAPSTAN_INSTALL_TENSORFLOW_NAMES "Also install as libtensorflow.so and libtensorflow.so.2" OFF)
+option(CAPSTAN_UNITY "Compile the files of a folder together, which is faster" ON)
 option(CAPSTAN_WERROR "Treat compiler warnings as errors" OFF)
 set(CAPSTAN_SANITIZE "" CACHE STRING "Instrument the build, with Clang: address or thread")
 

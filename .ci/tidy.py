@@ -9,6 +9,7 @@ checked as one translation unit. A batch whose private names collide is split un
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -33,10 +34,18 @@ def flags_of(command: str) -> tuple[str, ...]:
     return tuple(word for word in words[1:words.index("-o")] if not word.startswith("-W")) + ("-w",)
 
 
+def files_of(unit: str) -> list[Path]:
+    """The sources in one of CMake's unity files, or else the file itself."""
+    path = Path(unit)
+    if path.parent.name != "Unity":
+        return [path]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', path.read_text())]
+
+
 def batches_of(build: Path, within: list[Path]) -> list[Batch]:
     groups: dict[tuple[str, tuple[str, ...], Path], list[Path]] = defaultdict(list)
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        path = Path(entry["file"])
+    entries = json.loads((build / "compile_commands.json").read_text())
+    for entry, path in [(entry, path) for entry in entries for path in files_of(entry["file"])]:
         if not any(map(path.is_relative_to, within)) or path.is_relative_to(build):
             continue
         # A Highway file includes itself once for each target, and a program has its own main.

@@ -10,6 +10,8 @@ set_source_files_properties(src/ops/nn/local_response.cc PROPERTIES COMPILE_OPTI
 
 # The library's code, which the native tests link directly to reach what it does not export.
 add_library(capstan_objects OBJECT ${sources})
+# A file with options of its own, as the loops have, stays alone.
+capstan_compile_together(capstan_objects ${sources})
 set_target_properties(capstan_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(capstan_objects PUBLIC include src)

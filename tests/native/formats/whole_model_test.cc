@@ -26,7 +26,7 @@ void CheckOrder(const Model& model, const std::string& name, const Names& inputs
   CHECK(Results(*model.GetFunction(name), given) == wanted);
 }
 
-Names Numbered(const char* stem) {
+Names NumberedNames(const char* stem) {
   Names names(12);
   for (size_t i = 0; i < names.size(); ++i) names[i] = stem + std::to_string(i);
   return names;
@@ -36,7 +36,7 @@ const Numbers kUpToEleven = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
 
 TEST_CASE("inputs and outputs keep their order through saves") {
   const TemporaryDirectory directory;
-  Names names = Numbered("output_");
+  Names names = NumberedNames("output_");
   std::optional<Names> given;
   SECTION("with no names") {}
   SECTION("with names that are not in order") {
@@ -52,20 +52,20 @@ TEST_CASE("inputs and outputs keep their order through saves") {
   Model::Load(directory.path())->Save(directory.path());
   Tensors inputs;
   for (const double x : kUpToEleven) inputs.push_back(Make(x));
-  CheckOrder(*Model::Load(directory.path()), "f", given.value_or(Numbered("input_")), names, inputs,
-             kUpToEleven);
+  CheckOrder(*Model::Load(directory.path()), "f", given.value_or(NumberedNames("input_")), names,
+             inputs, kUpToEleven);
 }
 
 TEST_CASE("the first release's files give their outputs in the order that they were added") {
   const Ref<Model> model = Model::Load(TestFile("data/ordered_model"));
   CheckOrder(*model, "named", {"x", "b"}, {"score", "embedding"}, {Make(5), Make(2)}, {7, 3});
-  CheckOrder(*model, "many", {"input_0"}, Numbered("output_"), {Make(1)}, kUpToEleven);
+  CheckOrder(*model, "many", {"input_0"}, NumberedNames("output_"), {Make(1)}, kUpToEleven);
 }
 
 TEST_CASE("TensorFlow's signatures have the order of the functions that they were made from") {
   const Ref<Model> model = Model::Load(TestFile("saving/module"));
   CheckOrder(*model, "named", {"x"}, {"score", "embedding"}, {Make(5)}, {6, 7});
-  CheckOrder(*model, "many", {"x", "b"}, Numbered("output_"), {Make(1), Make(0)}, kUpToEleven);
+  CheckOrder(*model, "many", {"x", "b"}, NumberedNames("output_"), {Make(1), Make(0)}, kUpToEleven);
 }
 
 TEST_CASE("a text model with several meta graphs is saved with every field and every key") {

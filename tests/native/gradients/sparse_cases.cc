@@ -5,7 +5,7 @@ namespace {
 
 Tensor Int64s(const Dims& values) { return Ints(values, DType::kInt64); }
 
-Tensor Pairs(const Numbers& values) {
+Tensor IndexPairs(const Numbers& values) {
   return Make({std::ssize(values) / 2, 2}, values, DType::kInt64);
 }
 
@@ -24,15 +24,15 @@ Tensor ValuesOfVariant(const Tensor& encoded, int ragged_rank) {
 
 CAPSTAN_GRADIENT_CASES(Sparse) {
   // Out of order, with an empty row.
-  const Tensor indices = Pairs({2, 1, 0, 3, 0, 0, 2, 3, 2, 0});
+  const Tensor indices = IndexPairs({2, 1, 0, 3, 0, 0, 2, 3, 2, 0});
   const Tensor shape = Int64s({3, 4});
   cases.Op("SparseReorder", {indices, X({5}), shape});
   cases.Op("SparseSplit", {Int(1, DType::kInt64), indices, X({5}), shape}, {{"num_split", 3}});
   cases.Op("SparseSlice", {indices, X({5}), shape, Int64s({0, 1}), Int64s({3, 3})});
-  cases.Op("SparseSliceGrad", {X({2}), indices, Int64s({2, 1}), Pairs({0, 0, 0, 2})});
+  cases.Op("SparseSliceGrad", {X({2}), indices, Int64s({2, 1}), IndexPairs({0, 0, 0, 2})});
   cases.Op("SparseFillEmptyRows", {indices, X({5}), Int64s({4, 4}), X({})});
   cases.Op("SparseFillEmptyRowsGrad", {Int64s({3, 0}), X({5})});
-  cases.Op("SparseAdd", {indices, X({5}), shape, Pairs({0, 3, 1, 1}), X({2}), shape, Make(0)});
+  cases.Op("SparseAdd", {indices, X({5}), shape, IndexPairs({0, 3, 1, 1}), X({2}), shape, Make(0)});
   cases.Op("SparseTensorDenseAdd", {indices, X({5}), shape, X({3, 4})});
   for (const char* op : {"SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv"}) {
     cases.Op(op, {indices, X({5}), shape, X({3, 1}, 1, 2)});

@@ -33,7 +33,7 @@ Tensors Recurrent(const Tensors& in) {
 }
 
 // A seeded tangle of instructions on x[rows, n], a column, w[n, n] and a bias. A few mix the rows.
-Tensors Tangle(const Tensors& in, uint32_t seed) {
+Tensors TangleOfRows(const Tensors& in, uint32_t seed) {
   std::mt19937 engine(seed);
   const int64_t n = in[0].dim(1);
   Tensors values = {in[0]};
@@ -122,9 +122,9 @@ TEST_CASE("banded instructions give the bits of the plain ops, whether or not th
       types[0].shape = {-1, n};
       types[1].shape = {-1, 1};
     }
-    const Compiled compiled([&](const Tensors& in) { return Tangle(in, seed); }, types);
+    const Compiled compiled([&](const Tensors& in) { return TangleOfRows(in, seed); }, types);
     banded += CountBanded(compiled);
-    CheckSameBits(compiled.Run(inputs), Tangle(inputs, seed));
+    CheckSameBits(compiled.Run(inputs), TangleOfRows(inputs, seed));
   }
   CHECK(banded >= 8);
 }

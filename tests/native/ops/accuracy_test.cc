@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "support/catch.h"
 #include "support/targets.h"
@@ -22,8 +23,6 @@ Exact OfAngle(Exact x) {
 #endif
   return kLong(x);
 }
-
-Tensor Run(std::string_view op, const Tensors& inputs) { return CallFirst(GetOp(op), inputs, {}); }
 
 double UnitsInLastPlace(double got, long double exact, DType dtype) {
   const bool single = dtype == DType::kFloat32;

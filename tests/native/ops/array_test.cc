@@ -8,6 +8,7 @@
 #include <random>
 
 #include "core/tstring.h"
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 #include "support/catch.h"
@@ -19,10 +20,6 @@ namespace capstan::testing {
 namespace {
 
 constexpr double kInf = INFINITY;
-
-Tensor Run(std::string_view op, const Tensors& inputs, const Attrs& attrs = {}) {
-  return CallFirst(GetOp(op), inputs, attrs);
-}
 
 Tensor Table(const Shape& shape, const Dims& values) {
   return Tensor::OfInts(values, DType::kInt64).Reshaped(shape);
@@ -93,7 +90,7 @@ bool MapsAxes(const Tensor& got, const Tensor& x,
 constexpr DType kEachWidth[] = {DType::kUInt8, DType::kFloat16, DType::kFloat32, DType::kFloat64,
                                 DType::kComplex128};
 
-Tensor Strings(const Shape& shape, std::initializer_list<std::string_view> values) {
+Tensor StringTable(const Shape& shape, std::initializer_list<std::string_view> values) {
   Tensor tensor = Tensor::Allocate(DType::kString, shape);
   std::ranges::copy(values, tensor.data<TString>());
   return tensor;
@@ -407,11 +404,11 @@ TEST_CASE("channels-first blocks are the channels-last ones transposed", "[array
 
 TEST_CASE("strings of any length survive being moved", "[array]") {
   const std::string big(100, 'x');
-  const Tensor x = Strings({2, 2}, {"a", big, "c", "a"});
+  const Tensor x = StringTable({2, 2}, {"a", big, "c", "a"});
   CHECK(Joined(Run("Transpose", {x, Ints({1, 0})})) == "a,c," + big + ",a,");
   CHECK(Joined(Run("Pad", {x, Table({2, 2}, {0, 0, 1, 0})})) == ",a," + big + ",,c,a,");
   CHECK(Joined(Run("Unique", {x.Reshaped({4})})) == "a," + big + ",c,");
-  CHECK(Joined(Run("TensorScatterUpdate", {x, Table({1, 2}, {0, 1}), Strings({1}, {"b"})})) ==
+  CHECK(Joined(Run("TensorScatterUpdate", {x, Table({1, 2}, {0, 1}), StringTable({1}, {"b"})})) ==
         "a,b,c,a,");
 }
 

@@ -7,6 +7,7 @@
 #include "core/dispatch.h"
 #include "cpu/elementwise/convert.h"
 #include "cpu/elementwise/loop_table.h"
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
@@ -16,10 +17,6 @@
 
 namespace capstan::testing {
 namespace {
-
-Tensor Run(std::string_view op, const Tensors& inputs, const Attrs& attrs = {}) {
-  return CallFirst(GetOp(op), inputs, attrs);
-}
 
 Tensor Element(const Tensor& tensor, int64_t i) {
   return tensor.View(tensor.dtype(), Shape(), i * SizeOf(tensor.dtype()));

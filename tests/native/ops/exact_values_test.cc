@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "support/catch.h"
 #include "support/targets.h"
@@ -12,8 +13,6 @@ namespace capstan::testing {
 namespace {
 
 constexpr double kPi = std::numbers::pi;
-
-Tensor Run(std::string_view op, const Tensors& inputs) { return CallFirst(GetOp(op), inputs, {}); }
 
 // Unlike ==, it tells the two zeros apart.
 std::string Spelled(const Tensor& tensor) {

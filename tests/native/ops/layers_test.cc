@@ -2,6 +2,7 @@
 
 #include "cpu/reduce/finite.h"
 #include "ops/nn_references.h"
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 #include "support/catch.h"
@@ -12,9 +13,6 @@
 
 namespace capstan::testing {
 namespace {
-
-constexpr DType kFloat = DType::kFloat32;
-constexpr DType kDouble = DType::kFloat64;
 
 Tensor Wide(const Tensor& x) { return Converted(x, kDouble); }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/nn_references.h"
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 #include "support/catch.h"
@@ -10,9 +11,6 @@
 
 namespace capstan::testing {
 namespace {
-
-constexpr DType kFloat = DType::kFloat32;
-constexpr DType kDouble = DType::kFloat64;
 
 Tensor Flipped(const Tensor& x, bool flip = true) {
   return flip ? Call<"Transpose">({x, Ints({1, 0})}) : x;

@@ -5,6 +5,7 @@
 
 #include "cpu/conv/convolution.h"
 #include "ops/nn_references.h"
+#include "ops/shorthand.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 #include "support/catch.h"
@@ -15,9 +16,6 @@ namespace capstan::testing {
 namespace {
 
 using Pass = cpu::ConvolutionPass;
-
-constexpr DType kFloat = DType::kFloat32;
-constexpr DType kDouble = DType::kFloat64;
 
 // A window, and the attrs and layout by which an op is asked for it.
 struct Sliding {

@@ -19,8 +19,6 @@
 namespace capstan {
 namespace {
 
-std::string NodeNameOf(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
-
 const Node& NodeNamed(const DefGraph& graph, const std::string& tensor) {
   const Node* node = graph.Find(NodeNameOf(tensor));
   if (node == nullptr) Fail(Code::kNotFound, "the SavedModel's graph has no node '{}'", tensor);

@@ -19,8 +19,6 @@ bool IsListed(std::string_view list, std::string_view name) {
   return list.find(fmt::format(" {} ", name)) != list.npos;
 }
 
-std::string NodeNameOf(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
-
 // By the node's name.
 std::map<std::string, proto::VariableDef> VariablesIn(const proto::MetaGraphDef& meta,
                                                       const char* collection) {

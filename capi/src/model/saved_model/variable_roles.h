@@ -12,6 +12,10 @@
 
 namespace capstan {
 
+inline std::string NodeNameOf(const std::string& tensor) {
+  return tensor.substr(0, tensor.find(':'));
+}
+
 proto::VariableRole RoleOf(const Variable& variable);
 // For a variable that was just made.
 void SetRole(Variable& variable, proto::VariableRole role);

@@ -22,7 +22,7 @@ cpu::Window WindowOf(const ShapeContext& c) {
   return layout.Slide(c.WithRank(0, 4), {filter[0], filter[1]}, strides, &rates);
 }
 
-void InferShape(ShapeContext& c, Result result) {
+void InferDilationShape(ShapeContext& c, Result result) {
   const cpu::Window window = WindowOf(c);
   Check(DimsAgree(c.shape(0)[3], c.shape(1)[2]), "channels differ: input is {}, filter is {}",
         c.input(0), c.input(1));
@@ -84,7 +84,7 @@ void Dilate(const KernelContext& c, const cpu::Window& window, Result result, T*
                    });
 }
 
-void Run(KernelContext& c, Result result) {
+void RunDilation(KernelContext& c, Result result) {
   const Tensor& out = c.AllocateZeros(0);
   if ((result == Result::kOutput ? out : c.input(2)).size() == 0) return;
   DispatchReal(out.dtype(), [&]<typename T>() { Dilate(c, WindowOf(c), result, out.data<T>()); });
@@ -103,8 +103,8 @@ CAPSTAN_OP_FAMILY(Dilation) {
     return ops
         .Add(call +
              " [T: real, strides: list(int) >= 4, rates: list(int) >= 4, padding: SAME|VALID]")
-        .Shape([=](ShapeContext& c) { InferShape(c, result); })
-        .Kernel(Widened([=](KernelContext& c) { Run(c, result); }));
+        .Shape([=](ShapeContext& c) { InferDilationShape(c, result); })
+        .Kernel(Widened([=](KernelContext& c) { RunDilation(c, result); }));
   };
   add("Dilation2D(input: T, filter: T) -> (output: T)", Result::kOutput)
       .Gradient(Saves::Input(0, 1), DilationGradient);

@@ -44,7 +44,7 @@ void ToOriginalSize(ShapeContext& c) {
   c.SetShape(0, *shape);
 }
 
-void Run(KernelContext& c, Interpolation interpolation, bool backward) {
+void RunResize(KernelContext& c, Interpolation interpolation, bool backward) {
   const DType result = c.output_dtype(0);
   if (c.input(0).size() == 0) {
     c.Allocate(0);
@@ -86,7 +86,7 @@ void AddInterpolation(OpTable& ops, Interpolation interpolation, const char* res
   ops.Add(fmt::format("{}(images: T, size: int32) -> (resized_images: {}) [T: real, {}", resize_op,
                       is_nearest ? "T" : "float32", grid))
       .Shape(ToListedSize)
-      .Kernel([interpolation](KernelContext& c) { Run(c, interpolation, false); })
+      .Kernel([interpolation](KernelContext& c) { RunResize(c, interpolation, false); })
       .Gradient(is_nearest ? Saves::Shapes() : Saves::Input(0),
                 is_nearest ? BackToInputSize(grad_op) : by_original);
 
@@ -95,7 +95,7 @@ void AddInterpolation(OpTable& ops, Interpolation interpolation, const char* res
                        : "(grads: float32, original_image: T) -> (output: T) [T: floating, ") +
            grid))
       .Shape(is_nearest ? ToListedSize : ToOriginalSize)
-      .Kernel([interpolation](KernelContext& c) { Run(c, interpolation, true); })
+      .Kernel([interpolation](KernelContext& c) { RunResize(c, interpolation, true); })
       .Gradient(Saves::Shapes(), BackToInputSize(resize_op));
 }
 

@@ -126,7 +126,7 @@ bool Pads(const ShapeContext& c) {
   return c.num_outputs() > 1 && c.attr<bool>("pad_to_max_output_size");
 }
 
-void InferShape(ShapeContext& c) {
+void InferSuppressionShape(ShapeContext& c) {
   ExpectShape(c, kBoxes, {kUnknownDim, TakesOverlaps(c) ? c.WithRank(kBoxes, 2)[0] : 4});
   ExpectShape(c, kScores, {c.shape(kBoxes)[0]});
   Check(c.shape(kBoxes)[0] <= INT32_MAX, "indices into {} do not fit int32", c.input(kBoxes));
@@ -246,7 +246,7 @@ CAPSTAN_OP_FAMILY(Suppression) {
     return ops
         .Add(fmt::format("NonMaxSuppressionV{}(boxes: T, scores: T, max_output_size: int32, {}",
                          version, rest))
-        .Shape(InferShape)
+        .Shape(InferSuppressionShape)
         .Kernel(Suppress);
   };
   const std::string thresholds = "iou_threshold: T_threshold, score_threshold: T_threshold) -> ";
@@ -265,7 +265,7 @@ CAPSTAN_OP_FAMILY(Suppression) {
         " (selected_indices: int32) [iou_threshold: float = 0.5]",
         "NonMaxSuppressionWithOverlaps(overlaps: float32, scores: float32, max_output_size: int32,"
         " overlap_threshold: float32, score_threshold: float32) -> (selected_indices: int32)"}) {
-    ops.Add(signature).Shape(InferShape).Kernel(Suppress).NotDifferentiable();
+    ops.Add(signature).Shape(InferSuppressionShape).Kernel(Suppress).NotDifferentiable();
   }
   ops.Add(
          "CombinedNonMaxSuppression(boxes: float32, scores: float32,"

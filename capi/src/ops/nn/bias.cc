@@ -7,7 +7,7 @@
 namespace capstan {
 namespace {
 
-int ChannelAxis(const ShapeContext& c) {
+int BiasAxis(const ShapeContext& c) {
   return ChannelsComeFirst(c.op()) ? 1 : c.shape(0).rank() - 1;
 }
 
@@ -16,9 +16,9 @@ void BiasAddShape(ShapeContext& c) {
   const int64_t channels = c.WithRank(1, 1)[0];
   if (!value.has_rank()) return;
   Dims dims = value.dims();
-  int64_t& dim = dims[ChannelAxis(c)];
+  int64_t& dim = dims[BiasAxis(c)];
   Check(DimsAgree(dim, channels), "bias must match axis {} of value: value is {}, bias is {}",
-        ChannelAxis(c), c.input(0), c.input(1));
+        BiasAxis(c), c.input(0), c.input(1));
   dim = MergeDims(dim, channels);
   c.SetShape(0, std::move(dims));
 }
@@ -32,7 +32,7 @@ void BiasAddKernel(KernelContext& c) {
     return;
   }
   Dims dims(value.rank(), 1);
-  dims[ChannelAxis(c)] = bias.size();
+  dims[BiasAxis(c)] = bias.size();
   const FrameScope unrecorded(EmptyFrame());
   c.SetOutput(0, value + bias.Reshaped(dims));
 }
@@ -71,7 +71,7 @@ CAPSTAN_OP_FAMILY(Bias) {
   ops.Add(
          "BiasAddGrad(out_backprop: T) -> (output: T) "
          "[T: numeric, data_format: NHWC|NCHW = 'NHWC']")
-      .Shape([](ShapeContext& c) { c.SetShape(0, {c.WithRankAtLeast(0, 2)[ChannelAxis(c)]}); })
+      .Shape([](ShapeContext& c) { c.SetShape(0, {c.WithRankAtLeast(0, 2)[BiasAxis(c)]}); })
       .Kernel(Widened(BiasAddGradKernel))
       .Gradient(Saves::Shapes(), [](const Backward& b) {
         return Call<"BiasAdd">({ZerosFor(b.input_like(0)), b.grad(0)}, FormatOf(b));

@@ -66,7 +66,7 @@ Shape ListedInputShape(const ShapeContext& c, const Trio& trio, const ImageLayou
   return dims;
 }
 
-void InferShape(ShapeContext& c, const Trio& trio, Pass pass) {
+void InferConvolutionShape(ShapeContext& c, const Trio& trio, Pass pass) {
   const ImageLayout layout(c.op(), trio.spatial_rank);
   const int rank = layout.rank();
   const Shape input =
@@ -80,7 +80,7 @@ void InferShape(ShapeContext& c, const Trio& trio, Pass pass) {
   c.SetShape(0, pass == Pass::kInputGradient ? input : filter);
 }
 
-void Run(KernelContext& c, const Trio& trio, Pass pass) {
+void RunConvolution(KernelContext& c, const Trio& trio, Pass pass) {
   const ImageLayout layout(c.op(), trio.spatial_rank);
   const Shape& input_shape = pass == Pass::kInputGradient ? c.output_shape(0) : c.shape(0);
   const Shape& filter_shape = pass == Pass::kFilterGradient ? c.output_shape(0) : c.shape(1);
@@ -133,8 +133,8 @@ Gradients Differentiate(const Backward& b, const Trio& trio, Pass pass) {
 void AddTrio(OpTable& ops, const Trio& trio, const std::string& attrs) {
   const auto add = [&](Pass pass, const std::string& head, const char* more_attrs, Saves saves) {
     ops.Add(head + " -> (output: T) [T: inexact|int32, " + attrs + more_attrs + "]")
-        .Shape([&trio, pass](ShapeContext& c) { InferShape(c, trio, pass); })
-        .Kernel(Widened([&trio, pass](KernelContext& c) { Run(c, trio, pass); }))
+        .Shape([&trio, pass](ShapeContext& c) { InferConvolutionShape(c, trio, pass); })
+        .Kernel(Widened([&trio, pass](KernelContext& c) { RunConvolution(c, trio, pass); }))
         .Gradient(saves, [&trio, pass](const Backward& b) { return Differentiate(b, trio, pass); });
   };
   const bool has_size_type = trio.spatial_rank == 3;

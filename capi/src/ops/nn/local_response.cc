@@ -10,7 +10,7 @@
 namespace capstan {
 namespace {
 
-void InferShape(ShapeContext& c) {
+void InferResponseShape(ShapeContext& c) {
   const int64_t radius = c.attr<int64_t>("depth_radius");
   Check(radius >= 0 && radius <= INT32_MAX,
         "depth_radius must be a 32-bit integer and not negative, got {}", radius);
@@ -90,7 +90,7 @@ class Response {
   Scratch<T> sums_;
 };
 
-void Run(KernelContext& c) {
+void RunResponse(KernelContext& c) {
   const Tensor& out = c.Allocate(0);
   if (out.size() == 0) return;
   const int64_t channels = out.dim(3);
@@ -109,7 +109,7 @@ void Run(KernelContext& c) {
   });
 }
 
-Gradients GradGradient(const Backward& b) {
+Gradients ResponseGradGradient(const Backward& b) {
   const Tensor& dy = b.input(0);
   const Tensor& x = b.input(1);
   const Tensor& y = b.input(2);
@@ -143,16 +143,16 @@ CAPSTAN_OP_FAMILY(LocalResponse) {
       " -> (output: T) [depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, "
       "beta: float = 0.5, T: floating = float32]";
   ops.Add("LRN(input: T)" + rest)
-      .Shape(InferShape)
-      .Kernel(Widened(Run))
+      .Shape(InferResponseShape)
+      .Kernel(Widened(RunResponse))
       .Gradient(Saves::Input(0) | Saves::Output(0), [](const Backward& b) {
         return Call<"LRNGrad">({b.grad(0), b.input(0), b.output(0)}, AttrsOf(b.op()));
       });
 
   ops.Add("LRNGrad(input_grads: T, input_image: T, output_image: T)" + rest)
-      .Shape(InferShape)
-      .Kernel(Widened(Run))
-      .Gradient(Saves::AllInputs(), GradGradient);
+      .Shape(InferResponseShape)
+      .Kernel(Widened(RunResponse))
+      .Gradient(Saves::AllInputs(), ResponseGradGradient);
 }
 
 }  // namespace capstan

@@ -73,7 +73,7 @@ Pooled PooledOf(const ShapeContext& c, const ImageLayout& layout, const Shape& i
 
 bool Scatters(Pass pass) { return pass == Pass::kMaxScatter || pass == Pass::kAverageScatter; }
 
-void InferShape(ShapeContext& c, int spatial_rank, Pass pass) {
+void InferPoolingShape(ShapeContext& c, int spatial_rank, Pass pass) {
   const ImageLayout layout(c.op(), spatial_rank);
   const Shape input = pass == Pass::kAverageScatter ? ListedShape(c, 0, layout.rank())
                                                     : c.WithRank(0, layout.rank());
@@ -117,7 +117,7 @@ Tensor PoolWithIndices(const Pooled& pooled, const Tensor& input, const Tensor& 
   return indices;
 }
 
-void Run(KernelContext& c, int spatial_rank, Pass pass) {
+void RunPooling(KernelContext& c, int spatial_rank, Pass pass) {
   const ImageLayout layout(c.op(), spatial_rank);
   const Pooled pooled = PooledOf(c, layout, Scatters(pass) ? c.output_shape(0) : c.shape(0));
   if (pooled.shape.NumElements() == 0) {
@@ -248,8 +248,8 @@ CAPSTAN_OP_FAMILY(Pooling) {
                         : pass == Pass::kMaxScatter || pass == Pass::kMaxGather ? Saves::Input(0, 1)
                                                                                 : Saves::Shapes();
     ops.Add(signature)
-        .Shape([=](ShapeContext& c) { InferShape(c, spatial_rank, pass); })
-        .Kernel(Widened([=](KernelContext& c) { Run(c, spatial_rank, pass); }))
+        .Shape([=](ShapeContext& c) { InferPoolingShape(c, spatial_rank, pass); })
+        .Kernel(Widened([=](KernelContext& c) { RunPooling(c, spatial_rank, pass); }))
         .Gradient(saves, std::move(gradient));
   };
   const std::string sizes = "ksize: list(int) >= 4, strides: list(int) >= 4, ";
@@ -299,7 +299,7 @@ CAPSTAN_OP_FAMILY(Pooling) {
 
   ops.Add("MaxPoolWithArgmax(input: T) -> (output: T, argmax: Targmax) [" + sizes +
           "Targmax: index = int64, " + padding + "include_batch_in_index: bool = false, T: real]")
-      .Shape([](ShapeContext& c) { InferShape(c, 2, Pass::kMax); })
+      .Shape([](ShapeContext& c) { InferPoolingShape(c, 2, Pass::kMax); })
       .Kernel(Widened(ArgmaxKernel))
       .Gradient(Saves::Input(0) | Saves::Output(0), MaxPoolGradient("MaxPoolGrad"));
   const std::string by_argmax = "WithArgmax(input: T, grad: T, argmax: Targmax) -> (output: T) [" +

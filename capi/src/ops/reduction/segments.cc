@@ -161,7 +161,7 @@ GradientRule SumGradient(Divisor divisor) {
 }
 
 // Ties share the gradient equally.
-Gradients ExtremeGradient(const Backward& b) {
+Gradients SegmentExtremeGradient(const Backward& b) {
   const Segments segments(b, b.input(1));
   const Tensor chosen = OnesWhereEqual(b.input(0), segments.Spread(b.output(0)));
   const Tensor ties = Call<"Maximum">({segments.Sum(chosen), ScalarLike(1, chosen)});
@@ -248,8 +248,8 @@ CAPSTAN_OP_FAMILY(Segments) {
   AddSortedAndUnsorted(ops, "Sum", "numeric", Combiner::kSum, Saves::Shapes(),
                        SumGradient(Divisor::kNone));
   AddSortedAndUnsorted(ops, "Prod", "numeric", Combiner::kProduct, values, ProductGradient);
-  AddSortedAndUnsorted(ops, "Max", "real", Combiner::kMax, values, ExtremeGradient);
-  AddSortedAndUnsorted(ops, "Min", "real", Combiner::kMin, values, ExtremeGradient);
+  AddSortedAndUnsorted(ops, "Max", "real", Combiner::kMax, values, SegmentExtremeGradient);
+  AddSortedAndUnsorted(ops, "Min", "real", Combiner::kMin, values, SegmentExtremeGradient);
   AddSorted(ops, "Mean", "numeric", SortedKernel(Combiner::kSum, Divisor::kCount), Saves::Shapes(),
             SumGradient(Divisor::kCount));
   AddSparse(ops, "Sum", "numeric", Divisor::kNone);

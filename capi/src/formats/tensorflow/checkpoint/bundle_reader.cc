@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kBundleVersion = 1;
 // Small enough to be checksummed while it is still in the cache.
-constexpr int64_t kChunkBytes = 256 << 10;
+constexpr int64_t kReadChunkBytes = 256 << 10;
 
 // The layout is each length as a varint, a checksum of the lengths, and the strings. Returns the
 // checksum of the whole, which covers the lengths as fixed-size integers, or nothing if malformed.
@@ -44,10 +44,10 @@ std::optional<uint32_t> DecodeStrings(std::string_view bytes, const Tensor& out)
 }
 
 uint32_t ReadPlain(const File& file, const proto::BundleEntryProto& entry, const Tensor& out) {
-  std::string scratch(out ? 0 : std::min(entry.size(), kChunkBytes), '\0');
+  std::string scratch(out ? 0 : std::min(entry.size(), kReadChunkBytes), '\0');
   uint32_t crc = 0;
-  for (int64_t done = 0; done < entry.size(); done += kChunkBytes) {
-    const size_t size = std::min(entry.size() - done, kChunkBytes);
+  for (int64_t done = 0; done < entry.size(); done += kReadChunkBytes) {
+    const size_t size = std::min(entry.size() - done, kReadChunkBytes);
     char* chunk = out ? out.data<char>() + done : scratch.data();
     file.ReadAt(entry.offset() + done, chunk, size);
     crc = Crc32c({chunk, size}, crc);

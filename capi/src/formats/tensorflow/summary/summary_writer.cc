@@ -28,7 +28,7 @@ std::string NewFileName(std::string_view suffix) {
                      ThisLaunch().size > 1 ? RankTag(ThisLaunch().rank) : "", suffix);
 }
 
-int64_t StepOf(const Tensor& step) {
+int64_t StepNumberOf(const Tensor& step) {
   const Tensor value = step.dtype() == DType::kResource ? Variable::Of(step).Read() : step;
   Check(kInteger.Contains(value.dtype()) && value.shape().IsScalar(),
         "a step must be an integer scalar, got {}", value);
@@ -73,7 +73,7 @@ std::string SummaryWriter::path() const {
 void SummaryWriter::SetDefaultStep(Tensor step) {
   if (step) {
     RequireData(step);
-    StepOf(step);
+    StepNumberOf(step);
   }
   const std::lock_guard lock(mutex_);
   std::swap(default_step_, step);
@@ -84,7 +84,7 @@ int64_t SummaryWriter::DefaultStep() const {
   const Tensor step = default_step_;
   lock.unlock();
   if (!step) Fail(Code::kFailedPrecondition, "the summary has no step, and its writer has none");
-  return StepOf(step);
+  return StepNumberOf(step);
 }
 
 void SummaryWriter::Write(proto::Event& event) {

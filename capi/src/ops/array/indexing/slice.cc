@@ -78,7 +78,7 @@ void StridedSliceGrad(KernelContext& c) {
   StridedSlice(c, shape, 1).Assign(dy, c.output(0));
 }
 
-Gradients UpdateGradient(const Backward& b) {
+Gradients SliceUpdateGradient(const Backward& b) {
   const Tensor& grad = b.grad(0);
   const auto outside = [&] {
     return Call<"TensorStridedSliceUpdate">(
@@ -132,7 +132,7 @@ CAPSTAN_OP_FAMILY(Slice) {
       .Kernel([](KernelContext& c) {
         StridedSlice(c, c.shape(0), 1).Assign(c.input(4), OutputCopyOf(c, 0));
       })
-      .Gradient(Saves::Shapes(), UpdateGradient);
+      .Gradient(Saves::Shapes(), SliceUpdateGradient);
 }
 
 }  // namespace capstan
