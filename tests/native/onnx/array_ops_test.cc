@@ -27,16 +27,6 @@ onnx::Node NumberNode(std::string output, float value) {
           {{"value_float", onnx::Attribute::Kind::kFloat, {}, {value}}}};
 }
 
-// From the float32 "x" to "y", op by op.
-Program ProgramOfNodes(std::vector<onnx::Node> nodes) {
-  onnx::Document document = {8, {{"", 18}}, {"nodes", std::move(nodes)}};
-  document.graph.inputs = {{"x", onnx::ElementType::kFloat32}};
-  document.graph.outputs = {{"y"}};
-  return [model = onnx::OnnxModel::From(std::move(document))](const Tensors& inputs) {
-    return model->runnable().Call(CurrentFrame(), inputs, "the model");
-  };
-}
-
 Numbers SlopesOfNodes(std::vector<onnx::Node> nodes, const Numbers& at) {
   return Values(GradientsOf(ProgramOfNodes(std::move(nodes)), {Vector(at, DType::kFloat32)})[0]);
 }

@@ -100,6 +100,15 @@ Tensors Serve(const Model& model, const Tensors& inputs) {
   return model.GetSignature(kDefaultSignature)->Call(CurrentFrame(), std::nullopt, inputs);
 }
 
+Program ProgramOfNodes(std::vector<onnx::Node> nodes, std::vector<onnx::StoredTensor> stored) {
+  onnx::Document document = {10, {{"", 22}}, {"nodes", std::move(nodes), std::move(stored)}};
+  document.graph.inputs = {{"x", onnx::ElementType::kFloat32}};
+  document.graph.outputs = {{"y"}};
+  return [model = onnx::OnnxModel::From(std::move(document))](const Tensors& inputs) {
+    return model->runnable().Call(CurrentFrame(), inputs, "the model");
+  };
+}
+
 void ForEachOnnxCase(const std::function<bool(const OnnxCase&)>& applies,
                      const std::function<void(const OnnxCase&)>& check) {
   static const std::vector<OnnxCase> cases = ReadCases();

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "model/onnx/onnx_model.h"
+#include "support/programs.h"
 
 // The corpus of tests/onnx.
 
@@ -30,5 +31,7 @@ void RequireOutputs(const OnnxCase& c, const Tensors& got);
 
 onnx::Document ReadOnnx(std::string bytes);
 Tensors Serve(const Model& model, const Tensors& inputs);
+// Translates a graph from the float32 "x" to "y", in the frame of each call.
+Program ProgramOfNodes(std::vector<onnx::Node> nodes, std::vector<onnx::StoredTensor> stored = {});
 
 }  // namespace capstan::testing

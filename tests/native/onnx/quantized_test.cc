@@ -14,19 +14,6 @@ namespace {
 
 using AttributeKind = onnx::Attribute::Kind;
 
-// From the float32 vector "x" to "y".
-Program ProgramOfNodes(std::vector<onnx::Node> nodes, std::vector<onnx::StoredTensor> stored = {}) {
-  onnx::Document document;
-  document.opsets[""] = 22;
-  document.graph.nodes = std::move(nodes);
-  document.graph.initializers = std::move(stored);
-  document.graph.inputs = {{"x", onnx::ElementType::kFloat32}};
-  document.graph.outputs = {{"y"}};
-  return [model = onnx::OnnxModel::From(std::move(document))](const Tensors& inputs) {
-    return Serve(*model, inputs);
-  };
-}
-
 // Codes from -128 to 127, in steps of a half.
 Program OnCodes(const std::string& op) {
   return ProgramOfNodes({{"QuantizeLinear", {"x", "scale", "zero"}, {"q"}},
