@@ -9,18 +9,12 @@
 namespace capstan::onnx::exporter {
 namespace {
 
-// No stock op normalizes at every rank. This one is only ever written, so it needs no kernel.
-const OpDef& LastAxisNorm() {
-  static const OpDef* const def = [] {
-    static auto* const table = new OpTable;
-    table
-        ->Add(
-            "LastAxisNorm(x: T, scale: T, offset: T, mean: T, variance: T) -> (y: T)"
-            " [T: floating, epsilon: float]")
-        .Shape(SameAsInput);
-    return table->defs()[0];
-  }();
-  return *def;
+// No stock op normalizes at every rank. These are only ever written, so they need no kernel.
+const OpDef& OpWithoutKernel(std::string_view name_and_inputs) {
+  OpTable table;
+  table.Add(fmt::format("{} -> (y: T) [T: floating, epsilon: float]", name_and_inputs))
+      .Shape(SameAsInput);
+  return *table.defs()[0];
 }
 
 class NormFinder {
@@ -34,8 +28,9 @@ class NormFinder {
 
   // With factor = rsqrt(variance + epsilon) * scale, our layer has (x - mean) * factor + offset,
   // and Keras has x * factor + (-mean * factor + offset).
-  std::optional<Program::Instruction> Find(const Program::Instruction& sum) const {
-    if (sum.op->name() != "AddV2") return std::nullopt;
+  std::optional<Program::Instruction> BatchNorm(const Program::Instruction& sum) const {
+    static const OpDef& def =
+        OpWithoutKernel("BatchNorm(x: T, scale: T, offset: T, mean: T, variance: T)");
     int x = Input(sum.inputs[0], "Mul", 0);
     const int factor = Input(sum.inputs[0], "Mul", 1);
     int offset = sum.inputs[1];
@@ -48,7 +43,31 @@ class NormFinder {
     }
     const int side = Input(Input(factor, "Mul", 0), "Rsqrt", 0) == kNone ? 1 : 0;
     const int padded = Input(Input(factor, "Mul", side), "Rsqrt", 0);
-    const int epsilon = Input(padded, "AddV2", 1);
+    return Replacement(def, sum, x, Input(padded, "AddV2", 1),
+                       {Input(factor, "Mul", 1 - side), offset, mean, Input(padded, "AddV2", 0)});
+  }
+
+  // With centered = x - mean(x): centered * rsqrt(mean(centered^2) + epsilon) * scale + offset.
+  std::optional<Program::Instruction> LayerNorm(const Program::Instruction& sum) const {
+    static const OpDef& def = OpWithoutKernel("LayerNorm(x: T, scale: T, offset: T)");
+    const int standardized = Input(sum.inputs[0], "Mul", 0);
+    const int centered = Input(standardized, "Mul", 0);
+    const int x = Input(centered, "Sub", 0);
+    const int padded = Input(Input(standardized, "Mul", 1), "Rsqrt", 0);
+    if (AveragedOverLastAxis(Input(centered, "Sub", 1)) != x ||
+        Input(AveragedOverLastAxis(Input(padded, "AddV2", 0)), "Square", 0) != centered) {
+      return std::nullopt;
+    }
+    return Replacement(def, sum, x, Input(padded, "AddV2", 1),
+                       {Input(sum.inputs[0], "Mul", 1), sum.inputs[1]});
+  }
+
+ private:
+  static constexpr int kNone = -1;
+
+  std::optional<Program::Instruction> Replacement(const OpDef& def, const Program::Instruction& sum,
+                                                  int x, int epsilon,
+                                                  std::initializer_list<int> vectors) const {
     if (x == kNone || epsilon == kNone) return std::nullopt;
     const Program::Value& data = program_.values[x];
     const Tensor& small = program_.values[epsilon].constant;
@@ -56,17 +75,23 @@ class NormFinder {
       return std::nullopt;
     }
     Program::Instruction norm{
-        sum.name, Prepare(LastAxisNorm(), {{"epsilon", *small.data<float>()}}), {x}, sum.outputs};
-    for (const int value :
-         {Input(factor, "Mul", 1 - side), offset, mean, Input(padded, "AddV2", 0)}) {
+        sum.name, Prepare(def, {{"epsilon", *small.data<float>()}}), {x}, sum.outputs};
+    for (const int value : vectors) {
       norm.inputs.push_back(ChannelVariable(value, data.shape));
       if (norm.inputs.back() == kNone) return std::nullopt;
     }
     return norm;
   }
 
- private:
-  static constexpr int kNone = -1;
+  int AveragedOverLastAxis(int mean) const {
+    const int x = Input(mean, "Mean", 0);
+    if (x == kNone || !producers_[mean + 1]->op->attr<bool>("keep_dims")) return kNone;
+    const Tensor& axes = program_.values[Input(mean, "Mean", 1)].constant;
+    const bool is_last =
+        axes && axes.size() == 1 &&
+        (axes.ToInt() == -1 || axes.ToInt() == program_.values[x].shape.rank() - 1);
+    return is_last ? x : kNone;
+  }
 
   // Input i of the op that gives `value`, if that is an `op`.
   int Input(int value, std::string_view op, int i) const {
@@ -120,13 +145,19 @@ Operand FusedBatchNorm(const OpCall& c) {
 void FindNorms(Program& program) {
   const NormFinder finder(program);
   for (Program::Instruction& instruction : program.instructions) {
-    if (auto norm = finder.Find(instruction)) instruction = std::move(*norm);
+    if (instruction.op->name() != "AddV2") continue;
+    std::optional<Program::Instruction> norm = finder.BatchNorm(instruction);
+    if (!norm) norm = finder.LayerNorm(instruction);
+    if (norm) instruction = std::move(*norm);
   }
 }
 
 CAPSTAN_EXPORT_RULES(Norm) {
-  rules.Add("LastAxisNorm",
+  rules.Add("BatchNorm",
             [](const OpCall& c) { return NormalizeLastAxis(c.inputs, c.attr<float>("epsilon")); });
+  rules.Add("LayerNorm", [](const OpCall& c) {
+    return Emit("LayerNormalization", c.inputs, {{"epsilon", c.attr<float>("epsilon")}});
+  });
   rules.Add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", FusedBatchNorm);
   rules.Add("LRN", [](const OpCall& c) {
     const int64_t size = CheckedAdd(CheckedMultiply(2, c.attr("depth_radius")), 1);

@@ -171,6 +171,24 @@ auto Pooling(std::string_view op) {
       [op](const OpCall& c) { return Pool(c, op, c.attr<Dims>("ksize"), c.attr<Dims>("strides")); };
 }
 
+// A window whose size is known only at run time, as a global pool's may be, is gathered.
+Operand PoolByInputs(const OpCall& c) {
+  if ((c[1].constant && c[2].constant) || c.attr<std::string>("padding") != "VALID") {
+    return Pool(c, "MaxPool", c.Ints(1), c.Ints(2));
+  }
+  const bool is_last = c.attr<std::string>("data_format") == "NHWC";
+  Operand x = is_last ? ChannelsSecond(c[0]) : c[0];
+  for (const int axis : {2, 3}) {
+    const Operand size = AsInt64(ElementOf(c[1], is_last ? axis - 1 : axis));
+    const Operand stride = AsInt64(ElementOf(c[2], is_last ? axis - 1 : axis));
+    const Operand starts = CountedTo((LengthOf(x, axis) - size) / stride + 1) * stride;
+    const Operand windows =
+        Emit("Gather", {x, Unsqueezed(starts, 1) + CountedTo(size)}, {{"axis", axis}});
+    x = Reduced("ReduceMax", windows.WithShape(Shape::OfRank(5)), {axis + 1}, false);
+  }
+  return is_last ? ChannelsAtTheEnd(x) : x;
+}
+
 Operand ResizeLinearly(const OpCall& c) {
   const Operand x = ChannelsSecond(CastTo(c[0], DType::kFloat32));
   const char* mapping = c.attr<bool>("align_corners")        ? "align_corners"
@@ -216,7 +234,7 @@ CAPSTAN_EXPORT_RULES(Window) {
             ConvolveBack);
   rules.Add("MaxPool MaxPool3D", Pooling("MaxPool"));
   rules.Add("AvgPool AvgPool3D", Pooling("AveragePool"));
-  rules.Add("MaxPoolV2", [](const OpCall& c) { return Pool(c, "MaxPool", c.Ints(1), c.Ints(2)); });
+  rules.Add("MaxPoolV2", PoolByInputs);
   rules.Add("ResizeBilinear", ResizeLinearly);
   rules.Add("ResizeNearestNeighbor", ResizeToNearest);
   rules.Add("DepthToSpace SpaceToDepth", MoveBlocks);
