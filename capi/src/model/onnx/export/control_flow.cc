@@ -38,7 +38,9 @@ Operand TruthOf(const Operand& condition) {
 // What a value of that type is, when `name` gives it.
 Slot Renamed(const TensorType& type, const Slot& like, const std::string& name) {
   if (type.dtype == DType::kResource) Refuse("that chooses between variables");
-  return Slot::Of(type, {name, like.operand.dtype});
+  const Operand renamed = {name, like.operand.dtype};
+  const bool is_flat = like.operand.list == Operand::List::kFlat;
+  return Slot::Of(type, is_flat ? Flattened(renamed.WithShape({kUnknownDim})) : renamed);
 }
 
 // A list that a loop only adds to. Its items leave as scan outputs, since carrying it would copy
@@ -50,9 +52,11 @@ struct Scan {
 };
 
 // The body hands each such list on as it came, and gets new results.
-std::vector<Scan> TakeScans(Program& body, const Program& condition) {
-  const std::vector<int> readers = ReadersIn(body);
-  const std::vector<int> testers = ReadersIn(condition);
+// One that is then concatenated is made flat in `inputs` instead.
+std::vector<Scan> TakeScans(Program& body, const Program& condition, Slots& inputs,
+                            const std::vector<Readers>& afterwards) {
+  const std::vector<Readers> readers = ReadersIn(body);
+  const std::vector<Readers> testers = ReadersIn(condition);
   const auto add_result = [&](int value) {
     body.results.push_back(value);
     return static_cast<int>(body.results.size()) - 1;
@@ -65,10 +69,16 @@ std::vector<Scan> TakeScans(Program& body, const Program& condition) {
     if (!sets && write.op->name() != "TensorListPushBack") continue;
     const int list = write.inputs[0];
     if (list >= body.num_arguments || body.results[list] != write.outputs[0] ||
-        readers[list] != 1 || readers[write.outputs[0]] != 1 || testers[list] != 0 ||
-        !body.values[write.inputs.back()].shape.has_rank()) {
+        readers[list].count != 1 || readers[write.outputs[0]].count != 1 ||
+        testers[list].count != 0) {
       continue;
     }
+    const Op* next = afterwards[list].only;
+    if (!sets && next != nullptr && next->name() == "TensorListConcatV2") {
+      inputs[list].operand = Flattened(inputs[list].operand);
+      continue;
+    }
+    if (!body.values[write.inputs.back()].shape.has_rank()) continue;
     body.results[list] = list;
     scans.push_back(
         {list, add_result(write.inputs.back()), sets ? add_result(write.inputs[1]) : -1});
@@ -116,13 +126,13 @@ Slots Walk::WriteBranches(const Op& op, const Slots& inputs, size_t first) {
 }
 
 // ONNX tests its condition after the body, so it is written before the loop too.
-Slots Walk::WriteLoop(const Op& op, const Slots& inputs) {
+Slots Walk::WriteLoop(const Op& op, Slots inputs, const std::vector<Readers>& readers) {
   const Program condition = ProgramOf(*Resolve(*FunctionsOf(op)[0]));
   Program body = ProgramOf(*Resolve(*FunctionsOf(op)[1]));
   Check(body.results.size() == inputs.size() && body.num_arguments == std::ssize(inputs) &&
             condition.num_arguments == body.num_arguments && condition.results.size() == 1,
         "its functions have the wrong numbers of arguments or results");
-  const std::vector<Scan> scans = TakeScans(body, condition);
+  const std::vector<Scan> scans = TakeScans(body, condition, inputs, readers);
   std::vector<int> given;  // The results that the loop gives: those it carries, and then scans.
   for (int i = 0; i < std::ssize(body.results); ++i) {
     if (i >= body.num_arguments || body.results[i] != i) given.push_back(i);

@@ -115,7 +115,10 @@ Operand Map(std::string_view op, Operands inputs, const Attrs& attrs) {
 Operand InOwnOrder(const Operand& x) {
   if (x.order.empty()) return x;
   if (x.constant) return Constant(Call<"Transpose">({x.constant, Ints(x.order)}));
-  if (MovesOnlyUnitAxes(x) && IsListable(x.shape)) return Reshaped(x.Stored(), x.shape.dims());
+  if (MovesOnlyUnitAxes(x)) {
+    return IsListable(x.shape) ? Reshaped(x.Stored(), x.shape.dims())
+                               : ReshapedTo(x.Stored(), LengthsOf(x)).WithShape(x.shape);
+  }
   return Emit("Transpose", {x.Stored()}, {{"perm", x.order}}).WithShape(x.shape);
 }
 

@@ -29,20 +29,31 @@ Trace::Closure TraceOf(const ModelFunction& signature) {
   return function->ClosureFor(EmptyFrame(), signature.first().input_types);
 }
 
-// A variable goes by its key. But one that came from a file, as a part of this model or in a
-// checkpoint's numbered list, keeps the name that it had there. A layer's own weights have plain
-// names, such as "kernel", which say nothing without their path.
+// A variable goes by its key. But those of a loaded model keep their own names, be it this model,
+// where a key may be a mere number, or a part of it. A part is taken for a loaded one unless all of
+// its names are plain ones such as "kernel", which say nothing without their path.
 std::map<uint64_t, std::string> WeightNames(const Model::Contents& contents) {
+  const auto name_of = [&](size_t i) { return Variable::Of(contents.variables[i]).name(); };
+  const auto part_of = [&](size_t i) {
+    const std::string& key = contents.keys[i];
+    return key.ends_with("/" + name_of(i)) ? key.substr(0, key.size() - name_of(i).size()) : "";
+  };
   std::map<std::string, int> namesakes;
-  for (const Tensor& variable : contents.variables) ++namesakes[Variable::Of(variable).name()];
+  std::set<std::string> loaded_parts;
+  for (size_t i = 0; i < contents.keys.size(); ++i) {
+    ++namesakes[name_of(i)];
+    if (name_of(i).find_first_not_of("abcdefghijklmnopqrstuvwxyz_/") != std::string::npos) {
+      loaded_parts.insert(part_of(i));
+    }
+  }
+  loaded_parts.erase("");
   std::map<uint64_t, std::string> names;
   for (size_t i = 0; i < contents.keys.size(); ++i) {
     const std::string& key = contents.keys[i];
-    const std::string& own = Variable::Of(contents.variables[i]).name();
-    const bool is_plain = own.find_first_not_of("abcdefghijklmnopqrstuvwxyz_/") == own.npos;
-    const bool keeps_own = (key.ends_with("/" + own) && !is_plain) || key.starts_with("variables/");
+    const std::string own = name_of(i);
+    const bool is_loaded = loaded_parts.contains(part_of(i)) || key.starts_with("variables/");
     names[contents.variables[i].id()] =
-        keeps_own && !own.empty() && namesakes[own] == 1 ? own : key;
+        is_loaded && !own.empty() && namesakes[own] == 1 ? own : key;
   }
   return names;
 }

@@ -30,8 +30,12 @@ struct Operand {
   Shape shape = Shape::Unknown();
   Dims order = {};       // Axis i is stored as axis order[i]. Empty if they are the same.
   Tensor constant = {};  // As stored.
-  // Of a tensor list, which is held stacked: whether its elements surely have their real shape.
-  bool is_filled = false;
+  // How a tensor list is held.
+  enum class List : uint8_t {
+    kMaybeBlank,  // Stacked, but its elements may not have their real shape yet.
+    kFilled,
+    kFlat,  // As one vector, for a list that is only appended to and then concatenated.
+  } list = List::kMaybeBlank;
 };
 
 using Operands = std::vector<Operand>;

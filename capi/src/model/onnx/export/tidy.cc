@@ -9,10 +9,10 @@
 namespace capstan::onnx::exporter {
 namespace {
 
-using Readers = std::unordered_map<std::string, int>;
+using ReaderCounts = std::unordered_map<std::string, int>;
 using Renames = std::unordered_map<std::string, std::string>;
 
-void DropDeadNodes(Graph& graph, Readers& readers) {
+void DropDeadNodes(Graph& graph, ReaderCounts& readers) {
   for (const ValueInfo& output : graph.outputs) ++readers[output.name];
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -43,7 +43,7 @@ void Rename(Graph& graph, const Renames& renames) {
 }
 
 // A weight that is also used in another order keeps its own, and so stays one weight.
-void StoreWeightsAsUsed(Graph& graph, const Readers& readers) {
+void StoreWeightsAsUsed(Graph& graph, const ReaderCounts& readers) {
   struct View {
     StoredTensor* weight;
     Tensor value;
@@ -90,7 +90,7 @@ void DropLastIdentities(Graph& graph) {
 }  // namespace
 
 void Tidy(Graph& graph) {
-  Readers readers;
+  ReaderCounts readers;
   DropDeadNodes(graph, readers);
   StoreWeightsAsUsed(graph, readers);
   DropLastIdentities(graph);

@@ -40,6 +40,7 @@ Slot SlotOf(const TensorType& type, Operand operand, std::optional<Dims> partial
   symbol->handle = type.handle;
   symbol->partial = std::move(partial);
   if (!kHandle.Contains(type.dtype)) {
+    operand.list = {};
     operand = operand.WithShape(Merge(type.shape, operand.shape).value_or(type.shape));
     return {Tensor::Symbolic({type.dtype, operand.shape}, symbol), operand};
   }
@@ -59,11 +60,13 @@ Program ProgramOf(const Function& function) {
   return program;
 }
 
-std::vector<int> ReadersIn(const Program& program) {
-  std::vector<int> readers(program.values.size());
-  for (const int result : program.results) ++readers[result];
+std::vector<Readers> ReadersIn(const Program& program) {
+  std::vector<Readers> readers(program.values.size());
+  for (const int result : program.results) ++readers[result].count;
   for (const Program::Instruction& instruction : program.instructions) {
-    for (const int input : instruction.inputs) ++readers[input];
+    for (const int input : instruction.inputs) {
+      readers[input].only = ++readers[input].count == 1 ? instruction.op.get() : nullptr;
+    }
   }
   return readers;
 }
@@ -86,7 +89,7 @@ Slots Walk::Write(const Program& program, const Slots& arguments) {
   }
   Slots slots = arguments;
   slots.resize(program.values.size());
-  const std::vector<int> readers = ReadersIn(program);
+  const std::vector<Readers> readers = ReadersIn(program);
   const auto slots_of = [&](const auto& values) {
     Slots found;
     for (const int value : values) {
@@ -98,12 +101,12 @@ Slots Walk::Write(const Program& program, const Slots& arguments) {
 
   for (const Program::Instruction& instruction : program.instructions) {
     const Op& op = *instruction.op;
-    std::vector<bool> is_used;
-    for (const int output : instruction.outputs) is_used.push_back(readers[output] > 0);
+    std::vector<Readers> of_outputs;
+    for (const int output : instruction.outputs) of_outputs.push_back(readers[output]);
     Slots results;
     try {
-      results = Write(op, slots_of(instruction.inputs), is_used,
-                      !instruction.inputs.empty() && readers[instruction.inputs[0]] == 1);
+      results = Write(op, slots_of(instruction.inputs), of_outputs,
+                      !instruction.inputs.empty() && readers[instruction.inputs[0]].count == 1);
     } catch (const Error& error) {
       if (error.code() == Code::kResourceExhausted) throw;
       const std::string_view reason = error.what();
@@ -123,7 +126,7 @@ Slots Walk::Write(const Program& program, const Slots& arguments) {
   return slots_of(program.results);
 }
 
-Slots Walk::Write(const Op& op, const Slots& inputs, const std::vector<bool>& is_used,
+Slots Walk::Write(const Op& op, const Slots& inputs, const std::vector<Readers>& readers,
                   bool is_only_reader) {
   switch (CallKindOf(op)) {
     case CallKind::kCall:
@@ -132,7 +135,7 @@ Slots Walk::Write(const Op& op, const Slots& inputs, const std::vector<bool>& is
     case CallKind::kCase:
       return WriteBranches(op, inputs, 0);
     case CallKind::kWhile:
-      return WriteLoop(op, inputs);
+      return WriteLoop(op, inputs, readers);
     case CallKind::kNone:
       break;
   }
@@ -161,11 +164,13 @@ Slots Walk::Write(const Op& op, const Slots& inputs, const std::vector<bool>& is
   const Operands written = rule->second.write(call);
   for (size_t i = 0; i < call.results.size(); ++i) {
     const TensorType& type = call.results[i];
-    if (i < written.size()) {
+    if (known[i].whole) {
+      results.push_back(Slot::Known(known[i].whole));
+    } else if (i < written.size()) {
       const bool is_list = type.dtype == DType::kVariant;
       results.push_back(
           SlotOf(type, is_list ? written[i] : CastTo(written[i], type.dtype), known[i].partial));
-    } else if (is_used[i]) {
+    } else if (readers[i].count > 0) {
       Refuse(fmt::format("whose output {} is used", i));
     }
   }

@@ -20,8 +20,13 @@ using Slots = std::vector<Slot>;
 
 // The function's ops as they are written: with calls inlined, and only those that matter.
 Program ProgramOf(const Function& function);
-// How often each value is an input or a result.
-std::vector<int> ReadersIn(const Program& program);
+
+// Who reads a value.
+struct Readers {
+  int count = 0;
+  const Op* only = nullptr;  // Null if there are several, or the value is a result.
+};
+std::vector<Readers> ReadersIn(const Program& program);
 
 // Writes functions to the current builder. It goes on past an op that has no ONNX form, so that all
 // of them can be named at once.
@@ -33,11 +38,11 @@ class Walk {
   std::set<std::string> refused;
 
  private:
-  Slots Write(const Op& op, const Slots& inputs, const std::vector<bool>& is_used,
+  Slots Write(const Op& op, const Slots& inputs, const std::vector<Readers>& readers,
               bool is_only_reader);
   // These two are in control_flow.cc. `branches` are chosen by their index, from `first`.
   Slots WriteBranches(const Op& op, const Slots& inputs, size_t first);
-  Slots WriteLoop(const Op& op, const Slots& inputs);
+  Slots WriteLoop(const Op& op, Slots inputs, const std::vector<Readers>& readers);
 
   int64_t instructions_ = 0;
 };

@@ -98,7 +98,7 @@ Operand Bucketize(const OpCall& c) {
 
 CAPSTAN_EXPORT_RULES(Unary) {
   rules.Add(
-      "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Elu Erf Exp IsInf Log Neg Reciprocal Selu "
+      "Abs Acos Acosh Asin Asinh Atan Atanh Cosh Elu Erf Exp IsInf Log Neg Reciprocal Selu "
       "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh",
       [](const OpCall& c) { return Map(c.op.name(), c.inputs); });
   rules.Add("Inv", Mapped("Reciprocal"));
@@ -118,6 +118,10 @@ CAPSTAN_EXPORT_RULES(Unary) {
       Refuse(fmt::format("of {} to {}", c[0].dtype, to));
     }
     return c[0];
+  });
+  rules.Add("Cos", [](const OpCall& c) {
+    const bool lacks_kernel = c[0].dtype == DType::kFloat64;
+    return lacks_kernel ? Map("Sin", {c[0] + std::numbers::pi / 2}) : Map("Cos", {c[0]});
   });
   rules.Add("Square", [](const OpCall& c) { return c[0] * c[0]; });
   rules.Add("Rsqrt", [](const OpCall& c) { return Map("Reciprocal", {Map("Sqrt", {c[0]})}); });

@@ -9,6 +9,8 @@
 namespace capstan::onnx::exporter {
 namespace {
 
+using List = Operand::List;
+
 // A length of -1 is unknown, and a scalar leaves the rank unknown too.
 Operand BlankList(const OpCall& c, const Operand& count) {
   const Operand lengths = AtLeast(Listed({c[0]}), 0);
@@ -18,7 +20,7 @@ Operand BlankList(const OpCall& c, const Operand& count) {
 
 // Running it fails if the list has elements of another size.
 Operand WithElementsOf(const Operand& list, const Operand& lengths) {
-  if (list.is_filled) return list;
+  if (list.list == List::kFilled) return list;
   const Operand wanted = Listed({LengthOf(list, 0), lengths});
   const Operand is_blank = AsInt64(Equals(Emit("Size", {list}), 0));
   const Operand missing = Emit("ReduceProd", {wanted}).WithShape({1}) * is_blank;
@@ -27,12 +29,12 @@ Operand WithElementsOf(const Operand& list, const Operand& lengths) {
 
 // `stated` is the shape that the reader expects of an element.
 Operand ForReading(const Operand& list, const Operand& stated) {
-  if (list.is_filled || stated.shape.rank() != 1) return list;
+  if (list.list == List::kFilled || stated.shape.rank() != 1) return list;
   return WithElementsOf(list, Larger(AsInt64(stated), LengthsOf(list, 1)));
 }
 
 Operand AsFilled(Operand list) {
-  list.is_filled = true;
+  list.list = List::kFilled;
   return list;
 }
 
@@ -46,7 +48,15 @@ Operand SetItem(const OpCall& c) {
   return AsFilled(Emit("ScatterND", {list, Reshaped(index, {1}), c[2]}));
 }
 
+// Stacking would not do: the elements of such a list usually differ in length.
+Operand Concatenate(const OpCall& c) {
+  if (c[0].list != List::kFlat) Refuse("of a list that no loop has filled");
+  const Shape& shape = c.results[0].shape;
+  return IsListable(shape) ? Reshaped(c[0], shape.dims()) : ReshapedTo(c[0], c[1]);
+}
+
 Operand PushBack(const OpCall& c) {
+  if (c[0].list == List::kFlat) return Flattened(Joined({c[0], Flattened(c[1])}, 0));
   return AsFilled(Joined({WithElementsOf(c[0], LengthsOf(c[1])), Unsqueezed(c[1], 0)}, 0));
 }
 
@@ -59,8 +69,7 @@ Operand ConstantList(const Tensor& list) {
   try {
     Operand stacked =
         Constant(Call<"TensorListStack">({list, Int(-1)}, {{"element_dtype", dtype}}));
-    stacked.is_filled = stacked.constant.size() > 0;
-    return stacked.is_filled ? stacked : stacked.WithShape(Shape::Unknown());
+    return stacked.constant.size() > 0 ? AsFilled(stacked) : stacked.WithShape(Shape::Unknown());
   } catch (const Error&) {
     // No element has told their shape yet. If they differ instead, this fails too.
     const Shape& shape = type.held()->shape;
@@ -69,6 +78,12 @@ Operand ConstantList(const Tensor& list) {
     return Constant(Call<"TensorListStack">({list, Ints(blank)}, {{"element_dtype", dtype}}))
         .WithShape(Shape::Unknown());
   }
+}
+
+Operand Flattened(const Operand& x) {
+  Operand flat = Reshaped(x, {kUnknownDim}).WithShape({kUnknownDim});
+  flat.list = List::kFlat;
+  return flat;
 }
 
 Operand WithItems(const Operand& list, const Operand& items, const Operand& indices) {
@@ -92,6 +107,7 @@ CAPSTAN_EXPORT_RULES(List) {
   rules.Add("TensorListFromTensor", [](const OpCall& c) { return AsFilled(c[0]); });
   rules.Add("TensorListSetItem", SetItem);
   rules.Add("TensorListPushBack", PushBack);
+  rules.Add("TensorListConcatV2", Concatenate);
   rules.Add("TensorListLength", [](const OpCall& c) { return LengthOf(c[0], 0); });
   rules.Add("TensorListStack", [](const OpCall& c) { return ForReading(c[0], c[1]); });
   rules.Add("TensorListGetItem",

@@ -27,7 +27,7 @@ class NormFinder {
   }
 
   // With factor = rsqrt(variance + epsilon) * scale, our layer has (x - mean) * factor + offset,
-  // and Keras has x * factor + (-mean * factor + offset).
+  // and Keras has x * factor + (offset - mean * factor).
   std::optional<Program::Instruction> BatchNorm(const Program::Instruction& sum) const {
     static const OpDef& def =
         OpWithoutKernel("BatchNorm(x: T, scale: T, offset: T, mean: T, variance: T)");
@@ -35,9 +35,9 @@ class NormFinder {
     const int factor = Input(sum.inputs[0], "Mul", 1);
     int offset = sum.inputs[1];
     int mean = Input(x, "Sub", 1);
-    if (const int shift = Input(offset, "AddV2", 0); Input(shift, "Mul", 1) == factor) {
-      mean = Input(Input(shift, "Mul", 0), "Neg", 0);
-      offset = Input(offset, "AddV2", 1);
+    if (const int shift = Input(offset, "Sub", 1); Input(shift, "Mul", 1) == factor) {
+      mean = Input(shift, "Mul", 0);
+      offset = Input(offset, "Sub", 0);
     } else {
       x = Input(x, "Sub", 0);
     }

@@ -59,6 +59,41 @@ class Sliding {
     return FromOnnx(Emit(op, inputs, attrs));
   }
 
+  // A convolution as a product with the input's patches, for the dtypes that Conv lacks.
+  Operand MultiplyPatches(const Operand& x, const Operand& filter, int64_t groups) const {
+    const Dims kernel = filter.shape.Slice(2).dims();
+    const int64_t taps = Shape(kernel).NumElements();
+    const std::optional<Dims> pads = PadsFor(x.shape, kernel);
+    if (!pads || taps < 1 || taps > kMostTaps) Refuse(fmt::format("of {}", x.dtype));
+    const auto amounts = [&](int first) {
+      return Listed(
+          {Indices({0, 0}), Indices({pads->begin() + first, pads->begin() + first + rank()})});
+    };
+    const Operand padded = Padded(x, amounts(0), amounts(rank()));
+    const Dims all_axes = AxesUpTo(rank() + 2);
+    Operands parts;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      Dims starts;
+      Dims ends;
+      for (int i = 0; i < rank(); ++i) {
+        starts.push_back(tap / StridesOf(kernel)[i] % kernel[i] * dilations_[i]);
+        const int64_t unseen = Reach(kernel, i) - 1 - starts[i];
+        ends.push_back(unseen > 0 ? -unseen : INT64_MAX);
+      }
+      const Operand seen = Sliced(padded, {all_axes.begin() + 2, all_axes.end()}, Indices(starts),
+                                  Indices(ends), strides_);
+      parts.push_back(Unsqueezed(ChannelsAtTheEnd(seen), -1));
+    }
+    const Operand patches = Joined(parts, -1);
+    const int64_t depth = filter.dim(1) * taps;
+    const Operand rows = Reshaped(patches, {kUnknownDim, groups, depth}).Transposed({1, 0, 2});
+    const Operand columns =
+        Reshaped(filter, {groups, filter.dim(0) / groups, depth}).Transposed({0, 2, 1});
+    return FromOnnx(ChannelsSecond(
+        ReshapedTo(Emit("MatMul", {rows, columns}).Transposed({1, 0, 2}),
+                   Listed({LengthsOf(patches, 0, rank() + 1), Index(filter.dim(0))}))));
+  }
+
   // The gradient of a convolution whose input has these lengths and this shape.
   Operand Spread(const Operand& x, const Operand& filter, int64_t groups, const Operand& lengths,
                  const Shape& shape) const {
@@ -95,6 +130,8 @@ class Sliding {
   }
 
  private:
+  static constexpr int64_t kMostTaps = 1024;
+
   static bool IsChannelsLast(const std::string& format) {
     return format.ends_with("C") || format == "CHANNELS_LAST";
   }
@@ -104,7 +141,6 @@ class Sliding {
 
   // Nothing if they depend on a length that is unknown.
   std::optional<Dims> PadsFor(const Shape& input, const Dims& kernel) const {
-    if (std::ranges::count(kernel, kUnknownDim) > 0) Refuse("with a filter of unknown size");
     Dims pads = pads_;
     for (int i = 0; padding_ == "SAME" && i < rank(); ++i) {
       const int64_t length = input[i + 2];
@@ -131,7 +167,7 @@ Sliding SlidingOfConvolution(const OpCall& c) {
 // From [space..., inputs, outputs] to [outputs, inputs, space...].
 Operand FilterOf(const OpCall& c) {
   Operand filter = c[1];
-  if (!filter.shape.IsFullyKnown()) Refuse("with a filter of unknown size");
+  if (filter.shape.NumElements() <= 0) Refuse("with a filter that is empty or of unknown size");
   if (c.op.name().starts_with("Depthwise")) {
     filter = Reshaped(filter, {filter.dim(0), filter.dim(1), 1, filter.dim(2) * filter.dim(3)});
   }
@@ -150,8 +186,10 @@ Operand Convolve(const OpCall& c) {
   const Sliding sliding = SlidingOfConvolution(c);
   const Operand x = sliding.ToOnnx(c[0]);
   const Operand filter = FilterOf(c);
-  return sliding.Slide("Conv", {x, filter}, filter.shape.Slice(2).dims(),
-                       {{"group", GroupsOf(c, x.dim(1))}});
+  const int64_t groups = GroupsOf(c, x.dim(1));
+  if (x.dtype == DType::kFloat64 || kInteger.Contains(x.dtype))
+    return sliding.MultiplyPatches(x, filter, groups);
+  return sliding.Slide("Conv", {x, filter}, filter.shape.Slice(2).dims(), {{"group", groups}});
 }
 
 Operand ConvolveBack(const OpCall& c) {
