@@ -47,6 +47,13 @@ Tensor StockFilter(const Value& w) {
   return w.rank() == 3 ? WithAxis(filter, 0) : filter;
 }
 
+// The stock ops tell the groups from the channels, so a trace that has lost those is told them.
+Tensor WithKnownChannels(const NodeCall& n, const Tensor& image, const Value& w) {
+  if (image.dim(-1) >= 0 || w.dim(1) < 0) return image;
+  const Shape shape = image.shape().Slice(0, -1).Concat({w.dim(1) * GroupCount(n, w)});
+  return Call<"EnsureShape">({image}, {{"shape", shape}});
+}
+
 Tensor WithBias(const Tensor& y, const Tensor& bias) {
   if (!bias) return y;
   RequireShape("B", bias, {y.dim(-1)});
@@ -175,7 +182,7 @@ Value DeformConv(const NodeCall& n) {
   const Tensor rows =
       Reshaped(split.InOrder({0, 3, 2, 1, 4}), {batch, windows, elements, channels});
   const Tensor filter = Reshaped(StockFilter(w), {1, elements, Length::Of(w, 1), Length::Of(w, 0)});
-  const Tensor y = Call<"Conv2D">({Cast(rows, x.dtype()), filter},
+  const Tensor y = Call<"Conv2D">({WithKnownChannels(n, Cast(rows, x.dtype()), w), filter},
                                   {{"strides", Dims(4, 1)}, {"padding", "VALID"}});
   return FromChannelsLast(
       Reshaped(WithBias(y, n.optional(3)), Between(batch, outputs, Length::Of(w, 0))));
@@ -225,7 +232,7 @@ CAPSTAN_ONNX_FAMILY(Convolution) {
 Value Convolve(const NodeCall& n, const Value& x, const Value& w, const Tensor& bias_or_absent) {
   const vision::Window window = vision::ForwardWindow(n, x, w);
   const vision::StockWindow stock(window, true);
-  const Tensor image = ChannelsLast(x);
+  const Tensor image = vision::WithKnownChannels(n, ChannelsLast(x), w);
   const Tensors inputs = {stock.Raised(stock.needs_padding() ? window.Padded(image) : image),
                           vision::StockFilter(w)};
   const Tensor y = stock.is_planar() ? Call<"Conv2D">(inputs, stock.attrs())
