@@ -141,6 +141,20 @@ Dims Align(Operands& operands) {
   return order;
 }
 
+Operand MatrixProduct(Operand a, Operand b) {
+  // Gemm reads a matrix in either order, so a weight keeps its own.
+  if (a.shape.rank() == 2 && b.shape.rank() == 2 && kFloating.Contains(a.dtype)) {
+    return Emit("Gemm", {a.Stored(), b.Stored()},
+                {{"transA", !a.order.empty()}, {"transB", !b.order.empty()}});
+  }
+  if (a.dtype != DType::kFloat64 || (a.order.empty() && b.order.empty()))
+    return Emit("MatMul", {a, b});
+  // ONNX Runtime would fuse a Transpose and a MatMul into an op that it lacks for float64.
+  while (a.rank() < b.rank()) a = Unsqueezed(a, 0);
+  while (b.rank() < a.rank()) b = Unsqueezed(b, 0);
+  return Emit("Einsum", {a, b}, {{"equation", "...ij,...jk->...ik"}});
+}
+
 // ONNX Runtime's Max and Min can be wrong for 64-bit integers whose lower halves differ in sign.
 Operand Larger(const Operand& x, const Operand& y) {
   return kLongIntegers.Contains(x.dtype) ? Where(Map("Less", {x, y}), y, x) : Map("Max", {x, y});
@@ -157,8 +171,15 @@ Operand CastTo(const Operand& x, DType dtype) {
   if (x.constant) {
     result.constant = Cast(x.constant, dtype);
   } else {
-    result.name =
-        Builder::Current().Add({"Cast", {x.name}, {}, {AttributeOf({"to", dtype})}}, 1)[0];
+    Builder& builder = Builder::Current();
+    std::string source = x.name;
+    // ONNX Runtime would join the two casts, and a float does not wrap around as an integer does.
+    const Node* producer = builder.ProducerOf(source);
+    if (x.dtype == DType::kInt64 && kInteger.Contains(dtype) && SizeOf(dtype) < sizeof(int64_t) &&
+        producer != nullptr && producer->op == "Cast") {
+      source = Emit("BitwiseAnd", {x.Stored(), Index(UINT32_MAX)}).name;
+    }
+    result.name = builder.Add({"Cast", {source}, {}, {AttributeOf({"to", dtype})}}, 1)[0];
   }
   return result;
 }

@@ -22,6 +22,9 @@ std::string NameOf(const Operand& x);
 // The order in which these broadcasting operands are best stored, and each of them as stored so.
 Dims Align(Operands& operands);
 
+// Of the last two axes. The others broadcast.
+Operand MatrixProduct(Operand a, Operand b);
+
 Operand CastTo(const Operand& x, DType dtype);
 inline Operand AsInt64(const Operand& x) { return CastTo(x, DType::kInt64); }
 inline Operand Where(const Operand& condition, const Operand& x, const Operand& y) {

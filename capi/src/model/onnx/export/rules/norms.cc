@@ -58,7 +58,8 @@ class NormFinder {
         Input(AveragedOverLastAxis(Input(padded, "AddV2", 0)), "Square", 0) != centered) {
       return std::nullopt;
     }
-    return Replacement(def, sum, x, Input(padded, "AddV2", 1),
+    // ONNX Runtime finds the variance in one pass, which is accurate only for what is centered.
+    return Replacement(def, sum, centered, Input(padded, "AddV2", 1),
                        {Input(sum.inputs[0], "Mul", 1), sum.inputs[1]});
   }
 

@@ -11,19 +11,10 @@ Operand SwappedIf(bool swaps, const Operand& x) {
   return x.Transposed(axes);
 }
 
-// Gemm reads a matrix in either order, so a weight keeps its own.
-Operand Product(const Operand& a, const Operand& b) {
-  if (a.shape.rank() != 2 || b.shape.rank() != 2 || !kFloating.Contains(a.dtype)) {
-    return Emit("MatMul", {a, b});
-  }
-  return Emit("Gemm", {a.Stored(), b.Stored()},
-              {{"transA", !a.order.empty()}, {"transB", !b.order.empty()}});
-}
-
 Operand BatchProduct(const OpCall& c) {
   const DType dtype = c.results[0].dtype;
-  return Product(CastTo(SwappedIf(c.attr<bool>("adj_x"), c[0]), dtype),
-                 CastTo(SwappedIf(c.attr<bool>("adj_y"), c[1]), dtype));
+  return MatrixProduct(CastTo(SwappedIf(c.attr<bool>("adj_x"), c[0]), dtype),
+                       CastTo(SwappedIf(c.attr<bool>("adj_y"), c[1]), dtype));
 }
 
 // ONNX allows only lower-case letters.
@@ -66,8 +57,8 @@ CAPSTAN_EXPORT_RULES(Product) {
     const auto matrix = [&](int i) {
       return c[i].shape.has_rank() ? c[i] : c[i].WithShape(Shape::OfRank(2));
     };
-    return Product(SwappedIf(c.attr<bool>("transpose_a"), matrix(0)),
-                   SwappedIf(c.attr<bool>("transpose_b"), matrix(1)));
+    return MatrixProduct(SwappedIf(c.attr<bool>("transpose_a"), matrix(0)),
+                         SwappedIf(c.attr<bool>("transpose_b"), matrix(1)));
   });
   rules.Add("BatchMatMul BatchMatMulV2 BatchMatMulV3", BatchProduct);
   rules.Add("Einsum", Einsum);

@@ -90,7 +90,7 @@ class Sliding {
     const Operand columns =
         Reshaped(filter, {groups, filter.dim(0) / groups, depth}).Transposed({0, 2, 1});
     return FromOnnx(ChannelsSecond(
-        ReshapedTo(Emit("MatMul", {rows, columns}).Transposed({1, 0, 2}),
+        ReshapedTo(MatrixProduct(rows, columns).Transposed({1, 0, 2}),
                    Listed({LengthsOf(patches, 0, rank() + 1), Index(filter.dim(0))}))));
   }
 
