@@ -21,7 +21,7 @@ struct OpCall {
   }
   // For a rule that serves several versions of an op.
   template <typename T>
-  T attr_or(std::string_view name, T otherwise) const {
+  T attr_or(std::string_view name, const T& otherwise) const {
     const bool is_declared = std::ranges::count(op.def().attrs, name, &AttrDef::name) > 0;
     return is_declared ? op.attr<T>(AttrName(name)) : otherwise;
   }
