@@ -19,9 +19,9 @@ std::string WithoutSuffix(const std::string& key) {
   return key.substr(0, key.find("/.ATTRIBUTES"));
 }
 
-Ref<Model> ModelOf(const Unary& f) {
-  return testing::ModelOf([f](const Tensors& x) { return Tensors{f(x[0])}; },
-                          {{DType::kFloat32, Shape()}}, Names{"x"});
+Ref<Model> ModelOfUnary(const Unary& f) {
+  return ModelOf([f](const Tensors& x) { return Tensors{f(x[0])}; }, {{DType::kFloat32, Shape()}},
+                 Names{"x"});
 }
 
 // A TensorFlow 1 model that reads an asset, or runs `init`, whose nodes are given as text.
@@ -133,7 +133,7 @@ TEST_CASE("a saved function keeps its branches, loops and gradients") {
   const TemporaryDirectory directory;
   const std::string path = directory / "mödel_模型_😀";
   const Tensor w = NewVariable(Make(2));
-  const Ref<Model> model = ModelOf([&](const Tensor& x) {
+  const Ref<Model> model = ModelOfUnary([&](const Tensor& x) {
     WriteHistogram(CurrentFrame(), {.tag = "x", .value = x}, 3);
     return Cond(
         Call<"Greater">({x, ScalarLike(0, x)}),
@@ -164,7 +164,7 @@ TEST_CASE("a custom gradient is saved with the values that it uses") {
   });
   const auto backward = NewCallback(
       [&](Invocation& call) { call.results = {call.inputs[0] * call.saved[0] * scale}; });
-  ModelOf([&](const Tensor& x) {
+  ModelOfUnary([&](const Tensor& x) {
     return CallWithCustomGradient(CurrentFrame(), *forward, backward, {&x, 1})[0];
   })->Save(directory.path());
 
@@ -192,7 +192,7 @@ TEST_CASE("mistakes in using a model are errors that say what it has") {
                     ContainsSubstring("it has {serve}"));
   CHECK(CodeOf([] { Model::Load(Corpus("absent")); }) == Code::kNotFound);
   CHECK_THROWS_WITH(
-      ModelOf([](const Tensor& x) { return x; })->AddVariable("f/w", model->GetVariable("w")),
+      ModelOfUnary([](const Tensor& x) { return x; })->AddVariable("f/w", model->GetVariable("w")),
       ContainsSubstring("clashes"));
 }
 

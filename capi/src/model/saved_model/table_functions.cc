@@ -7,9 +7,9 @@
 namespace capstan {
 namespace {
 
-using Parameters = std::vector<std::pair<std::string, TensorType>>;
+using MethodParameters = std::vector<std::pair<std::string, TensorType>>;
 
-ExportedFunction TracedMethod(const char* name, const Parameters& parameters,
+ExportedFunction TracedMethod(const char* name, const MethodParameters& parameters,
                               const std::function<Tensors(const Tensors&)>& body) {
   const auto trace = New<Trace>(EmptyFrame());
   const Frame frame = trace->FrameInside(EmptyFrame());
@@ -45,7 +45,7 @@ ExportedFunction TableFiller(const Tensor& table, const Table::Entries* entries)
 }
 
 ExportedFunction TableSaver(const Tensor& table) {
-  const Parameters stem = {{"checkpoint_key", {DType::kString, Shape()}}};
+  const MethodParameters stem = {{"checkpoint_key", {DType::kString, Shape()}}};
   return TracedMethod("save_table", stem, [&](const Tensors& arguments) {
     const Tensors entries = CallAll<"LookupTableExportV2">(
         {table},
@@ -73,8 +73,8 @@ void NestAsSaveSpecs(proto::SavedConcreteFunction& trace) {
 }
 
 ExportedFunction TableRestorer(const Tensor& table) {
-  const Parameters entries = {{"keys", {Table::Of(table).key_dtype()}},
-                              {"values", {Table::Of(table).value_dtype()}}};
+  const MethodParameters entries = {{"keys", {Table::Of(table).key_dtype()}},
+                                    {"values", {Table::Of(table).value_dtype()}}};
   return TracedMethod("restore_table", entries, [&](const Tensors& arguments) {
     Call<"LookupTableImportV2">({table, arguments[0], arguments[1]});
     return Tensors{Int(1)};

@@ -10,7 +10,7 @@
 namespace capstan {
 namespace {
 
-using Pass = cpu::PoolingPass;
+using cpu::PoolingPass;
 
 // How one call pools.
 struct Pooled {
@@ -71,16 +71,18 @@ Pooled PooledOf(const ShapeContext& c, const ImageLayout& layout, const Shape& i
   return {window, channels, layout.OutputShape(window, channels)};
 }
 
-bool Scatters(Pass pass) { return pass == Pass::kMaxScatter || pass == Pass::kAverageScatter; }
+bool Scatters(PoolingPass pass) {
+  return pass == PoolingPass::kMaxScatter || pass == PoolingPass::kAverageScatter;
+}
 
-void InferPoolingShape(ShapeContext& c, int spatial_rank, Pass pass) {
+void InferPoolingShape(ShapeContext& c, int spatial_rank, PoolingPass pass) {
   const ImageLayout layout(c.op(), spatial_rank);
-  const Shape input = pass == Pass::kAverageScatter ? ListedShape(c, 0, layout.rank())
-                                                    : c.WithRank(0, layout.rank());
+  const Shape input = pass == PoolingPass::kAverageScatter ? ListedShape(c, 0, layout.rank())
+                                                           : c.WithRank(0, layout.rank());
   const Shape pooled = PooledOf(c, layout, input).shape;
-  if (pass != Pass::kMax && pass != Pass::kAverage) ExpectShape(c, 1, pooled);
-  if (pass == Pass::kMaxScatter) ExpectShape(c, 2, pooled);
-  if (pass == Pass::kMaxGather) ExpectShape(c, 2, input);
+  if (pass != PoolingPass::kMax && pass != PoolingPass::kAverage) ExpectShape(c, 1, pooled);
+  if (pass == PoolingPass::kMaxScatter) ExpectShape(c, 2, pooled);
+  if (pass == PoolingPass::kMaxGather) ExpectShape(c, 2, input);
   for (int i = 0; i < c.num_outputs(); ++i) c.SetShape(i, Scatters(pass) ? input : pooled);
 }
 
@@ -117,14 +119,14 @@ Tensor PoolWithIndices(const Pooled& pooled, const Tensor& input, const Tensor& 
   return indices;
 }
 
-void RunPooling(KernelContext& c, int spatial_rank, Pass pass) {
+void RunPooling(KernelContext& c, int spatial_rank, PoolingPass pass) {
   const ImageLayout layout(c.op(), spatial_rank);
   const Pooled pooled = PooledOf(c, layout, Scatters(pass) ? c.output_shape(0) : c.shape(0));
   if (pooled.shape.NumElements() == 0) {
     c.AllocateZeros(0);
     return;
   }
-  const bool has_original = pass == Pass::kMaxScatter || pass == Pass::kMaxGather;
+  const bool has_original = pass == PoolingPass::kMaxScatter || pass == PoolingPass::kMaxGather;
   Tensor from = layout.ToChannelsLast(c.input(has_original ? 2 : Scatters(pass) ? 1 : 0));
   Tensor to = layout.AllocateChannelsLast(c, 0);
   if (!kFloating.Contains(from.dtype())) {
@@ -196,10 +198,10 @@ GradientRule TransposedBy(const char* sibling) {
 }
 
 // The inputs are the images, a gradient, and the positions that MaxPoolWithArgmax gave.
-void CheckArgmax(ShapeContext& c, Pass pass) {
+void CheckArgmax(ShapeContext& c, PoolingPass pass) {
   const Shape input = c.WithRank(0, 4);
   const Shape pooled = PooledOf(c, ImageLayout(c.op(), 2), input).shape;
-  ExpectShape(c, 1, pass == Pass::kMaxScatter ? pooled : input);
+  ExpectShape(c, 1, pass == PoolingPass::kMaxScatter ? pooled : input);
   ExpectShape(c, 2, pooled);
 }
 
@@ -242,11 +244,12 @@ GradientRule AverageScatterGradient(const char* pool) {
 }  // namespace
 
 CAPSTAN_OP_FAMILY(Pooling) {
-  const auto add = [&](const std::string& signature, int spatial_rank, Pass pass,
+  const auto add = [&](const std::string& signature, int spatial_rank, PoolingPass pass,
                        GradientRule gradient) {
-    const Saves saves = pass == Pass::kMax ? Saves::Input(0) | Saves::Output(0)
-                        : pass == Pass::kMaxScatter || pass == Pass::kMaxGather ? Saves::Input(0, 1)
-                                                                                : Saves::Shapes();
+    const Saves saves = pass == PoolingPass::kMax ? Saves::Input(0) | Saves::Output(0)
+                        : pass == PoolingPass::kMaxScatter || pass == PoolingPass::kMaxGather
+                            ? Saves::Input(0, 1)
+                            : Saves::Shapes();
     ops.Add(signature)
         .Shape([=](ShapeContext& c) { InferPoolingShape(c, spatial_rank, pass); })
         .Kernel(Widened([=](KernelContext& c) { RunPooling(c, spatial_rank, pass); }))
@@ -266,49 +269,49 @@ CAPSTAN_OP_FAMILY(Pooling) {
   const std::string any_format = "data_format: NHWC|NCHW|NCHW_VECT_C = 'NHWC']";
 
   add("MaxPool(input: T) -> (output: T) [T: real = float32, " + explicit_padding + any_format, 2,
-      Pass::kMax, MaxPoolGradient("MaxPoolGrad"));
+      PoolingPass::kMax, MaxPoolGradient("MaxPoolGrad"));
   add("MaxPoolGrad" + originals + ") -> (output: T) [" + explicit_padding + format +
           "T: floating = float32]",
-      2, Pass::kMaxScatter, TransposedBy("MaxPoolGradGrad"));
-  add("MaxPoolGradGrad" + originals + ") " + planar + "T: floating]", 2, Pass::kMaxGather,
+      2, PoolingPass::kMaxScatter, TransposedBy("MaxPoolGradGrad"));
+  add("MaxPoolGradGrad" + originals + ") " + planar + "T: floating]", 2, PoolingPass::kMaxGather,
       TransposedBy("MaxPoolGrad"));
 
   add("MaxPoolV2(input: T, " + by_inputs + "T: real = float32, " + padding + any_format, 2,
-      Pass::kMax, MaxPoolGradient("MaxPoolGradV2"));
+      PoolingPass::kMax, MaxPoolGradient("MaxPoolGradV2"));
   add("MaxPoolGradV2" + originals + ", " + by_inputs + padding + format + "T: floating = float32]",
-      2, Pass::kMaxScatter, TransposedBy("MaxPoolGradGradV2"));
+      2, PoolingPass::kMaxScatter, TransposedBy("MaxPoolGradGradV2"));
   add("MaxPoolGradGradV2" + originals + ", " + by_inputs + padding + format + "T: floating]", 2,
-      Pass::kMaxGather, TransposedBy("MaxPoolGradV2"));
+      PoolingPass::kMaxGather, TransposedBy("MaxPoolGradV2"));
 
-  add("MaxPool3D(input: T) " + volumetric + "T: real]", 3, Pass::kMax,
+  add("MaxPool3D(input: T) " + volumetric + "T: real]", 3, PoolingPass::kMax,
       MaxPoolGradient("MaxPool3DGrad"));
   add("MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T) " + volumetric +
           "T: floating = float32, TInput: floating = float32]",
-      3, Pass::kMaxScatter, TransposedBy("MaxPool3DGradGrad"));
-  add("MaxPool3DGradGrad" + originals + ") " + volumetric + "T: floating]", 3, Pass::kMaxGather,
-      TransposedBy("MaxPool3DGrad"));
+      3, PoolingPass::kMaxScatter, TransposedBy("MaxPool3DGradGrad"));
+  add("MaxPool3DGradGrad" + originals + ") " + volumetric + "T: floating]", 3,
+      PoolingPass::kMaxGather, TransposedBy("MaxPool3DGrad"));
 
-  add("AvgPool(value: T) " + planar + "T: floating]", 2, Pass::kAverage,
+  add("AvgPool(value: T) " + planar + "T: floating]", 2, PoolingPass::kAverage,
       AveragePoolGradient("AvgPoolGrad"));
   add("AvgPoolGrad(orig_input_shape: int32, grad: T) " + planar + "T: floating]", 2,
-      Pass::kAverageScatter, AverageScatterGradient("AvgPool"));
-  add("AvgPool3D(input: T) " + volumetric + "T: floating]", 3, Pass::kAverage,
+      PoolingPass::kAverageScatter, AverageScatterGradient("AvgPool"));
+  add("AvgPool3D(input: T) " + volumetric + "T: floating]", 3, PoolingPass::kAverage,
       AveragePoolGradient("AvgPool3DGrad"));
   add("AvgPool3DGrad(orig_input_shape: int32, grad: T) " + volumetric + "T: floating]", 3,
-      Pass::kAverageScatter, AverageScatterGradient("AvgPool3D"));
+      PoolingPass::kAverageScatter, AverageScatterGradient("AvgPool3D"));
 
   ops.Add("MaxPoolWithArgmax(input: T) -> (output: T, argmax: Targmax) [" + sizes +
           "Targmax: index = int64, " + padding + "include_batch_in_index: bool = false, T: real]")
-      .Shape([](ShapeContext& c) { InferPoolingShape(c, 2, Pass::kMax); })
+      .Shape([](ShapeContext& c) { InferPoolingShape(c, 2, PoolingPass::kMax); })
       .Kernel(Widened(ArgmaxKernel))
       .Gradient(Saves::Input(0) | Saves::Output(0), MaxPoolGradient("MaxPoolGrad"));
   const std::string by_argmax = "WithArgmax(input: T, grad: T, argmax: Targmax) -> (output: T) [" +
                                 sizes + padding +
                                 "include_batch_in_index: bool = false, Targmax: index, T: real]";
   AddComposite(ops, "MaxPoolGrad" + by_argmax, ScatterToArgmax,
-               [](ShapeContext& c) { CheckArgmax(c, Pass::kMaxScatter); });
+               [](ShapeContext& c) { CheckArgmax(c, PoolingPass::kMaxScatter); });
   AddComposite(ops, "MaxPoolGradGrad" + by_argmax, GatherFromArgmax,
-               [](ShapeContext& c) { CheckArgmax(c, Pass::kMaxGather); });
+               [](ShapeContext& c) { CheckArgmax(c, PoolingPass::kMaxGather); });
 }
 
 }  // namespace capstan

@@ -139,12 +139,13 @@ Value GlobalMaxPool(const NodeCall& n) {
   const Tensor row = Reshaped(ChannelsLast(x), {batch, 1, count, channels});
   const Lengths sizes = {1, 1, count, 1};
   const Dims strides(4, 1);
-  const std::optional<Dims> known = KnownLengths(sizes);
-  const Tensor y =
-      known
-          ? Call<"MaxPool">({row}, {{"ksize", *known}, {"strides", strides}, {"padding", "VALID"}})
-          : Call<"MaxPoolV2">({row, Listed(sizes, DType::kInt32), Ints(strides)},
-                              {{"padding", "VALID"}});
+  Tensor y;
+  if (const std::optional<Dims> known = KnownLengths(sizes)) {
+    y = Call<"MaxPool">({row}, {{"ksize", *known}, {"strides", strides}, {"padding", "VALID"}});
+  } else {
+    y = Call<"MaxPoolV2">({row, Listed(sizes, DType::kInt32), Ints(strides)},
+                          {{"padding", "VALID"}});
+  }
   return FromChannelsLast(Reshaped(y, Between(batch, ones, channels)));
 }
 
