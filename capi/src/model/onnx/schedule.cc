@@ -21,7 +21,12 @@ std::string FullNameOf(const Node& node) {
 }
 
 // Empty if the translator knows all that the node has.
-std::string ObjectionTo(const Node& node, const Translator& translator) {
+std::string ObjectionTo(const Node& node, const Translator& translator, int64_t opset) {
+  // The older forms of other ops show in their attributes.
+  if (opset < 7 &&
+      (node.op == "PRelu" || node.op == "Dropout" || node.op == "BatchNormalization")) {
+    return fmt::format("{} before opset 7", node.op);
+  }
   if (!translator.is_variadic && node.inputs.size() > translator.inputs.size()) {
     return fmt::format("{} with {} inputs", translator.name, node.inputs.size());
   }
@@ -178,7 +183,7 @@ class Scheduler {
       Check(!node.domain.empty() || opsets.contains(""), "no opset is named for {}", node);
       step.opset = opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
       step.translator = &translator->second;
-      lack = ObjectionTo(node, translator->second);
+      lack = ObjectionTo(node, translator->second, step.opset);
     }
     for (const auto& [graph, inner] : step.subgraphs) Include(*inner, schedule);
     if (!lack.empty() && schedule.lacks.size() < kMostLacksNamed) schedule.lacks.insert(lack);

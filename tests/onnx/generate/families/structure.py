@@ -27,6 +27,8 @@ def order():
     yield node("too_few_inputs", "Add", [floats(2)], 14, error="the input B is missing")
     yield node("too_many_outputs", "Add", [floats(2)] * 2, 14, outputs=2, error="no output 1")
     yield node("future_opset", "Add", [floats(2)] * 2, 99, error="opset 99")
+    yield node("slope_for_each_channel", "PRelu", [floats(1, 3, 3), floats(3)], 6,
+               error="PRelu before opset 7")
     yield graph("cycle", [make_node("Add", ["x", "y"], ["a"]), square], x, ["y"], 14, error="cycle")
     yield graph("undefined", [square], x, ["y"], 14, error="'a' is used, and nothing makes it")
     yield graph("made_twice", [double, double], x, ["a"], 14, error="'a' is made twice")
