@@ -53,6 +53,22 @@ TEST_CASE("a gradient through integer arithmetic on ONNX codes is an error") {
                     ContainsSubstring("no gradient passes through Neg on quantized integers"));
 }
 
+TEST_CASE("a gradient through ONNX codes that leave a subgraph is an error") {
+  onnx::Graph branch = {"branch", {{"QuantizeLinear", {"x", "scale"}, {"inner"}}}};
+  branch.outputs = {{"inner"}};
+  const auto taking = [&](const char* name) {
+    return onnx::Attribute{.name = name, .kind = AttributeKind::kGraph, .graphs = {branch}};
+  };
+  const Program model =
+      ProgramOfNodes({{"If", {"yes"}, {"q"}, {taking("then_branch"), taking("else_branch")}},
+                      {"DequantizeLinear", {"q", "scale"}, {"y"}}},
+                     {onnx::StoredTensor::Of("scale", Tensor::Of(0.5F)),
+                      onnx::StoredTensor::Of("yes", Tensor::Of(true))});
+  const Tensor x = FloatsOf({1.1F, INFINITY});
+  CHECK(Values(model({x})[0]) == Numbers{1, 127.5});
+  CHECK_THROWS_WITH(GradientsOf(model, {x}), ContainsSubstring("no gradient passes through If"));
+}
+
 TEST_CASE("a quantized ONNX model has nearly the gradient of the model that it was made from") {
   Tensor exact;  // Each model comes in floats first.
   ForEachOnnxCase([](const OnnxCase& c) { return c.name.starts_with("quantized_models/"); },

@@ -36,11 +36,13 @@ Values OnFloats(const Translator& translator, const NodeCall& n, ElementType typ
   return outputs;
 }
 
-// A zero that depends on the held inputs, and fails the gradient that reaches it.
-Tensor RefusingZero(const std::string& op, const Values& inputs) {
+// A zero that depends on the floating sources, and fails the gradient that reaches it.
+Tensor RefusingZero(const std::string& op, const Values& sources) {
   Tensor zero = Scalar(0, DType::kFloat32);
-  for (const Value& x : inputs) {
-    if (IsHeld(x)) zero = zero + Cast(SumAll(x.stored() * 0), DType::kFloat32);
+  for (const Value& x : sources) {
+    if (!IsTensorValue(x) || !kFloating.Contains(x.dtype())) continue;
+    const Tensor nothing = Call<"Slice">({Reshape(x.stored(), {-1}), Ints({0}), Ints({0})});
+    zero = zero + Cast(SumAll(nothing), DType::kFloat32);
   }
   const std::string why = fmt::format("no gradient passes through {} on quantized integers", op);
   return Call<"PreventGradient">({zero}, {{"message", why}});
@@ -49,16 +51,10 @@ Tensor RefusingZero(const std::string& op, const Values& inputs) {
 Values OnIntegers(const Translator& translator, const NodeCall& n) {
   Values inputs = n.values();
   for (Value& x : inputs) x = Released(x);
+  Values held = n.values();
+  std::erase_if(held, std::not_fn(IsHeld));
   Values outputs = translator(n.WithInputs(std::move(inputs)));
-  for (Value& y : outputs) {
-    if (!IsTensorValue(y)) continue;
-    // What is left, such as indices and bools, never has a gradient.
-    DType dtype = y.dtype() == DType::kInt32 ? DType::kFloat64 : y.dtype();
-    if (kCodeDTypes.Contains(dtype)) dtype = DType::kFloat32;
-    if (!kFloating.Contains(dtype)) continue;
-    const Tensor zero = Cast(RefusingZero(translator.name, n.values()), dtype);
-    y = y.WithStored(Cast(y.stored(), dtype) - zero).WithElementType(y.element_type());
-  }
+  for (Value& y : outputs) y = RefusingGradient(y, translator.name, held);
   return outputs;
 }
 
@@ -76,6 +72,17 @@ Value Released(const Value& value) {
   const Tensor whole =
       value.dtype() == DType::kFloat64 ? Cast(value.stored(), DType::kInt64) : value.stored();
   return value.WithStored(Cast(whole, WideDTypeOf(type))).WithElementType(type);
+}
+
+Value RefusingGradient(const Value& result, const std::string& op, const Values& sources) {
+  if (!IsTensorValue(result)) return result;
+  DType dtype = result.dtype() == DType::kInt32 ? DType::kFloat64 : result.dtype();
+  if (kCodeDTypes.Contains(dtype)) dtype = DType::kFloat32;
+  // What is left, such as indices and bools, never has a gradient.
+  if (!kFloating.Contains(dtype)) return result;
+  const Tensor zero = Cast(RefusingZero(op, sources), dtype);
+  return result.WithStored(Cast(result.stored(), dtype) - zero)
+      .WithElementType(result.element_type());
 }
 
 Values TranslateAroundHeld(const Translator& translator, const NodeCall& call) {

@@ -55,7 +55,11 @@ Tensors Scope::Run(const Schedule& schedule, TensorSpan arguments) {
 
 Values Scope::RunInside(const Schedule& subgraph, Values arguments) const {
   Values results = Scope(subgraph, this, caller_).Evaluate(std::move(arguments));
-  for (Value& result : results) result = Released(result);
+  for (Value& result : results) {
+    if (!IsHeld(result)) continue;
+    result = Released(result);
+    released_ = released_ | DTypeSet{result.dtype()};
+  }
   return results;
 }
 
@@ -132,7 +136,14 @@ void Scope::Take(const Step& step) {
   for (const std::string& name : step.node->inputs) {
     inputs.push_back(name.empty() ? Value() : Lookup(name));
   }
-  const Values outputs = Translate(step, std::move(inputs));
+  released_ = {};
+  Values outputs = Translate(step, std::move(inputs));
+  for (Value& output : outputs) {
+    if (!output || output.is_sequence() || !released_.Contains(output.dtype())) continue;
+    Values sources;
+    for (const std::string_view name : step.reads) sources.push_back(Lookup(name));
+    output = RefusingGradient(output, step.node->op, sources);
+  }
   for (const std::string_view name : step.last_reads) values_.erase(name);
   for (size_t i = 0; i < step.wanted.size(); ++i) {
     if (!step.wanted[i]) continue;

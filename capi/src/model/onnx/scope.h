@@ -39,6 +39,7 @@ class Scope {
   const Scope* outer_;
   Caller caller_;
   std::unordered_map<std::string_view, Value> values_;
+  mutable DTypeSet released_;  // Of the held integers that the present node's subgraphs gave.
 };
 
 }  // namespace capstan::onnx
