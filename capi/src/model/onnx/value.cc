@@ -1,7 +1,6 @@
 #include "model/onnx/value.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "formats/onnx/narrow_types.h"
 #include "nn/weights.h"
@@ -9,21 +8,9 @@
 namespace capstan::onnx {
 namespace {
 
-Dims CountTo(int rank) {
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-Dims Inverse(const Dims& permutation) {
-  Dims inverse(permutation.size());
-  for (size_t i = 0; i < permutation.size(); ++i) inverse[permutation[i]] = static_cast<int64_t>(i);
-  return inverse;
-}
-
 Dims ChannelsLastAxes(int rank) {
   Check(rank >= 2, "the input must have a batch and channels, and its rank is {}", rank);
-  Dims axes = CountTo(rank);
+  Dims axes = AxesUpTo(rank);
   std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
   return axes;
 }
@@ -32,9 +19,9 @@ Dims ChannelsLastAxes(int rank) {
 Value RaisedTo(const Value& x, int rank) {
   const int added = rank - x.rank();
   Tensor stored = x.stored();
-  Dims order = CountTo(added);
+  Dims order = AxesUpTo(added);
   for (int axis = 0; axis < x.rank(); ++axis) order.push_back(added + x.StoredAxis(axis));
-  for (int i = 0; i < added; ++i) stored = Call<"ExpandDims">({stored, Int(0)});
+  for (int i = 0; i < added; ++i) stored = WithAxis(stored, 0);
   return {stored, order};
 }
 
@@ -76,7 +63,7 @@ Tensor Value::tensor() const {
 Value Value::Transposed(const Dims& permutation) const {
   const auto count = static_cast<int>(permutation.size());
   Check((!shape().has_rank() || count == rank()) &&
-            std::ranges::is_permutation(permutation, CountTo(count)),
+            std::ranges::is_permutation(permutation, AxesUpTo(count)),
         "{} is not an order of the axes of {}", permutation, shape());
   Dims order = permutation;
   if (!order_.empty()) {
@@ -127,7 +114,7 @@ Tensor ChannelsLast(const Value& x) { return x.InOrder(ChannelsLastAxes(x.rank()
 
 Value FromChannelsLast(Tensor x) {
   const int rank = Value(x).rank();
-  return {std::move(x), Inverse(ChannelsLastAxes(rank))};
+  return {std::move(x), InverseOf(ChannelsLastAxes(rank))};
 }
 
 Aligned::Aligned(const Values& operands) {
@@ -142,7 +129,7 @@ Aligned::Aligned(const Values& operands) {
   for (const Value& x : operands) {
     tensors.push_back(order.empty() || x.rank() == 0
                           ? x.tensor()
-                          : RaisedTo(x, static_cast<int>(order.size())).InOrder(Inverse(order)));
+                          : RaisedTo(x, static_cast<int>(order.size())).InOrder(InverseOf(order)));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "formats/onnx/document.h"
+#include "model/onnx/axes.h"
 #include "runtime/call.h"
 #include "runtime/frame.h"
 

@@ -42,18 +42,6 @@ Operand Number(double value, DType dtype) { return Constant(Scalar(value, dtype)
 Operand Index(int64_t value) { return Constant(Tensor::Of(value)); }
 Operand Indices(const Dims& values) { return Constant(Tensor::OfInts(values, DType::kInt64)); }
 
-Dims AxesUpTo(int rank) {
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-Dims InverseOf(const Dims& permutation) {
-  Dims inverse(permutation.size());
-  for (size_t i = 0; i < permutation.size(); ++i) inverse[permutation[i]] = static_cast<int64_t>(i);
-  return inverse;
-}
-
 Dims Permuted(const Dims& values, const Dims& permutation) {
   Dims result = values;
   for (size_t i = 0; i < permutation.size(); ++i) result[i] = values[permutation[i]];

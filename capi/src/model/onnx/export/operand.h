@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/tensor.h"
+#include "model/onnx/axes.h"
 
 namespace capstan::onnx::exporter {
 
@@ -45,8 +45,6 @@ Operand Number(double value, DType dtype);
 Operand Index(int64_t value);
 Operand Indices(const Dims& values);
 
-Dims AxesUpTo(int rank);
-Dims InverseOf(const Dims& permutation);
 // An empty permutation changes nothing.
 Dims Permuted(const Dims& values, const Dims& permutation);
 

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <numeric>
-
 #include "model/onnx/translator.h"
 #include "model/onnx/translators/text/operands.h"
 #include "model/onnx/translators/text/products.h"
@@ -76,8 +74,7 @@ Tensor MultiplyTransposed(const NodeCall& n) {
   const auto factor = [&](size_t i, const char* moves_batch, const char* transposes) {
     const Value& x = n.value(i);
     if (x.rank() < 2) return x;
-    Dims axes(x.rank());
-    std::iota(axes.begin(), axes.end(), 0);
+    Dims axes = AxesUpTo(x.rank());
     if (n.flag(moves_batch)) std::rotate(axes.begin(), axes.begin() + 1, axes.end() - 1);
     if (n.flag(transposes)) std::swap(axes[axes.size() - 2], axes.back());
     return x.Transposed(axes);

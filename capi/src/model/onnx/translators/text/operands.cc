@@ -48,12 +48,6 @@ Tensor WithShape(const Tensor& x, const Shape& shape) {
   return shape.Covers(x.shape()) ? x : Call<"EnsureShape">({x}, {{"shape", shape}});
 }
 
-Tensor WithAxis(const Tensor& x, int64_t axis) { return Call<"ExpandDims">({x, Int(axis)}); }
-
-Tensor WithoutAxis(const Tensor& x, int64_t axis) {
-  return Call<"Squeeze">({x}, {{"squeeze_dims", Dims{axis}}});
-}
-
 Tensor ReshapeToLengths(const Tensor& x, const Tensors& lengths) {
   return Call<"Reshape">({x, Call<"Pack">(lengths)});
 }

@@ -22,9 +22,6 @@ bool KeepsLastAxes(const Value& x, int count);
 
 // `x`, known to have that shape. What a trace cannot tell is checked when it runs.
 Tensor WithShape(const Tensor& x, const Shape& shape);
-// These add and remove an axis of length 1.
-Tensor WithAxis(const Tensor& x, int64_t axis);
-Tensor WithoutAxis(const Tensor& x, int64_t axis);
 // `lengths` are int32 scalars.
 Tensor ReshapeToLengths(const Tensor& x, const Tensors& lengths);
 // One of the lengths may be -1, for the rest.

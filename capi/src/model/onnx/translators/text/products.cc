@@ -1,7 +1,5 @@
 #include "model/onnx/translators/text/products.h"
 
-#include <numeric>
-
 #include "model/onnx/translator.h"
 #include "model/onnx/translators/text/operands.h"
 #include "nn/layers/parts.h"
@@ -10,8 +8,7 @@ namespace capstan::onnx {
 namespace {
 
 Value WithMatricesTransposed(const Value& x) {
-  Dims axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
+  Dims axes = AxesUpTo(x.rank());
   std::swap(axes[axes.size() - 2], axes.back());
   return x.Transposed(axes);
 }

@@ -50,8 +50,6 @@ Tensor AlongAxis(const Tensor& vector, int axis, int rank) {
   return Reshaped(vector, lengths);
 }
 
-Tensor WithAxis(const Tensor& x, int axis) { return Call<"ExpandDims">({x, Int(axis)}); }
-
 Tensor Take(const Tensor& x, const Tensor& indices, int axis, int batch_dims) {
   return Call<"GatherV2">({x, indices, Int(axis)}, {{"batch_dims", batch_dims}});
 }

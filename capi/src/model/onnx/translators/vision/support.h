@@ -26,7 +26,6 @@ Tensor InWorkingType(const Tensor& x);
 
 // [1, ..., length, ..., 1], to broadcast along one axis of `rank`.
 Tensor AlongAxis(const Tensor& vector, int axis, int rank);
-Tensor WithAxis(const Tensor& x, int axis);
 Tensor Take(const Tensor& x, const Tensor& indices, int axis = 0, int batch_dims = 0);
 Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most);
 // Whether 0 <= x < end.
