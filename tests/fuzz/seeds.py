@@ -162,7 +162,7 @@ def main() -> None:
     models = TESTS / "models"
     saved = sorted([*models.glob("saved/**/saved_model.pb"), *TESTS.glob("saving/*_sparse/*.pb")])
     indexes = sorted(models.glob("**/*.index"))
-    seeds = {
+    seeds: dict[str, list[bytes]] = {
         "ops": list(programs()),
         "onnx": list(onnx_cases()),
         "safetensors": [],

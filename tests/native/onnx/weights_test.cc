@@ -195,7 +195,8 @@ TEST_CASE("the search for ONNX weights survives cycles, recursion and long chain
   for (int i = 0; i < kLength; ++i) {
     nodes.push_back({"Concat", {std::to_string(i), std::to_string(i)}, {std::to_string(i + 1)}});
   }
-  CHECK(Sketch(std::move(nodes)).With({"0"}, {2, 2}).Variables() == "0");
+  Sketch chain(std::move(nodes));
+  CHECK(chain.With({"0"}, {2, 2}).Variables() == "0");
 }
 
 TEST_CASE("16-bit weights follow float32 ones, through steps too small for them") {
