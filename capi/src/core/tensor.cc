@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/allocator.h"
+#include "core/derived.h"
 #include "core/dispatch.h"
 #include "core/teardown.h"
 #include "core/tstring.h"
@@ -13,6 +14,7 @@ namespace capstan {
 namespace {
 
 using Kind = TensorHeader::Kind;
+using Use = TensorHeader::Use;
 
 static_assert(sizeof(TensorHeader) == 2 * kAlignment);
 
@@ -34,7 +36,8 @@ TensorHeader* NewHeader(Kind kind, DType dtype, const Shape& shape, int64_t size
   const size_t bytes = sizeof(TensorHeader) + (kind == Kind::kOwner ? size * SizeOf(dtype) : 0);
   void* block = AllocateTensorBlock(bytes);
   try {
-    return new (block) TensorHeader{1, dtype, kind, id, nullptr, size, nullptr, nullptr, shape};
+    return new (block)
+        TensorHeader{1, dtype, kind, Use::kPlain, id, nullptr, size, nullptr, nullptr, shape};
   } catch (...) {
     FreeTensorBlock(block, bytes);
     throw;
@@ -109,7 +112,11 @@ void Tensor::Release(TensorHeader* header) noexcept {
     return;
   }
   size_t bytes = sizeof(TensorHeader);
+  void* const link = header->link.load(std::memory_order_relaxed);
   if (header->kind == Kind::kOwner) {
+    if (link != nullptr) [[unlikely]] {
+      delete static_cast<Derived*>(link);
+    }
     bytes += header->size * SizeOf(header->dtype);
     if (header->dtype == DType::kString) {
       std::destroy_n(static_cast<TString*>(header->data), header->size);
@@ -117,8 +124,8 @@ void Tensor::Release(TensorHeader* header) noexcept {
       auto* const targets = static_cast<Ref<HandleTarget>*>(header->data);
       for (int64_t i = 0; i < header->size; ++i) ReleaseLink(std::move(targets[i]));
     }
-  } else if (header->base != nullptr) {
-    Release(header->base);
+  } else if (link != nullptr) {
+    Release(static_cast<TensorHeader*>(link));
   }
   header->~TensorHeader();
   FreeTensorBlock(header, bytes);
@@ -181,8 +188,8 @@ Tensor Tensor::View(DType dtype, const Shape& shape, size_t byte_offset) const {
   const bool same_resource = dtype == DType::kResource && size == this->size();
   TensorHeader* view = NewHeader(Kind::kView, dtype, shape, size, same_resource ? id() : NewId());
   view->data = data<char>() + byte_offset;
-  view->base = header_->base != nullptr ? header_->base : header_;
-  view->base->count.fetch_add(1, std::memory_order_relaxed);
+  view->link.store(owner(), std::memory_order_relaxed);
+  owner()->count.fetch_add(1, std::memory_order_relaxed);
   return Adopt(view);
 }
 
@@ -206,10 +213,51 @@ Tensor Tensor::WithNote(Ref<const Object> note) && {
   return noted;
 }
 
+TensorHeader* Tensor::owner() const {
+  if (header_->kind != Kind::kView) return header_;
+  return static_cast<TensorHeader*>(header_->link.load(std::memory_order_relaxed));
+}
+
+bool Tensor::IsSoleHolder() const {
+  return IsSoleReference() && owner()->kind == Kind::kOwner &&
+         owner()->count.load(std::memory_order_acquire) == 1;
+}
+
 bool Tensor::IsUnique() const {
-  if (!IsSoleReference()) return false;
-  const TensorHeader* owner = header_->base != nullptr ? header_->base : header_;
-  return owner->kind == Kind::kOwner && owner->count.load(std::memory_order_acquire) == 1;
+  return IsSoleHolder() && owner()->use.load(std::memory_order_relaxed) != Use::kWeight;
+}
+
+void Tensor::MarkAsWeight() const {
+  TensorHeader* const header = owner();
+  Use use = header->use.load(std::memory_order_relaxed);
+  if (use == Use::kWeight || header->kind != Kind::kOwner || !kPlain.Contains(dtype())) return;
+  if (use == Use::kExposed) {
+    // The host's pointer ends with its last tensor.
+    if (!IsSoleHolder()) return;
+    ForgetDerived();
+  }
+  header->use.compare_exchange_strong(use, Use::kWeight);
+}
+
+Derived* Tensor::derived() const {
+  TensorHeader* const header = owner();
+  if (header->use.load(std::memory_order_relaxed) != Use::kWeight) return nullptr;
+  void* known = header->link.load(std::memory_order_acquire);
+  if (known == nullptr) {
+    auto made = std::make_unique<Derived>();
+    if (header->link.compare_exchange_strong(known, made.get())) return made.release();
+  }
+  return static_cast<Derived*>(known);
+}
+
+void Tensor::ForgetDerived() const {
+  if (owner()->link.load(std::memory_order_relaxed) == nullptr) return;
+  delete static_cast<Derived*>(owner()->link.exchange(nullptr));
+}
+
+void* Tensor::Expose() const {
+  owner()->use.store(Use::kExposed, std::memory_order_relaxed);
+  return raw();
 }
 
 void CopyElements(DType dtype, const void* from, void* to, int64_t count) {

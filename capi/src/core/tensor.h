@@ -15,6 +15,7 @@
 
 namespace capstan {
 
+class Derived;
 struct Symbol;
 
 // What an element of a resource or variant tensor refers to.
@@ -29,20 +30,28 @@ class HandleTarget : public Object {
 struct alignas(64) TensorHeader {
   enum class Kind : uint8_t {
     kOwner,     // The data follows.
-    kView,      // The data belongs to `base`.
+    kView,      // The data belongs to its base.
     kExternal,  // The data belongs to `keeper`.
     kShapeOnly,
     kSymbolic,  // `keeper` is a Symbol.
   };
 
+  // Of a kOwner's data.
+  enum class Use : uint8_t {
+    kPlain,
+    kWeight,   // What is derived from it may be kept.
+    kExposed,  // The host may write it at any time.
+  };
+
   std::atomic<int32_t> count = 1;
   DType dtype = DType::kInvalid;
   Kind kind = Kind::kOwner;
+  std::atomic<Use> use = Use::kPlain;
   uint64_t id = 0;
   void* data = nullptr;
   int64_t size = 0;
-  TensorHeader* base = nullptr;
-  Ref<const Object> keeper;  // For kOwner and kView, the note if there is one.
+  std::atomic<void*> link = nullptr;  // A kView's base, or a kOwner's Derived if it has one.
+  Ref<const Object> keeper;           // For kOwner and kView, the note if there is one.
   Shape shape;
   std::atomic<uint64_t> watchers = 0;
 };
@@ -151,7 +160,20 @@ class Tensor {
 
   // Whether this is the only reference to the header, and to the data too.
   bool IsSoleReference() const { return header_->count.load(std::memory_order_acquire) == 1; }
+  // Never true of a weight.
   bool IsUnique() const;
+
+  // A weight is memory that is read many times between writes: a variable's value, or a constant of
+  // a plan. Memory that the host owns or has a pointer to does not become one.
+  void MarkAsWeight() const;
+  // Null unless this is part of a weight. It lasts while this tensor does.
+  Derived* derived() const;
+  // As IsUnique, but for a weight too.
+  bool IsSoleHolder() const;
+  // For the sole holder, before it writes: drops what was derived.
+  void ForgetDerived() const;
+  // The data, for a host that may write it.
+  void* Expose() const;
 
   // For the C boundary: Detach gives this reference away, and Adopt takes one over.
   TensorHeader* Detach() { return std::exchange(header_, nullptr); }
@@ -164,6 +186,7 @@ class Tensor {
  private:
   static void Release(TensorHeader* header) noexcept;
   HandleTarget* target() const;
+  TensorHeader* owner() const;
 
   TensorHeader* header_ = nullptr;
 };

@@ -64,6 +64,7 @@ void Variable::RequireValue() const {
 Tensor Variable::Read() const {
   const std::lock_guard lock(mutex_);
   RequireValue();
+  value_.MarkAsWeight();
   return value_.Alias();
 }
 
@@ -108,7 +109,8 @@ VariableUpdate::~VariableUpdate() {
 
 const Tensor& VariableUpdate::Writable(int i) {
   Tensor& value = variables_[i]->value_;
-  if (!value.IsUnique()) replaced_.push_back(std::exchange(value, value.Clone()));
+  if (!value.IsSoleHolder()) replaced_.push_back(std::exchange(value, value.Clone()));
+  value.ForgetDerived();
   return value;
 }
 

@@ -141,13 +141,13 @@ size_t TF_TensorByteSize(const TF_Tensor* tensor) {
 }
 
 void* TF_TensorData(const TF_Tensor* tensor) {
-  return tensor != nullptr ? tensor->tensor.raw() : nullptr;
+  return tensor != nullptr ? tensor->tensor.Expose() : nullptr;
 }
 
 size_t TF_TensorDefaultAlignment() { return kAlignment; }
 
 bool TF_TensorIsAligned(const TF_Tensor* tensor) {
-  return IsAligned(TF_TensorData(tensor), kAlignment);
+  return IsAligned(tensor != nullptr ? tensor->tensor.raw() : nullptr, kAlignment);
 }
 
 void TF_SetShape(TF_Tensor* tensor, const int64_t* dims, int num_dims) {

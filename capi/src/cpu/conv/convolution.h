@@ -6,6 +6,10 @@
 #include "cpu/conv/window.h"
 #include "cpu/gemm/epilogue.h"
 
+namespace capstan {
+class Derived;
+}  // namespace capstan
+
 namespace capstan::cpu {
 
 // Which of a convolution's three arrays is computed from the other two.
@@ -23,7 +27,8 @@ struct Convolution {
   void* input;
   void* filter;
   void* output;
-  Epilogue epilogue = {};  // Only for kOutput.
+  Epilogue epilogue = {};      // Only for kOutput.
+  Derived* derived = nullptr;  // If the filter is read, and is a weight.
 
   int64_t InputChannels() const { return groups * group_inputs; }
   int64_t OutputChannels() const { return groups * group_outputs; }

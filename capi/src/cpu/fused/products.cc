@@ -7,7 +7,7 @@ namespace capstan::cpu {
 namespace {
 
 MatrixView ViewOf(const Tensor& matrix, bool transposed) {
-  const MatrixView plain = {matrix.raw(), matrix.dim(1)};
+  const MatrixView plain = {matrix.raw(), matrix.dim(1), 1, false, matrix.derived()};
   return transposed ? plain.Transposed() : plain;
 }
 
@@ -42,7 +42,8 @@ void ConvolveWithEpilogue(const Tensor& input, const Tensor& filter, const Windo
                           const Epilogue& epilogue, const Tensor& output) {
   const int64_t groups = input.dim(3) / filter.dim(2);
   Convolve({output.dtype(), ConvolutionPass::kOutput, window, groups, filter.dim(2),
-            output.dim(3) / groups, input.raw(), filter.raw(), output.raw(), epilogue});
+            output.dim(3) / groups, input.raw(), filter.raw(), output.raw(), epilogue,
+            filter.derived()});
 }
 
 }  // namespace capstan::cpu

@@ -5,6 +5,10 @@
 #include "core/dtype.h"
 #include "cpu/gemm/epilogue.h"
 
+namespace capstan {
+class Derived;
+}  // namespace capstan
+
 namespace capstan::cpu {
 
 // A read-only matrix. Strides are in elements, and one of them is 1.
@@ -13,8 +17,9 @@ struct MatrixView {
   int64_t row_stride;
   int64_t column_stride = 1;
   bool conjugate = false;
+  Derived* derived = nullptr;  // If it is part of a weight.
 
-  MatrixView Transposed() const { return {data, column_stride, row_stride, conjugate}; }
+  MatrixView Transposed() const { return {data, column_stride, row_stride, conjugate, derived}; }
 };
 
 // c[rows, columns] = a[rows, depth] * b[depth, columns], or += if `accumulate`.

@@ -13,7 +13,7 @@ namespace {
 bool CanOverwrite(const Tensor& handle, const TensorType& saved) {
   if (saved.dtype == DType::kString || !Variable::Of(handle).IsInitialized()) return false;
   const VariableUpdate update({&handle, 1});
-  return update.Peek(0).IsUnique() && update.Peek(0).shape() == saved.shape;
+  return update.Peek(0).IsSoleHolder() && update.Peek(0).shape() == saved.shape;
 }
 
 // The old values of variables that are about to be overwritten.
