@@ -24,8 +24,11 @@ class BiasedProduct final : public Program::Compound {
     epilogue_.dtype = chain.values[0].dtype;
     if (chain.instructions.size() < 3) return;
     const std::string& activation = chain.instructions[2].op->name();
-    epilogue_.relu = activation == "Relu";
-    if (!epilogue_.relu) epilogue_.activation = &(*cpu::FindLoops(activation))[epilogue_.dtype];
+    if (activation == "Relu") {
+      epilogue_.low = 0;
+    } else {
+      epilogue_.activation = &(*cpu::FindLoops(activation))[epilogue_.dtype];
+    }
   }
 
   Tensors Run(const Frame& frame, Context& context, Tensors inputs) const override {

@@ -13,21 +13,36 @@ namespace capstan::cpu::HWY_NAMESPACE {
 namespace {
 
 template <typename T>
-void AddBiasAs(const T* bias, bool relu, T* row, int64_t rows, int64_t columns, int64_t stride) {
-  const auto zero = hn::Zero(hn::ScalableTag<T>());
+void FinishAs(const Epilogue& e, T* row, int64_t rows, int64_t columns, int64_t stride) {
+  const hn::ScalableTag<T> d;
+  const auto* const scale = static_cast<const T*>(e.scale);
+  const auto* const bias = static_cast<const T*>(e.bias);
+  const intptr_t residual_offset = e.residual_offset;
+  const auto low = hn::Set(d, static_cast<T>(e.low));
+  const auto high = hn::Set(d, static_cast<T>(e.high));
   for (; rows > 0; --rows, row += stride) {
+    const T* const residual = row + residual_offset / intptr_t{sizeof(T)};
     ForEachPart<T>(columns, [=](auto part) HWY_ATTR {
-      const auto sum = hn::Add(part.Load(row), part.Load(bias));
-      part.Store(relu ? hn::IfThenElse(hn::Lt(sum, zero), zero, sum) : sum, row);
+      auto x = part.Load(row);
+      if (scale != nullptr) {
+        x = bias != nullptr ? hn::MulAdd(x, part.Load(scale), part.Load(bias))
+                            : hn::Mul(x, part.Load(scale));
+      } else if (bias != nullptr) {
+        x = hn::Add(x, part.Load(bias));
+      }
+      if (residual_offset != 0) x = hn::Add(x, part.Load(residual));
+      x = hn::IfThenElse(hn::Lt(x, low), low, x);
+      part.Store(hn::IfThenElse(hn::Gt(x, high), high, x), row);
     });
   }
 }
 
-void AddBias(const Epilogue& e, void* piece, int64_t rows, int64_t columns, int64_t stride) {
-  const auto as = [&]<typename T>(T* first) HWY_ATTR {
-    AddBiasAs(static_cast<const T*>(e.bias), e.relu, first, rows, columns, stride);
-  };
-  e.dtype == DType::kFloat32 ? as(static_cast<float*>(piece)) : as(static_cast<double*>(piece));
+void Finish(const Epilogue& e, void* piece, int64_t rows, int64_t columns, int64_t stride) {
+  if (e.dtype == DType::kFloat32) {
+    FinishAs(e, static_cast<float*>(piece), rows, columns, stride);
+  } else {
+    FinishAs(e, static_cast<double*>(piece), rows, columns, stride);
+  }
 }
 
 }  // namespace
@@ -37,10 +52,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace capstan::cpu {
 
-HWY_EXPORT(AddBias);
+HWY_EXPORT(Finish);
 
 void Epilogue::Run(void* piece, int64_t rows, int64_t columns, int64_t stride) const {
-  HWY_DYNAMIC_DISPATCH(AddBias)(*this, piece, rows, columns, stride);
+  HWY_DYNAMIC_DISPATCH(Finish)(*this, piece, rows, columns, stride);
   if (activation == nullptr) return;
   const bool is_one_run = columns == stride;
   for (int64_t i = 0; i < (is_one_run ? 1 : rows); ++i) {
