@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/program.h"
+#include "graph/function.h"
 
 // Rewrites of a program that no tape or trace will see. They come after differentiation, run the
 // same loops as the plain ops, and never reach a saved file.
@@ -13,7 +13,8 @@ Program CompileWithoutBands(Program program);
 
 // The passes, in their order.
 // Inlines calls, drops identities, folds constants, and merges common subexpressions and reads.
-void Simplify(Program& program);
+// `program_of` gives the program of a function that is inlined, if not as it stands.
+void Simplify(Program& program, Program (*program_of)(const Function&) = nullptr);
 void Prune(Program& program);
 // Groups the products, loops, cuts and joins that work on the same rows.
 void BandRows(Program& program);

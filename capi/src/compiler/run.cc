@@ -11,9 +11,9 @@ namespace {
 Compilation FromEnvironment() {
   const std::string choice = EnvironmentVariable("CAPSTAN_OPTIMIZE").value_or("");
   if (choice == "never") return Compilation::kNever;
-  if (choice == "always") return Compilation::kAlways;
-  Check(choice.empty(), "CAPSTAN_OPTIMIZE must be 'never' or 'always', got '{}'", choice);
-  return Compilation::kWhenReused;
+  Check(choice.empty() || choice == "always",
+        "CAPSTAN_OPTIMIZE must be 'never' or 'always', got '{}'", choice);
+  return Compilation::kAlways;
 }
 
 std::atomic<Compilation>& Setting() {
@@ -41,7 +41,8 @@ Tensors RunFunction(const Function& function, const Frame& frame, Context& conte
     return function.Run(frame, context, std::move(arguments));
   }
   function.CheckArguments(arguments);
-  return function.RewrittenPlan(Compile).Run(frame, context, std::move(arguments));
+  return function.RewrittenPlan(Function::Audience::kNone, Compile)
+      .Run(frame, context, std::move(arguments));
 }
 
 }  // namespace capstan

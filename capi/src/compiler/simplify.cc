@@ -43,7 +43,8 @@ uint64_t HashOf(const Program::Instruction& instruction) {
 
 class Simplifier {
  public:
-  explicit Simplifier(Program& program) : program_(program) {}
+  Simplifier(Program& program, Program (*program_of)(const Function&))
+      : program_(program), program_of_(program_of) {}
 
   void Run() {
     Program source = std::exchange(program_, {});
@@ -93,8 +94,8 @@ class Simplifier {
       if (callee != nullptr &&
           inlined_instructions_ + callee->instructions().size() < kMostInlinedInstructions) {
         inlined_instructions_ += callee->instructions().size() + 1;
-        return Append(callee->ToProgram(), instruction.inputs, instruction.name + "/",
-                      SiteOf(*instruction.op));
+        return Append(program_of_ != nullptr ? program_of_(*callee) : callee->ToProgram(),
+                      instruction.inputs, instruction.name + "/", SiteOf(*instruction.op));
       }
     }
     if (instruction.MayWrite()) {
@@ -156,6 +157,7 @@ class Simplifier {
   int AddConstant(const Tensor& constant) {
     const auto add = [&] {
       const int value = program_.AddValue(constant);
+      constant.MarkAsWeight();
       program_.values[value].constant = constant;
       return value;
     };
@@ -168,6 +170,7 @@ class Simplifier {
   }
 
   Program& program_;
+  Program (*program_of_)(const Function&);
   size_t inlined_instructions_ = 0;
   std::unordered_multimap<uint64_t, size_t> pure_instructions_;
   std::unordered_map<std::string, int> constants_;
@@ -177,6 +180,8 @@ class Simplifier {
 
 }  // namespace
 
-void Simplify(Program& program) { Simplifier(program).Run(); }
+void Simplify(Program& program, Program (*program_of)(const Function&)) {
+  Simplifier(program, program_of).Run();
+}
 
 }  // namespace capstan

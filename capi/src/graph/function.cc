@@ -163,7 +163,7 @@ Function::Function(const Graph& graph, FunctionSpec spec)
 Function::~Function() {
   // These hold the same ops, and must not be the last to.
   plan_.reset();
-  rewritten_plan_.reset();
+  rewritten_plans_ = {};
   for (Instruction& instruction : instructions_) ReleaseLink(std::move(instruction.op));
 }
 
@@ -210,10 +210,11 @@ Program Function::ToProgram() const {
   return program;
 }
 
-const Plan& Function::RewrittenPlan(Program (*rewrite)(Program)) const {
-  std::call_once(rewritten_plan_made_,
-                 [&] { rewritten_plan_ = std::make_unique<Plan>(rewrite(ToProgram())); });
-  return *rewritten_plan_;
+const Plan& Function::RewrittenPlan(Audience audience, Program (*rewrite)(Program)) const {
+  const auto which = static_cast<size_t>(audience);
+  std::call_once(rewritten_plans_made_[which],
+                 [&] { rewritten_plans_[which] = std::make_unique<Plan>(rewrite(ToProgram())); });
+  return *rewritten_plans_[which];
 }
 
 bool Function::ClaimFirstRun() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -79,8 +80,10 @@ class Function final : public FunctionBody {
   Tensors Run(const Frame& frame, Context& context, Tensors arguments) const;
 
   Program ToProgram() const;
-  // The plan of the program that `rewrite` gives for this one. Only the first call makes it.
-  const Plan& RewrittenPlan(Program (*rewrite)(Program)) const;
+  // Whether a plan runs by itself, or passes its ops to tapes or a trace.
+  enum class Audience : uint8_t { kNone, kRecorders };
+  // The plan of the program that `rewrite` gives for this one, made once for each audience.
+  const Plan& RewrittenPlan(Audience audience, Program (*rewrite)(Program)) const;
   // True for the first caller, and perhaps for one who races with it.
   bool ClaimFirstRun() const;
 
@@ -103,8 +106,8 @@ class Function final : public FunctionBody {
   mutable std::atomic<bool> has_run_ = false;
   mutable std::once_flag plan_made_;
   mutable std::unique_ptr<const Plan> plan_;
-  mutable std::once_flag rewritten_plan_made_;
-  mutable std::unique_ptr<const Plan> rewritten_plan_;
+  mutable std::array<std::once_flag, 2> rewritten_plans_made_;
+  mutable std::array<std::unique_ptr<const Plan>, 2> rewritten_plans_;
   mutable std::once_flag dependencies_made_;
   mutable std::unique_ptr<const Dependencies> dependencies_;
 };

@@ -57,6 +57,8 @@ class Trace final : public Tracer {
 
   Tensors AddOp(const Op& op, TensorSpan inputs) override;
   void Adopt(const Tensor& literal) override;
+  // A user's graph shows its nodes, and custom gradients go by the types of stock ops.
+  bool TakesFusedOps() const override { return is_function_ && !body_gradients_; }
 
  private:
   Endpoint SubstituteLocked(const Tensor& tensor);

@@ -20,6 +20,8 @@ void TraceForShapes(ShapeContext& c, const CompositeBody& body) {
   for (int i = 0; i < c.num_outputs(); ++i) c.SetLike(i, outputs[i]);
 }
 
+}  // namespace
+
 void RunBody(KernelContext& c, const CompositeBody& body) {
   const Frame unrecorded = c.frame().Eager();
   const FrameScope scope(unrecorded);
@@ -27,38 +29,45 @@ void RunBody(KernelContext& c, const CompositeBody& body) {
   for (int i = 0; i < c.num_outputs(); ++i) c.SetOutput(i, std::move(outputs[i]));
 }
 
-Gradients DifferentiateBody(const Backward& b, const CompositeBody& body) {
+Gradients PullBack(const Op& op, const CompositeBody& body, TensorSpan inputs,
+                   const std::function<bool(int)>& needs, TensorSpan grads) {
   const auto tape = New<Tape>(false, false);
-  Tensors inputs;
+  Tensors own_inputs;
   Tensors sources;
-  for (int i = 0; i < b.num_inputs(); ++i) {
+  for (int i = 0; i < std::ssize(inputs); ++i) {
     // One tensor may be two of the inputs.
-    inputs.push_back(b.needs(i) ? Call<"Identity">({b.input(i)}) : b.input(i));
-    if (b.needs(i)) tape->Watch(sources.emplace_back(inputs.back()));
+    own_inputs.push_back(needs(i) ? Call<"Identity">({inputs[i]}) : inputs[i]);
+    if (needs(i)) tape->Watch(sources.emplace_back(own_inputs.back()));
   }
   Tensors outputs;
   {
     const Frame recorded = tape->Start(CurrentFrame());
     const FrameScope scope(recorded);
-    outputs = body(b.op(), inputs);
+    outputs = body(op, own_inputs);
   }
   tape->Stop();
   Tensors targets;
   Tensors seeds;
-  for (int i = 0; i < b.num_outputs(); ++i) {
-    if (!b.has_grad(i)) continue;
+  for (size_t i = 0; i < grads.size(); ++i) {
+    if (!grads[i]) continue;
     targets.push_back(outputs[i]);
-    seeds.push_back(b.grad(i));
+    seeds.push_back(grads[i]);
   }
   const std::vector<Gradient> found = tape->Differentiate({targets, sources, seeds});
   Gradients gradients;
-  for (int i = 0, next = 0; i < b.num_inputs(); ++i) {
-    gradients.push_back(b.needs(i) ? found[next++] : Gradient());
+  for (int i = 0, next = 0; i < std::ssize(inputs); ++i) {
+    gradients.push_back(needs(i) ? found[next++] : Gradient());
   }
   return gradients;
 }
 
-}  // namespace
+Gradients DifferentiateBody(const Backward& b, const CompositeBody& body) {
+  Tensors inputs;
+  Tensors grads;
+  for (int i = 0; i < b.num_inputs(); ++i) inputs.push_back(b.input(i));
+  for (int i = 0; i < b.num_outputs(); ++i) grads.push_back(b.has_grad(i) ? b.grad(i) : Tensor());
+  return PullBack(b.op(), body, inputs, [&](int i) { return b.needs(i); }, grads);
+}
 
 OpBuilder AddComposite(OpTable& ops, std::string_view signature, const CompositeBody& body,
                        ShapeRule check) {

@@ -34,6 +34,10 @@ Tensors Execute(const Frame& frame, Context& context, const Op& op, TensorSpan i
                 uint32_t donated) {
   Tensors outputs;
   if (frame.trace) {
+    if (op.def().body && !frame.trace->TakesFusedOps()) {
+      const FrameScope scope(frame);
+      return op.def().body(op, inputs);
+    }
     outputs = frame.trace->AddOp(op, inputs);
   } else {
     if (frame.cancellation && MayStopBefore(inputs)) [[unlikely]] {

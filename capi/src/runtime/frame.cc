@@ -16,14 +16,16 @@ Frame Frame::WithTape(Ref<Recorder> tape) const {
 }
 
 Frame Frame::WithoutTape(const Recorder* tape) const {
-  Frame frame{{}, trace, resources, summary_writer, cancellation, may_stray};
+  Frame frame{{}, trace, resources, summary_writer, cancellation, bfloat16_products, may_stray};
   for (const Ref<Recorder>& kept : tapes) {
     if (kept.get() != tape && !kept->closed()) frame.tapes.push_back(kept);
   }
   return frame;
 }
 
-Frame Frame::Eager() const { return {{}, nullptr, resources, summary_writer, cancellation}; }
+Frame Frame::Eager() const {
+  return {{}, nullptr, resources, summary_writer, cancellation, bfloat16_products};
+}
 
 bool Frame::Records(TensorSpan inputs) const {
   return std::ranges::any_of(tapes, [&](const Ref<Recorder>& tape) { return tape->Wants(inputs); });

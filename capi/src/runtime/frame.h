@@ -41,6 +41,8 @@ class Tracer : public Object {
   virtual Tensors AddOp(const Op& op, TensorSpan inputs) = 0;
   // Marks a concrete tensor as made inside this trace: a constant of it, not a capture.
   virtual void Adopt(const Tensor& literal) = 0;
+  // If not, it gets their bodies.
+  virtual bool TakesFusedOps() const = 0;
 };
 
 // The ambient state of a call. It is a value: a change makes a new one.
@@ -50,6 +52,8 @@ struct Frame {
   Ref<ResourceScope> resources;
   Ref<Object> summary_writer;
   Ref<const Cancellation> cancellation = nullptr;
+  // Whether float32 products that run now may round their factors to bfloat16.
+  bool bfloat16_products = false;
   // Whether a tape or trace that is open elsewhere may have been meant to see these ops. It holds
   // for the host's calls unless they pause recording, and never for the library's own.
   bool may_stray = false;

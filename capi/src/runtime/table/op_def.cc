@@ -43,15 +43,16 @@ struct Registry {
     }
     for (OpDef* def : table.defs()) {
       Complete(*def);
-      if (!by_name.emplace(def->name, def).second) {
+      if (!(def->body ? fused : by_name).emplace(def->name, def).second) {
         Fail(Code::kInternal, "op {} is defined twice", def->name);
       }
-      sorted.push_back(def);
+      if (!def->body) sorted.push_back(def);
     }
     std::ranges::sort(sorted, {}, &OpDef::name);
   }
 
   std::unordered_map<std::string_view, const OpDef*> by_name;
+  std::unordered_map<std::string_view, const OpDef*> fused;
   std::vector<const OpDef*> sorted;
 };
 
@@ -115,6 +116,11 @@ OpBuilder& OpBuilder::Internal() {
   return *this;
 }
 
+OpBuilder& OpBuilder::Body(CompositeBody body) {
+  def_.body = std::move(body);
+  return *this;
+}
+
 OpBuilder OpTable::Add(std::string_view signature) {
   defs_.push_back(new OpDef);
   static_cast<Signature&>(*defs_.back()) = ParseSignature(signature);
@@ -137,5 +143,7 @@ const OpDef& GetOp(std::string_view name) {
 }
 
 const std::vector<const OpDef*>& AllOps() { return TheRegistry().sorted; }
+
+const OpDef& GetFusedOp(std::string_view name) { return *TheRegistry().fused.at(name); }
 
 }  // namespace capstan

@@ -17,6 +17,8 @@ class ShapeContext;
 
 using ShapeRule = std::function<void(ShapeContext&)>;
 using KernelFn = std::function<void(KernelContext&)>;
+// Calls ops (runtime/call.h), and like a gradient rule cannot tell whether they run or are traced.
+using CompositeBody = std::function<Tensors(const Op& op, TensorSpan inputs)>;
 using GradientRule = std::function<Gradients(const Backward&)>;
 
 // The floating-point values that a gradient rule reads. Every operand's dtype and shape are always
@@ -62,6 +64,7 @@ struct OpDef : Signature {
   ShapeRule shape_rule;
   KernelFn kernel;
   GradientRule gradient_rule;
+  CompositeBody body;  // Only a fused op has one.
   Saves saves = Saves::Shapes();
   GradientState gradient_state = GradientState::kUndeclared;
   int constant_inputs = 0;
@@ -96,6 +99,8 @@ class OpBuilder {
   OpBuilder& RecordsItself();
   // Plumbing of graphs and files: the bindings get no typed method for it.
   OpBuilder& Internal();
+  // Makes it a fused op, which FindOp and AllOps do not show. See ops/fused/fused_op.h.
+  OpBuilder& Body(CompositeBody body);
 
  private:
   OpDef& def_;
@@ -118,6 +123,7 @@ const OpDef* FindOp(std::string_view name);
 const OpDef& GetOp(std::string_view name);
 // Sorted by name.
 const std::vector<const OpDef*>& AllOps();
+const OpDef& GetFusedOp(std::string_view name);
 
 // A file's ops. They enter the table when it is first used, not when the library loads.
 struct OpFamily {

@@ -10,6 +10,7 @@
 #include "formats/tensorflow/message.h"
 #include "graph/calls.h"
 #include "graph/dataflow/dataflow.h"
+#include "graph/expansion.h"
 #include "graph/trace.h"
 #include "runtime/call.h"
 #include "runtime/context.h"
@@ -248,7 +249,8 @@ std::string FunctionExporter::Add(const Ref<const Function>& function, Role role
   if (!is_new) return name;
   RequireStackRoom();
   name = Claim(taken_, function->name());
-  proto::FunctionDef def = Writer(*this, *function, role, name).Run();
+  const Ref<const Function> expanded = WithFusedOpsExpanded(*function);
+  proto::FunctionDef def = Writer(*this, expanded ? *expanded : *function, role, name).Run();
   *out_.add_function() = std::move(def);
   return name;
 }

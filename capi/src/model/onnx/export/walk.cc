@@ -3,6 +3,7 @@
 #include "autodiff/callback.h"
 #include "compiler/compile.h"
 #include "graph/calls.h"
+#include "graph/expansion.h"
 #include "graph/known_values.h"
 #include "model/onnx/export/rules/lists.h"
 #include "model/onnx/export/rules/norms.h"
@@ -50,8 +51,12 @@ Slot SlotOf(const TensorType& type, Operand operand, std::optional<Dims> partial
 }  // namespace
 
 Program ProgramOf(const Function& function) {
-  Program program = function.ToProgram();
-  Simplify(program);
+  constexpr auto kOfStockOps = [](const Function& any) {
+    const Ref<const Function> expanded = WithFusedOpsExpanded(any);
+    return (expanded ? *expanded : any).ToProgram();
+  };
+  Program program = kOfStockOps(function);
+  Simplify(program, kOfStockOps);
   FindNorms(program);
   for (Program::Instruction& instruction : program.instructions) {
     instruction.required = MustRun(*instruction.op);
