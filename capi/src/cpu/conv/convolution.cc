@@ -6,6 +6,7 @@
 
 #include "core/allocator.h"
 #include "core/shape.h"
+#include "cpu/copy/strided.h"
 #include "cpu/gemm/matmul.h"
 #include "cpu/threads/parallel.h"
 
@@ -247,7 +248,9 @@ class Patches {
 
 // The output or the input's gradient, where the pixels are the rows of one matrix product.
 void MultiplyPixels(const Convolution& c) {
-  const MatrixView filter = {c.filter, c.group_outputs};
+  const MatrixView filter = c.layout == FilterLayout::kPlacesFirst
+                                ? MatrixView{c.filter, c.group_outputs, 1, false, c.derived}
+                                : MatrixView{c.filter, 1, c.group_inputs, false, c.derived};
   if (c.pass == ConvolutionPass::kOutput) {
     return MatMul({c.dtype, c.window.Outputs(), c.group_outputs, c.group_inputs,
                    MatrixView{c.input, c.group_inputs}, filter, c.output, c.group_outputs, false,
@@ -298,6 +301,17 @@ void ConvolveByPatches(const Convolution& convolution) {
 void Convolve(const Convolution& c) {
   if (c.groups == 1 && IsPointwise(c) && c.pass != ConvolutionPass::kFilterGradient)
     return MultiplyPixels(c);
+  if (c.layout == FilterLayout::kOutputsFirst) {
+    const Scratch<char> reordered(c.FilterSize() * SizeOf(c.dtype));
+    const Dims dims = {c.Places(), c.group_inputs, c.OutputChannels()};
+    Copy({c.dtype, static_cast<char*>(c.filter), dims, {1, dims[0], dims[0] * dims[1]}},
+         {c.dtype, reordered.data(), dims, StridesOf(dims)});
+    Convolution plain = c;
+    plain.filter = reordered.data();
+    plain.derived = nullptr;
+    plain.layout = FilterLayout::kPlacesFirst;
+    return Convolve(plain);
+  }
   if (SuitsWinograd(c) && ConvolveByWinograd(c)) return;
   if (IsDepthwise(c) && kFloating.Contains(c.dtype)) return ConvolveDepthwise(c);
   SuitsDirect(c) ? ConvolveDirectly(c) : ConvolveByPatches(c);

@@ -15,8 +15,12 @@ namespace capstan::cpu {
 // Which of a convolution's three arrays is computed from the other two.
 enum class ConvolutionPass : uint8_t { kOutput, kInputGradient, kFilterGradient };
 
-// Input and output are channels-last. The filter is [places, group_inputs, groups * group_outputs].
-// No array is empty, and nothing is conjugated.
+enum class FilterLayout : uint8_t {
+  kPlacesFirst,   // [places, group_inputs, groups * group_outputs], as TensorFlow has it.
+  kOutputsFirst,  // [groups * group_outputs, group_inputs, places], as ONNX has it.
+};
+
+// Input and output are channels-last. No array is empty, and nothing is conjugated.
 struct Convolution {
   DType dtype;  // float32, float64, int32 or complex.
   ConvolutionPass pass;
@@ -27,8 +31,9 @@ struct Convolution {
   void* input;
   void* filter;
   void* output;
-  Epilogue epilogue = {};      // Only for kOutput.
-  Derived* derived = nullptr;  // If the filter is read, and is a weight.
+  Epilogue epilogue = {};                            // Only for kOutput.
+  Derived* derived = nullptr;                        // If the filter is read, and is a weight.
+  FilterLayout layout = FilterLayout::kPlacesFirst;  // Another only if the filter is read.
 
   int64_t InputChannels() const { return groups * group_inputs; }
   int64_t OutputChannels() const { return groups * group_outputs; }

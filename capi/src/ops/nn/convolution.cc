@@ -106,7 +106,8 @@ void RunConvolution(KernelContext& c, const Trio& trio, Pass pass) {
                  .group_outputs = output.dim(-1) / groups,
                  .input = input.raw(),
                  .filter = filter.raw(),
-                 .output = output.raw()});
+                 .output = output.raw(),
+                 .derived = pass == Pass::kFilterGradient ? nullptr : filter.derived()});
   if (pass == Pass::kFilterGradient) return;
   c.SetOutput(0, layout.FromChannelsLast(std::move(pass == Pass::kOutput ? output : input)));
 }
