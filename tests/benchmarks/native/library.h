@@ -15,6 +15,11 @@ namespace bench {
 using Handles = std::vector<Handle>;
 using Program = std::function<Handles(const Handles&)>;
 
+struct LoadedModel {
+  Program serve;
+  std::vector<TF_DataType> input_types;
+};
+
 class Library : public Eager {
  public:
   explicit Library(int threads) : Eager(threads) { Capstan_SetThreadCount(threads, status); }
@@ -76,6 +81,22 @@ class Library : public Eager {
       return Take(Capstan_FunctionCall(Frame().get(), function.get(), Raw(inputs).data(),
                                        Count(inputs), status));
     };
+  }
+
+  LoadedModel Load(const std::string& path) {
+    const std::shared_ptr<Capstan_Model> model(
+        Checked(Capstan_LoadModel(path.c_str(), nullptr, status)), Capstan_DeleteModel);
+    const std::shared_ptr<Capstan_ModelFunction> function(
+        Checked(Capstan_ModelGetSignature(model.get(), "serving_default", status)),
+        Capstan_DeleteModelFunction);
+    LoadedModel loaded;
+    loaded.serve = [this, model, function](const Handles& inputs) {
+      return Take(Capstan_ModelFunctionCall(Frame().get(), function.get(), nullptr,
+                                            Raw(inputs).data(), Count(inputs), status));
+    };
+    for (int i = 0; const TF_DataType type = Capstan_ModelFunctionInputType(function.get(), i); ++i)
+      loaded.input_types.push_back(type);
+    return loaded;
   }
 
   Handles While(Program condition, Program body, const Handles& values) {

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <fstream>
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -48,16 +49,25 @@ inline double Seconds(const Step& step, long calls) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-inline double Nanoseconds(const Step& step) {
+// The step must have been called once. After three batches, `enough_seconds` of them will do.
+inline double WarmNanoseconds(const Step& step, double enough_seconds) {
   constexpr double kBatchSeconds = 0.02;
-  constexpr int kBatches = 11;
-  step();
+  constexpr size_t kBatches = 11;
   long calls = 1;
   while (Seconds(step, calls) < kBatchSeconds) calls *= 2;
-  std::vector<double> batches(kBatches);
-  for (double& batch : batches) batch = Seconds(step, calls);
+  std::vector<double> batches;
+  for (double spent = 0;
+       batches.size() < kBatches && (batches.size() < 3 || spent < enough_seconds);
+       spent += batches.back()) {
+    batches.push_back(Seconds(step, calls));
+  }
   std::sort(batches.begin(), batches.end());
-  return batches[kBatches / 2] / static_cast<double>(calls) * 1e9;
+  return batches[(batches.size() - 1) / 2] / static_cast<double>(calls) * 1e9;
+}
+
+inline double Nanoseconds(const Step& step) {
+  step();
+  return WarmNanoseconds(step, std::numeric_limits<double>::infinity());
 }
 
 inline void Report(const std::string& name, double value) {
@@ -76,11 +86,13 @@ inline double ResidentBytes(const std::string& field) {
   return kibibytes * 1024;
 }
 
+inline void ResetPeak() { std::ofstream("/proc/self/clear_refs") << "5"; }
+
 inline void Run(const Options& options, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     if (!options.Wants(row.name)) continue;
     const Step step = row.make();
-    std::ofstream("/proc/self/clear_refs") << "5";  // Resets the peak.
+    ResetPeak();
     const double before = ResidentBytes("VmRSS");
     Report(row.name, Nanoseconds(step));
     Report(row.name + ".bytes", ResidentBytes("VmHWM") - before);

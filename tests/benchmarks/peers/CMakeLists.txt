@@ -20,3 +20,9 @@ add_peer(libtorch_bench libtorch_bench.cc ${TORCH_PREFIX} torch torch_cpu c10)
 target_include_directories(libtorch_bench SYSTEM PRIVATE ${TORCH_PREFIX}/include/torch/csrc/api/include)
 add_peer(libtensorflow_bench ../native/ops_bench.cc ${TENSORFLOW_PREFIX} tensorflow tensorflow_framework)
 add_peer(libtensorflow_startup ../native/startup_bench.cc ${TENSORFLOW_PREFIX} tensorflow tensorflow_framework)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # It must start before the libraries that ask, and must not bring in the system's libstdc++.
+  add_library(hide_avx512 MODULE hide_avx512.cc)
+  target_link_options(hide_avx512 PRIVATE LINKER:-z,initfirst,--as-needed)
+endif()

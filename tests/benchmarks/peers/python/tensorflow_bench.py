@@ -3,9 +3,6 @@
 The method and the output are those of native/measure.h.
 """
 
-import argparse
-import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,39 +10,15 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-Step = Callable[[], object]
-
-
-def nanoseconds(step: Step) -> float:
-    def seconds(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            step()
-        return time.perf_counter() - start
-
-    seconds(3)
-    calls = 1
-    while seconds(calls) < 0.02:
-        calls *= 2
-    return statistics.median(seconds(calls) for _ in range(11)) / calls * 1e9
+import method
+from keras_bench import traced, training_step, use_threads
+from method import Step
 
 
 def training(model: Any, shape: list[int], xla: bool) -> Step:
     x = tf.random.uniform(shape, -1, 1)
-    labels = tf.random.uniform(shape[:1], 0, 10, tf.int32)
     model(x)
-    adam = keras.optimizers.Adam(1e-3)
-    adam.build(model.trainable_variables)
-
-    def step(x: Any, labels: Any) -> Any:
-        with tf.GradientTape() as tape:
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, model(x, training=True))
-            loss = tf.reduce_mean(losses)
-        adam.apply(tape.gradient(loss, model.trainable_variables))
-        return loss
-
-    traced = tf.function(step, jit_compile=xla).get_concrete_function(x, labels)
-    return lambda: traced(x, labels)
+    return training_step(model, x, tf.random.uniform(shape[:1], 0, 10, tf.int32), xla)
 
 
 def mlp(activation: str, *widths: int) -> Any:
@@ -73,9 +46,7 @@ def chain(xla: bool) -> Step:
         a = tf.tanh(x * y + x)
         return -tf.maximum(tf.sigmoid(tf.abs(tf.square(a) - y)) * x, a)
 
-    x, y = (tf.random.uniform([1 << 22], -1, 1) for _ in range(2))
-    traced = tf.function(compute, jit_compile=xla).get_concrete_function(x, y)
-    return lambda: traced(x, y)
+    return traced(compute, xla, *(tf.random.uniform([1 << 22], -1, 1) for _ in range(2)))
 
 
 ROWS: dict[str, Callable[[bool], Step]] = {
@@ -90,15 +61,14 @@ ROWS: dict[str, Callable[[bool], Step]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
+    parser = method.parser_for(__doc__)
     parser.add_argument("--xla", action="store_true")
-    parser.add_argument("rows", nargs="*", default=list(ROWS))
     args = parser.parse_args()
-    tf.config.threading.set_intra_op_parallelism_threads(args.threads)
-    tf.config.threading.set_inter_op_parallelism_threads(args.threads)
+    use_threads(args.threads)
     for name in args.rows:
-        print(f"{name}\t{nanoseconds(ROWS[name](args.xla)):.1f}", flush=True)
+        step = ROWS[name](args.xla)
+        method.seconds(step, 3)
+        method.report(name, method.nanoseconds(step))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """The pipeline of native/data_bench.cc, on the same pictures, in tf.data."""
 
-import argparse
 import tempfile
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_bench import nanoseconds
+
+import method
+from keras_bench import use_threads
 
 FILES, HEIGHT, WIDTH = 256, 375, 500
 
@@ -26,16 +27,17 @@ def load(path: Any) -> Any:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("rows", nargs="*")
-    threads = parser.parse_args().threads
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
-    tf.config.threading.set_inter_op_parallelism_threads(threads)
+    threads = method.parser_for(__doc__).parse_args().threads
+    use_threads(threads)
     with tempfile.TemporaryDirectory() as folder:
         paths = tf.data.Dataset.from_tensor_slices(write_pictures(folder))
         batches = paths.map(load, threads).batch(32).prefetch(2)
-        print(f"jpeg_pipeline\t{nanoseconds(lambda: sum(1 for _ in batches)):.1f}")
+
+        def one_pass() -> int:
+            return sum(1 for _ in batches)
+
+        method.seconds(one_pass, 3)
+        method.report("jpeg_pipeline", method.nanoseconds(one_pass))
 
 
 if __name__ == "__main__":
