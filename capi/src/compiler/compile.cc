@@ -23,6 +23,7 @@ void Prune(Program& program) {
 Program CompileWithoutBands(Program program) {
   ShareTransposes(program);
   FoldEpilogues(program);
+  RememberWeightWork(program);
   FuseElementwise(program);
   return program;
 }
@@ -30,6 +31,7 @@ Program CompileWithoutBands(Program program) {
 Program Compile(Program program) {
   Simplify(program);
   Prune(program);
+  DropNeedlessWork(program);
   BandRows(program);
   return CompileWithoutBands(std::move(program));
 }

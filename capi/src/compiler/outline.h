@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "graph/program.h"
@@ -18,5 +19,10 @@ struct Outline {
   Program inner;
   Program::Instruction call;
 };
+
+// Some instructions as a program with these arguments and results. Whatever else they read and do
+// not make is a constant.
+Program Excerpt(const Program& outer, std::vector<Program::Instruction> instructions,
+                std::span<const int> arguments, std::span<const int> results);
 
 }  // namespace capstan

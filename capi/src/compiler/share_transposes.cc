@@ -1,6 +1,7 @@
 #include <unordered_map>
 
 #include "compiler/compile.h"
+#include "compiler/weights/steady_values.h"
 #include "runtime/call.h"
 
 namespace capstan {
@@ -38,6 +39,9 @@ void ShareTransposes(Program& program) {
     if (TransposesItsFactor(program, instruction)) ++uses[instruction.inputs[1]];
   }
   if (uses.empty()) return;
+  // The products keep a packed copy of these, which serves all of them.
+  const std::vector<bool> is_steady = FindSteadyValues(program);
+  std::erase_if(uses, [&](const auto& entry) { return is_steady[entry.first]; });
   std::unordered_map<int, int> transposed;
   for (Program::Instruction& instruction : std::exchange(program.instructions, {})) {
     if (TransposesItsFactor(program, instruction) && uses[instruction.inputs[1]] >= kFewestUses) {

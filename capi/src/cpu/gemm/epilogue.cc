@@ -1,6 +1,6 @@
 #include "cpu/gemm/epilogue.h"
 
-#include "cpu/elementwise/loop_table.h"
+#include "cpu/fused/activation.h"
 #include "cpu/threads/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -55,13 +55,12 @@ namespace capstan::cpu {
 HWY_EXPORT(Finish);
 
 void Epilogue::Run(void* piece, int64_t rows, int64_t columns, int64_t stride) const {
-  HWY_DYNAMIC_DISPATCH(Finish)(*this, piece, rows, columns, stride);
-  if (activation == nullptr) return;
-  const bool is_one_run = columns == stride;
-  for (int64_t i = 0; i < (is_one_run ? 1 : rows); ++i) {
-    void* const row = static_cast<char*>(piece) + i * stride * SizeOf(dtype);
-    activation->run(&row, 0, row, is_one_run ? rows * columns : columns);
+  const Epilogue none;
+  if (scale != nullptr || bias != nullptr || residual_offset != 0 || low != none.low ||
+      high != none.high) {
+    HWY_DYNAMIC_DISPATCH(Finish)(*this, piece, rows, columns, stride);
   }
+  if (activation != nullptr) activation->Apply(piece, rows, columns, stride);
 }
 
 void Epilogue::ApplyInParallel(void* whole, int64_t rows, int64_t columns) const {

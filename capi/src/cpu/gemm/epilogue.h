@@ -7,7 +7,7 @@
 
 namespace capstan::cpu {
 
-struct Loop;
+class Activation;
 
 // What a product or a convolution applies to each piece of its result while that is still in the
 // cache: activation(clamp(result * scale + bias + residual)), where any part may be missing.
@@ -19,7 +19,7 @@ struct Epilogue {
   intptr_t residual_offset = 0;
   double low = -std::numeric_limits<double>::infinity();  // NaN passes both bounds.
   double high = std::numeric_limits<double>::infinity();
-  const Loop* activation = nullptr;  // Of one input.
+  const Activation* activation = nullptr;
 
   explicit operator bool() const { return dtype != DType::kInvalid; }
 

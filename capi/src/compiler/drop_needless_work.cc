@@ -1,0 +1,67 @@
+#include <numeric>
+
+#include "compiler/compile.h"
+#include "compiler/wiring.h"
+
+namespace capstan {
+namespace {
+
+// The input that the instruction gives back as it is, whatever its shape, or -1.
+int UnchangedInput(const Program& program, const Program::Instruction& instruction) {
+  const auto& inputs = instruction.inputs;
+  if (Is(instruction, "Cast") &&
+      program.values[inputs[0]].dtype == program.values[instruction.outputs[0]].dtype) {
+    return inputs[0];
+  }
+  const bool multiplies = Is(instruction, "Mul");
+  if (multiplies && ConstantScalar(program, inputs[0]) == 1.0) return inputs[1];
+  const bool scales = multiplies || Is(instruction, "RealDiv");
+  return scales && ConstantScalar(program, inputs[1]) == 1.0 ? inputs[0] : -1;
+}
+
+void BypassNoOps(Program& program) {
+  std::vector<int> same_as(program.values.size());
+  std::iota(same_as.begin(), same_as.end(), 0);
+  for (Program::Instruction& instruction : program.instructions) {
+    for (int& input : instruction.inputs) input = same_as[input];
+    const int unchanged = UnchangedInput(program, instruction);
+    if (unchanged >= 0) same_as[instruction.outputs[0]] = unchanged;
+  }
+  for (int& result : program.results) result = same_as[result];
+}
+
+void ReadFactorsTransposed(const Program& program, const Wiring& wiring,
+                           Program::Instruction& product) {
+  for (int i = 0; i < 2; ++i) {
+    const Program::Instruction* const transpose = wiring.Producer(product.inputs[i], "Transpose");
+    if (transpose == nullptr || ConstantInts(program, transpose->inputs[1], 1) != Dims{1, 0}) {
+      continue;
+    }
+    const char* const flag = i == 0 ? "transpose_a" : "transpose_b";
+    const bool was_transposed = product.op->attr<bool>(AttrName(std::string_view(flag)));
+    product.op = WithAttrs(*product.op, {{flag, !was_transposed}});
+    product.inputs[i] = transpose->inputs[0];
+  }
+}
+
+bool FillsUnusedWorkspace(const Wiring& wiring, const Program::Instruction& instruction) {
+  const Op& op = *instruction.op;
+  return op.def().body && op.def().IndexOf("for_gradient") >= 0 && op.attr<bool>("for_gradient") &&
+         !wiring.IsUsed(instruction.outputs.back());
+}
+
+}  // namespace
+
+void DropNeedlessWork(Program& program) {
+  BypassNoOps(program);
+  const Wiring wiring(program);
+  for (Program::Instruction& instruction : program.instructions) {
+    if (Is(instruction, "MatMul")) ReadFactorsTransposed(program, wiring, instruction);
+    if (instruction.op && FillsUnusedWorkspace(wiring, instruction)) {
+      instruction.op = WithAttrs(*instruction.op, {{"for_gradient", false}});
+    }
+  }
+  Prune(program);
+}
+
+}  // namespace capstan
