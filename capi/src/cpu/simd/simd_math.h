@@ -119,6 +119,29 @@ HWY_INLINE V Exp(V x) {
   return hn::IfThenZeroElse(vanishes, Scale(hn::Add(p, Splat<V>(1)), n));
 }
 
+// For floats. Below this, ExpOfNonPositive gives 0 and not what would soon be a denormal.
+inline constexpr float kVanishingExponent = -87;
+
+// A quicker exp for floats that are not above 0, or are NaN.
+template <typename V>
+HWY_INLINE V ExpOfNonPositive(V x) {
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  const V least = Splat<V>(kVanishingExponent);
+  const V bounded = AtLeast(x, least);
+  // The low bits of this sum are the exponent field of 2^n.
+  const V rounder = Splat<V>(kRounder<V> + 127);
+  const V biased = hn::MulAdd(bounded, Splat<V>(std::numbers::log2e), rounder);
+  const V n = hn::Sub(biased, rounder);
+  const V r =
+      hn::NegMulAdd(n, Splat<V>(kLn2Low<V>), hn::NegMulAdd(n, Splat<V>(kLn2High<V>), bounded));
+  // A minimax fit of the relative error.
+  const V fit =
+      Polynomial(r, 0.00829031325, 0.0418979392, 0.166676363, 0.499991495, 0.999999707, 1);
+  const V power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(bits, biased)));
+  return hn::IfThenZeroElse(hn::Lt(x, least), hn::Mul(fit, power));
+}
+
 // exp(x) - 1 for |x| up to 80.
 template <typename V>
 HWY_INLINE V BoundedExpm1(V x) {

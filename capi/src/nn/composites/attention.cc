@@ -1,42 +1,37 @@
 #include "nn/composites/attention.h"
 
-#include "runtime/call.h"
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/fused_call.h"
 
 namespace capstan::nn {
 namespace {
 
-// The heads of `x` that share one of `shared` become one taller matrix, so that none is repeated.
-Tensor MultiplyByHeads(const Tensor& x, const Tensor& shared, bool transposes) {
-  const auto multiply = [&](const Tensor& rows) {
-    return Call<"BatchMatMulV2">({rows, shared}, {{"adj_y", transposes}});
-  };
-  if (shared.dim(1) == 1 || (x.dim(1) >= 0 && x.dim(1) == shared.dim(1))) return multiply(x);
-  const Tensor batch = DimOf(x, 0);
-  const Tensor heads = DimOf(x, 1);
-  const Tensor time = DimOf(x, 2);
-  const Tensor groups = DimOf(shared, 1);
-  const Tensor height = Call<"FloorDiv">({heads, groups}) * time;
-  const Tensor product =
-      multiply(Call<"Reshape">({x, Call<"Pack">({batch, groups, height, DimOf(x, 3)})}));
-  return Call<"Reshape">({product, Call<"Pack">({batch, heads, time, DimOf(product, 3)})});
+std::string LayoutOf(const HeadsOfSequence& heads) { return heads.time_first ? "BTHF" : "BHTF"; }
+
+Tensor FreshSeed() {
+  const Tensor limit = Int(std::numeric_limits<int64_t>::max(), DType::kInt64);
+  return Call<"RandomUniformInt">({Ints({2}), Int(0, DType::kInt64), limit});
 }
 
 }  // namespace
 
-Tensor SwapTimeAndHeads(const Tensor& x) { return Call<"Transpose">({x, Ints({0, 2, 1, 3})}); }
-
-Tensor AttentionScores(const Tensor& query, const Tensor& key, const Tensor& scale) {
-  return MultiplyByHeads(query * scale, key, true);
-}
-
-Tensor CausalMask(const Tensor& first, const Tensor& queries, const Tensor& keys) {
-  const Tensor positions = Call<"Range">({first, first + queries, Int(1)});
-  return Call<"GreaterEqual">(
-      {Call<"ExpandDims">({positions, Int(1)}), Call<"Range">({Int(0), keys, Int(1)})});
-}
-
-Tensor MixValues(const Tensor& weights, const Tensor& value) {
-  return MultiplyByHeads(weights, value, false);
+Tensor Attend(const Attention& a) {
+  Tensors inputs = {a.query.tensor, a.key.tensor, a.value.tensor, a.scale};
+  for (const Tensor* option : {&a.bias, &a.mask, &a.first_position}) {
+    if (*option) inputs.push_back(*option);
+  }
+  if (a.dropout > 0) inputs.push_back(FreshSeed());
+  const float dropout = std::min(static_cast<float>(a.dropout), std::nextafter(1.0F, 0.0F));
+  return CallFused<"_Attention">(inputs, {{"query_layout", LayoutOf(a.query)},
+                                          {"key_layout", LayoutOf(a.key)},
+                                          {"value_layout", LayoutOf(a.value)},
+                                          {"output_layout", "BTHF"},
+                                          {"hidden", a.hidden},
+                                          {"zeroes_hidden", a.zeroes_hidden},
+                                          {"dropout", dropout}})[0];
 }
 
 }  // namespace capstan::nn

@@ -2,22 +2,36 @@
 
 #include "core/tensor.h"
 
-// The parts of scaled dot-product attention, on tensors [batch, head, time, feature]. Where there
-// are more query heads than key and value heads, neighbouring query heads share one.
-
 namespace capstan::nn {
 
-// From [batch, time, head, feature], or back.
-Tensor SwapTimeAndHeads(const Tensor& x);
+// A tensor [batch, head, time, feature], or if `time_first`, [batch, time, head, feature].
+struct HeadsOfSequence {
+  Tensor tensor;
+  bool time_first = false;
+};
 
-// [batch, head, query, key]. `scale` is a scalar.
-Tensor AttentionScores(const Tensor& query, const Tensor& key, const Tensor& scale);
+// Scaled dot-product attention. Where there are more query heads than key and value heads,
+// neighbouring query heads share one.
+struct Attention {
+  HeadsOfSequence query;
+  HeadsOfSequence key;
+  HeadsOfSequence value;
+  Tensor scale;  // A scalar.
 
-// [query, key]: whether the key is no later than the query. The first query is at the key `first`.
-// All three are int32 scalars.
-Tensor CausalMask(const Tensor& first, const Tensor& queries, const Tensor& keys);
+  // These three may be absent. The first two broadcast to [batch, head, query, key].
+  Tensor bias = {};  // Added to the scores.
+  Tensor mask = {};  // True where a key is visible.
+  // An int32 scalar: query i sees no key after this plus i.
+  Tensor first_position = {};
 
-// The sums of the values by `weights`, which are shaped as the scores.
-Tensor MixValues(const Tensor& weights, const Tensor& value);
+  // Takes the bias's place where a key is not visible.
+  float hidden = -1e9F;
+  // Whether such a key's weight is then set to 0, which matters for a query that sees none.
+  bool zeroes_hidden = false;
+  double dropout = 0;  // Of the weights.
+};
+
+// [batch, time, head, feature].
+Tensor Attend(const Attention& attention);
 
 }  // namespace capstan::nn

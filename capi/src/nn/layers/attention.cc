@@ -43,32 +43,14 @@ Tensor ProjectWith(const LayerCall& c, const std::string& name, const Tensor& x)
                  Reshape(bias, {bias.size()}));
 }
 
-// Which keys each query sees, to broadcast over [batch, head, query, key]. Absent if it sees all.
-Tensor Visibility(const Sources& sources, const Tensor& given, bool causal) {
-  Tensor mask = given;
-  if (mask) {
-    const Shape full = {sources.query.dim(0), sources.query.dim(1), sources.key.dim(1)};
-    const std::optional<Shape> joint = Broadcast(mask.shape(), full);
-    Check(
-        mask.dtype() == DType::kBool && mask.rank() >= 0 && joint && joint->IsCompatibleWith(full),
+// The mask, if there is one, to broadcast over [batch, head, query, key].
+Tensor MaskForHeads(const Sources& sources, const Tensor& mask) {
+  if (!mask) return mask;
+  const Shape full = {sources.query.dim(0), sources.query.dim(1), sources.key.dim(1)};
+  const std::optional<Shape> joint = Broadcast(mask.shape(), full);
+  Check(mask.dtype() == DType::kBool && mask.rank() >= 0 && joint && joint->IsCompatibleWith(full),
         "the mask must be bool and broadcast to {}, got {}", full, mask);
-    if (mask.rank() == 3) mask = Call<"ExpandDims">({mask, Int(1)});
-  }
-  if (!causal) return mask;
-  // The queries are the last of the keys' positions, as when decoding from a history.
-  const Tensor keys = DimOf(sources.key, 1);
-  const Tensor queries = DimOf(sources.query, 1);
-  const Tensor past = CausalMask(keys - queries, queries, keys);
-  return mask ? Call<"LogicalAnd">({mask, past}) : past;
-}
-
-Tensor Weights(const Tensor& scores, const Tensor& visible, bool rows_may_be_blind) {
-  if (!visible) return Call<"Softmax">({scores});
-  // Finite, so that a query that sees nothing gives no NaN.
-  const double hidden = scores.dtype() == DType::kFloat16 ? -3e4 : -1e9;
-  const Tensor weights = Call<"Softmax">(
-      {scores + Select(visible, ScalarLike(0, scores), ScalarLike(hidden, scores))});
-  return rows_may_be_blind ? weights * Cast(visible, scores.dtype()) : weights;
+  return mask.rank() == 3 ? Call<"ExpandDims">({mask, Int(1)}) : mask;
 }
 
 void AddProjections(LayerBuilder& b) {
@@ -80,25 +62,28 @@ void AddProjections(LayerBuilder& b) {
   AddProjection(b, "output", heads, {sources.query.dim(2)});
 }
 
-Tensors Attend(const LayerCall& c) {
+Tensors ProjectAndAttend(const LayerCall& c) {
   const Sources sources(c);
   const Shape heads = HeadsOf(c.args);
-  const bool causal = c.args.Bool("causal");
   const auto split = [&](const char* name, const Tensor& x) {
-    return SwapTimeAndHeads(ReshapeAfter(ProjectWith(c, name, x), x, 2, heads.dims()));
+    return HeadsOfSequence{ReshapeAfter(ProjectWith(c, name, x), x, 2, heads.dims()), true};
   };
-  const Tensor query = split("query", sources.query);
-  const Tensor scores =
-      AttentionScores(query, split("key", sources.key), ScalarLike(1 / std::sqrt(heads[1]), query));
+  Attention attention{split("query", sources.query), split("key", sources.key),
+                      split("value", sources.value),
+                      ScalarLike(1 / std::sqrt(heads[1]), sources.query)};
+  attention.mask = MaskForHeads(sources, c.input(3));
+  if (c.args.Bool("causal")) {
+    // The queries are the last of the keys' positions, as when decoding from a history.
+    attention.first_position = DimOf(sources.key, 1) - DimOf(sources.query, 1);
+  }
+  // Finite, so that a query that sees nothing gives no NaN.
+  if (sources.query.dtype() == DType::kFloat16) attention.hidden = -3e4F;
   const bool has_a_key_each =
       sources.query.id() == sources.key.id() ||
       (sources.query.dim(1) >= 0 && sources.query.dim(1) <= sources.key.dim(1));
-  const Tensor weights = Weights(scores, Visibility(sources, c.input(3), causal),
-                                 c.input(3) || (causal && !has_a_key_each));
-  const Tensor mixed = MixValues(DropOut(weights, c.training() ? c.args.Float("dropout") : 0),
-                                 split("value", sources.value));
-  const Tensor joined =
-      ReshapeAfter(SwapTimeAndHeads(mixed), sources.query, 2, {heads.NumElements()});
+  attention.zeroes_hidden = attention.mask || !has_a_key_each;
+  attention.dropout = c.training() ? c.args.Float("dropout") : 0;
+  const Tensor joined = ReshapeAfter(Attend(attention), sources.query, 2, {heads.NumElements()});
   return {ProjectWith(c, "output", joined)};
 }
 
@@ -117,7 +102,7 @@ CAPSTAN_LAYER_FAMILY(Attention) {
                "Lets `query` attend to `value`, by default itself, by comparing it with `key`, by "
                "default the value. `mask` is true where a query may attend, and broadcasts to "
                "[batch, query time, key time]. A query that sees no key mixes in no value.",
-               {"query", "value", "key", "mask"}, {"output"}, Attend);
+               {"query", "value", "key", "mask"}, {"output"}, ProjectAndAttend);
 }
 
 }  // namespace capstan::nn

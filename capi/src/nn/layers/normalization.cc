@@ -23,12 +23,12 @@ Tensor Widen(const Tensor& x, const Tensor& gamma) {
   return Cast(x, gamma.dtype());
 }
 
-Normalized ByBatch(const Tensor& x, const Tensor& gamma, const Tensor& beta, double epsilon) {
+NormSteps ByBatch(const Tensor& x, const Tensor& gamma, const Tensor& beta, double epsilon) {
   if (x.dtype() == DType::kFloat64) {
     // TensorFlow, which may load this in a saved function, has no fused kernel for float64.
     Dims axes;
     for (int axis = 0; axis + 1 < x.rank(); ++axis) axes.push_back(axis);
-    return LayerNorm(x, axes, gamma, beta, epsilon, false);
+    return NormalizeInSteps({x, gamma, beta, ScalarLike(epsilon, x)}, axes, false);
   }
   const Tensor none = Literal(Tensor::Allocate(x.dtype(), {0}));
   const int64_t channels = x.dim(-1);
@@ -43,7 +43,7 @@ Normalized ByBatch(const Tensor& x, const Tensor& gamma, const Tensor& beta, dou
 }
 
 // A NaN would stay in the averages for good. It comes of bad input, or of an empty batch.
-void MoveAverages(const LayerCall& c, const Normalized& batch) {
+void MoveAverages(const LayerCall& c, const NormSteps& batch) {
   const Unrecorded unrecorded;
   const Tensor finite = Call<"All">({Call<"IsFinite">({batch.mean + batch.variance}), Int(0)});
   for (const auto& [name, value] :
@@ -64,7 +64,7 @@ Tensor NormalizeBatch(const LayerCall& c) {
     const Tensor scale = gamma * Call<"Rsqrt">({c["moving_variance"] + epsilon});
     return Cast((x - c["moving_mean"]) * scale + beta, c.input().dtype());
   }
-  const Normalized batch = ByBatch(x, gamma, beta, epsilon);
+  const NormSteps batch = ByBatch(x, gamma, beta, epsilon);
   MoveAverages(c, batch);
   return Cast(batch.y, c.input().dtype());
 }
@@ -92,8 +92,8 @@ CAPSTAN_LAYER_FAMILY(Normalization) {
       .Forward([](const LayerCall& c) {
         const Tensor gamma = c["gamma"];
         const Tensor x = Widen(c.input(), gamma);
-        return Cast(LayerNorm(x, {-1}, gamma, c["beta"], c.args.Float("epsilon")).y,
-                    c.input().dtype());
+        const Tensor epsilon = ScalarLike(c.args.Float("epsilon"), x);
+        return Cast(Normalize({x, gamma, c["beta"], epsilon}), c.input().dtype());
       });
 }
 

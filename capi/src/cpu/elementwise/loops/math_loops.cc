@@ -93,11 +93,59 @@ void AddActivations(LoopTable& t) {
   });
 }
 
+// GELU is x / 2 times (1 + g), where g is this or its approximation below.
+template <typename V>
+HWY_INLINE V GeluGate(V x) {
+  return ErrorFunction(hn::Mul(x, Splat<V>(1 / std::numbers::sqrt2)));
+}
+
+constexpr double kGeluSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = kGeluSlope * 0.044715;
+
+template <typename V>
+HWY_INLINE V TanhGeluGate(V x) {
+  return math::Tanh(hn::Mul(x, math::Polynomial(hn::Mul(x, x), kGeluCubic, kGeluSlope)));
+}
+
+template <typename V>
+HWY_INLINE V Gated(V x, V gate) {
+  return hn::Mul(hn::Mul(x, Splat<V>(0.5)), hn::Add(gate, Splat<V>(1)));
+}
+
+template <typename V>
+HWY_INLINE V GatedGradient(V dy, V x, V gate, V gate_slope) {
+  return hn::Mul(hn::Mul(dy, Splat<V>(0.5)), hn::MulAdd(x, gate_slope, hn::Add(gate, Splat<V>(1))));
+}
+
+void AddGelus(LoopTable& t) {
+  constexpr LoopCost kCost = LoopCost::kVectorMath;
+  SetVector<1, float>(t["_Gelu"], [](auto x) HWY_ATTR { return Gated(x, GeluGate(x)); }, kCost);
+  SetVector<1, float>(
+      t["_TanhGelu"], [](auto x) HWY_ATTR { return Gated(x, TanhGeluGate(x)); }, kCost);
+  SetVector<2, float>(
+      t["_GeluGrad"],
+      []<typename V>(V dy, V x) HWY_ATTR {
+        const V bell = math::ExpOfNonPositive(hn::Mul(hn::Mul(x, Splat<V>(-0.5)), x));
+        return GatedGradient(dy, x, GeluGate(x), hn::Mul(bell, Splat<V>(kGeluSlope)));
+      },
+      kCost);
+  SetVector<2, float>(
+      t["_TanhGeluGrad"],
+      []<typename V>(V dy, V x) HWY_ATTR {
+        const V gate = TanhGeluGate(x);
+        const V inner_slope = math::Polynomial(hn::Mul(x, x), 3 * kGeluCubic, kGeluSlope);
+        return GatedGradient(dy, x, gate,
+                             hn::Mul(hn::NegMulAdd(gate, gate, Splat<V>(1)), inner_slope));
+      },
+      kCost);
+}
+
 }  // namespace
 
 void AddMath(LoopTable& table) {
   AddFunctions(table);
   AddActivations(table);
+  AddGelus(table);
 }
 
 }  // namespace capstan::cpu::HWY_NAMESPACE

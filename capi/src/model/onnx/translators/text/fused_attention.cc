@@ -1,3 +1,4 @@
+#include "cpu/elementwise/convert.h"
 #include "model/onnx/translator.h"
 #include "model/onnx/translators/text/heads.h"
 #include "model/onnx/translators/text/operands.h"
@@ -43,15 +44,14 @@ Tensor UnpaddedKeys(const Heads& heads, const Tensor& mask) {
 
 Tensor AttendOverPadding(const NodeCall& n, const Heads& heads, const Tensor& mask,
                          const Tensor& attention_bias) {
-  const Tensor scores = heads.Scores(StatedScale(n));
   Tensor bias = InFullPrecision(attention_bias);
   if (mask) {
-    const Tensor penalty = Select(UnpaddedKeys(heads, mask), ScalarLike(0, scores),
-                                  ScalarLike(n.float_attr("mask_filter_value", -1e4F), scores));
+    const DType dtype = cpu::WideTypeOf(heads.query.dtype());
+    const Tensor penalty = Select(UnpaddedKeys(heads, mask), Scalar(0, dtype),
+                                  Scalar(n.float_attr("mask_filter_value", -1e4F), dtype));
     bias = bias ? bias + penalty : penalty;
   }
-  const Tensor visible = n.flag("unidirectional") ? heads.CausalMask() : Tensor();
-  return JoinHeads(heads.Mix(Call<"Softmax">({Masked(scores, bias, visible)})));
+  return JoinHeads(heads.Attend({StatedScale(n), bias, {}, n.flag("unidirectional")}));
 }
 
 Tensors TranslateProjectedAttention(const NodeCall& n) {
@@ -73,10 +73,10 @@ Tensors TranslateProjectedAttention(const NodeCall& n) {
     heads.Recall(past[0], past[1]);
   }
   return {AttendOverPadding(n, heads, n.optional(3), n.optional(5)),
-          n.wants(1) ? Call<"Pack">({heads.key, heads.value}) : Tensor()};
+          n.wants(1) ? Call<"Pack">({heads.key.tensor(), heads.value.tensor()}) : Tensor()};
 }
 
-Tensors TranslateMultiHeadAttention(const NodeCall& n) {
+Values TranslateMultiHeadAttention(const NodeCall& n) {
   RefuseInputsFrom(n, 8, "past_sequence_length or cache_indirection");
   if (!n.has(1) || !n.has(2) || n.wants(3)) {
     Fail(Code::kUnimplemented, "it is not supported with packed inputs or the output qk");
@@ -87,7 +87,7 @@ Tensors TranslateMultiHeadAttention(const NodeCall& n) {
     if (query.dim(2) < 0) FailUntilRun("the number of the query's features");
     biases = SplitAlong(n.input(3), 0, {query.dim(2), query.dim(2), -1});
   }
-  const auto split = [&](size_t i) {
+  const auto split = [&](size_t i) -> Value {
     Tensor x = i == 0 ? query : n.input(i);
     // Keys and values that come in heads are from a cache, and have their biases already.
     if (x.rank() == 4) return x;
@@ -106,9 +106,9 @@ Heads HeadsOfGroupedQueries(const NodeCall& n) {
             SplitHeads(n.input(2), keys)};
   }
   Check(queries > 0 && keys > 0, "num_heads and kv_num_heads must be positive");
-  const Tensor all = SplitHeads(n.input(0), CheckedAdd(queries, CheckedMultiply(keys, 2)));
-  const Tensors parts = SplitAlong(all, 1, {queries, keys, keys});
-  return {parts[0], parts[1], parts[2]};
+  const Value all = SplitHeads(n.input(0), CheckedAdd(queries, CheckedMultiply(keys, 2)));
+  const Tensors parts = SplitAlong(all.stored(), all.StoredAxis(1), {queries, keys, keys});
+  return {all.WithStored(parts[0]), all.WithStored(parts[1]), all.WithStored(parts[2])};
 }
 
 // A cache of `capacity` steps. Each batch item has the first `starts` [batch, 1] steps of the past,
@@ -126,7 +126,7 @@ Tensor UpdatedCache(const Tensor& past, const Tensor& fresh, const Tensor& start
   return Call<"GatherV2">({all, sources, Int(2)}, {{"batch_dims", 1}});
 }
 
-Tensors TranslateGroupQueryAttention(const NodeCall& n) {
+Values TranslateGroupQueryAttention(const NodeCall& n) {
   RefuseInputsFrom(n, 11, "head_sink");
   RequireDefault(n.int_attr("smooth_softmax", 0) <= 0, "smooth_softmax");
   RequireDefault(!n.flag("qk_output"), "qk_output");
@@ -136,9 +136,9 @@ Tensors TranslateGroupQueryAttention(const NodeCall& n) {
   const Tensor past_value = ShapedInput(n, 4, "past_value", cache, n.has(3));
   const Tensor past_capacity = past_key ? DimOf(past_key, 2) : Int(0);
   const Tensor capacity = Call<"Maximum">({Reshape(n.input(6), {}), past_capacity});
-  const Tensor steps = DimOf(heads.query, 2);
+  const Tensor steps = heads.QueryCount();
   // seqlens_k has each item's last position. A first prompt may be padded beyond it.
-  const Tensor ends = ReshapeToLengths(n.input(5), {DimOf(heads.query, 0), Int(1)}) + Int(1);
+  const Tensor ends = ReshapeToLengths(n.input(5), {heads.BatchSize(), Int(1)}) + Int(1);
   const Tensor starts =
       CheckedLengths(Call<"Maximum">({ends - steps, Int(0)}),
                      Call<"Minimum">({past_capacity, capacity - steps}), "the past's length");
@@ -148,22 +148,24 @@ Tensors TranslateGroupQueryAttention(const NodeCall& n) {
     const Tensor cosines = AnglesAt(n.input(7), n.has(9) ? n.input(9) : positions);
     const Tensor sines = AnglesAt(n.input(8), n.has(9) ? n.input(9) : positions);
     if (cosines.dim(2) < 0) FailUntilRun("the width of cos_cache");
-    for (Tensor* x : {&heads.query, &heads.key}) {
-      *x = Rotated(*x, 1, cosines, sines, CheckedMultiply(cosines.dim(2), 2),
-                   n.flag("rotary_interleaved"));
+    for (Value* x : {&heads.query, &heads.key}) {
+      *x = RotatedHeads(*x, cosines, sines, CheckedMultiply(cosines.dim(2), 2),
+                        n.flag("rotary_interleaved"));
     }
   }
-  heads.key = UpdatedCache(past_key, heads.key, starts, capacity);
-  heads.value = UpdatedCache(past_value, heads.value, starts, capacity);
+  heads.key = UpdatedCache(past_key, heads.key.tensor(), starts, capacity);
+  heads.value = UpdatedCache(past_value, heads.value.tensor(), starts, capacity);
 
   const Tensor ages = WithAxis(WithAxis(positions, 1), 3) - PositionsBelow(capacity);
   Tensor visible = Call<"GreaterEqual">({ages, Int(0)});
   if (const int64_t window = n.int_attr("local_window_size", -1); window >= 0) {
     visible = BothMasks(visible, Call<"Less">({ages, Int(window)}));
   }
-  const Tensor scores = SoftCapped(heads.Scores(StatedScale(n)), n.float_attr("softcap", 0.0F));
-  const Tensor weights = Call<"Softmax">({Masked(scores, n.optional(10), visible)});
-  return {JoinHeads(heads.Mix(weights)), heads.key, heads.value};
+  const Scoring scoring{StatedScale(n), n.optional(10), visible};
+  const float cap = n.float_attr("softcap", 0.0F);
+  if (cap <= 0) return {JoinHeads(heads.Attend(scoring)), heads.key, heads.value};
+  const Tensor scores = heads.Masked(SoftCapped(heads.Scores(scoring), cap), scoring);
+  return {JoinHeads(heads.Mix(Call<"Softmax">({scores}))), heads.key, heads.value};
 }
 
 }  // namespace

@@ -32,15 +32,15 @@ Tensors NormalizeWithSkip(const NodeCall& n, bool centers) {
   if (const Tensor bias = FeatureVector(n, centers ? 4 : 3, "the bias", sum, false)) {
     sum = sum + bias;
   }
-  const Tensor gamma = FeatureVector(n, 2, "gamma", sum, true);
-  const double epsilon = n.float_attr("epsilon", kFusedEpsilon);
-  const nn::Normalized normalized =
-      centers ? nn::LayerNorm(sum, {-1}, gamma, FeatureVector(n, 3, "beta", sum, false), epsilon)
-              : nn::RmsNorm(sum, {-1}, gamma, epsilon);
+  const Norm norm{sum, FeatureVector(n, 2, "gamma", sum, true),
+                  centers ? FeatureVector(n, 3, "beta", sum, false) : Tensor(),
+                  ScalarLike(n.float_attr("epsilon", kFusedEpsilon), sum), centers};
   Check(centers || !n.wants(1), "it has no mean");
+  const NormSteps steps = n.wants(1) || n.wants(2) ? NormalizeInSteps(norm, {-1})
+                                                   : NormSteps{nn::Normalize(norm), {}, {}};
   const DType dtype = n.value(0).dtype();
-  return {Cast(normalized.y, dtype), normalized.mean,
-          n.wants(2) ? Call<"Rsqrt">({normalized.variance + epsilon}) : Tensor(),
+  return {Cast(steps.y, dtype), steps.mean,
+          n.wants(2) ? Call<"Rsqrt">({steps.variance + norm.epsilon}) : Tensor(),
           n.wants(3) ? Cast(sum, dtype) : Tensor()};
 }
 
@@ -57,10 +57,9 @@ Tensors EmbedAndNormalize(const NodeCall& n) {
   if (n.has(1) || n.has(4)) {
     sum = sum + embed(4, "segment_embedding", ShapedInput(n, 1, "segment_ids", ids.shape()));
   }
-  const Tensor y =
-      nn::LayerNorm(sum, {-1}, FeatureVector(n, 5, "gamma", sum, true),
-                    FeatureVector(n, 6, "beta", sum, true), n.float_attr("epsilon", kFusedEpsilon))
-          .y;
+  const Tensor y = nn::Normalize({sum, FeatureVector(n, 5, "gamma", sum, true),
+                                  FeatureVector(n, 6, "beta", sum, true),
+                                  ScalarLike(n.float_attr("epsilon", kFusedEpsilon), sum)});
   Tensor lengths;
   if (n.wants(1)) {
     const Tensor mask = n.has(7) ? ShapedInput(n, 7, "the mask", ids.shape()) : ZerosFor(ids);

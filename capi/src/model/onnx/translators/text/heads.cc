@@ -7,6 +7,34 @@
 #include "nn/composites/attention.h"
 
 namespace capstan::onnx {
+namespace {
+
+constexpr float kHiddenScore = std::numeric_limits<float>::lowest();
+
+Dims TimeAndHeadsSwapped() { return {0, 2, 1, 3}; }
+
+nn::HeadsOfSequence InCheaperLayout(const Value& x) {
+  if (x.StoredAxis(1) < x.StoredAxis(2)) return {x.tensor(), false};
+  return {x.InOrder(TimeAndHeadsSwapped()), true};
+}
+
+Tensor LengthOfHeads(const Value& x, int axis) { return DimOf(x.stored(), x.StoredAxis(axis)); }
+
+Tensor ScaleOfScores(const Heads& heads, std::optional<float> stated, DType dtype) {
+  if (stated) return Scalar(*stated, dtype);
+  const int64_t features = MergeDims(heads.query.dim(3), heads.key.dim(3));
+  if (features >= 0) return Scalar(1 / std::sqrt(static_cast<double>(features)), dtype);
+  return Call<"Rsqrt">({Cast(LengthOfHeads(heads.query, 3), dtype)});
+}
+
+void CheckMasks(const Heads& heads, const Scoring& scoring) {
+  const Shape scores = heads.query.shape().Slice(0, 3).Concat({heads.key.dim(2)});
+  for (const Tensor* mask : {&scoring.bias, &scoring.visible}) {
+    if (*mask) CheckBroadcastsTo(mask->shape(), scores, "the mask");
+  }
+}
+
+}  // namespace
 
 Tensor SplitFeatures(const Tensor& x, int64_t heads) {
   Check(Value(x).rank() == 3, "an input must be [batch, time, features], got {}", x);
@@ -16,25 +44,26 @@ Tensor SplitFeatures(const Tensor& x, int64_t heads) {
   return ReshapeToLengths(x, {DimOf(x, 0), DimOf(x, 1), Int(heads), each});
 }
 
-Tensor SplitHeads(const Tensor& x, int64_t heads) {
-  return nn::SwapTimeAndHeads(SplitFeatures(x, heads));
+Value SplitHeads(const Tensor& x, int64_t heads) {
+  return {SplitFeatures(x, heads), TimeAndHeadsSwapped()};
 }
 
-Tensor JoinHeads(const Tensor& x) {
-  return ReshapeToLengths(nn::SwapTimeAndHeads(x),
-                          {DimOf(x, 0), DimOf(x, 2), DimOf(x, 1) * DimOf(x, 3)});
+Tensor JoinHeads(const Value& x) {
+  const Tensor split = x.InOrder(TimeAndHeadsSwapped());
+  return ReshapeToLengths(split,
+                          {DimOf(split, 0), DimOf(split, 1), DimOf(split, 2) * DimOf(split, 3)});
 }
 
-Heads::Heads(Tensor queries, Tensor keys, Tensor values)
+Heads::Heads(Value queries, Value keys, Value values)
     : query(std::move(queries)),
       key(std::move(keys)),
       value(std::move(values)),
       past_length(Int(0)) {
-  Check(Value(query).rank() == 4 && Value(key).rank() == 4 && Value(value).rank() == 4 &&
+  Check(query.rank() == 4 && key.rank() == 4 && value.rank() == 4 &&
             DimsAgree(query.dim(0), key.dim(0)) && DimsAgree(query.dim(3), key.dim(3)) &&
             key.shape().Slice(0, 3).IsCompatibleWith(value.shape().Slice(0, 3)),
         "as [batch, head, time, feature], the query {}, the key {} and the value {} do not fit",
-        query, key, value);
+        query.shape(), key.shape(), value.shape());
   Check(key.dim(1) != 0 && (query.dim(1) < 0 || key.dim(1) < 0 || query.dim(1) % key.dim(1) == 0),
         "{} query heads cannot share {} key heads", query.dim(1), key.dim(1));
 }
@@ -47,51 +76,49 @@ void Heads::Recall(const Tensor& past_key, const Tensor& past_value) {
         "past_key and past_value must have rank 4 and one length, got {} and {}", past_key,
         past_value);
   past_length = DimOf(past_key, 2);
-  key = JoinAlong({past_key, key}, 2);
-  value = JoinAlong({past_value, value}, 2);
+  key = JoinAlong({past_key, key.tensor()}, 2);
+  value = JoinAlong({past_value, value.tensor()}, 2);
 }
 
-Tensor Heads::Scores(std::optional<float> scale) const {
-  const Tensor wide = InFullPrecision(query);
-  const int64_t features = MergeDims(query.dim(3), key.dim(3));
-  Tensor factor;
-  if (scale) {
-    factor = ScalarLike(*scale, wide);
-  } else if (features >= 0) {
-    factor = ScalarLike(1 / std::sqrt(static_cast<double>(features)), wide);
-  } else {
-    factor = Call<"Rsqrt">({Cast(DimOf(query, 3), wide.dtype())});
-  }
-  return nn::AttentionScores(wide, InFullPrecision(key), factor);
-}
-
-Tensor Heads::CausalMask() const {
-  return nn::CausalMask(past_length, DimOf(query, 2), DimOf(key, 2));
-}
+Tensor Heads::BatchSize() const { return LengthOfHeads(query, 0); }
+Tensor Heads::QueryCount() const { return LengthOfHeads(query, 2); }
+Tensor Heads::KeyCount() const { return LengthOfHeads(key, 2); }
 
 Tensor Heads::KeysBefore(const Tensor& ends) const {
-  return Call<"Less">({PositionsBelow(DimOf(key, 2)),
-                       ReshapeToLengths(ends, {DimOf(query, 0), Int(1), Int(1), Int(1)})});
+  return Call<"Less">(
+      {PositionsBelow(KeyCount()), ReshapeToLengths(ends, {BatchSize(), Int(1), Int(1), Int(1)})});
+}
+
+Value Heads::Attend(const Scoring& scoring) const {
+  CheckMasks(*this, scoring);
+  const auto widened = [](const Value& x) {
+    return InCheaperLayout(x.WithStored(InFullPrecision(x.stored())));
+  };
+  const nn::HeadsOfSequence queries = widened(query);
+  const DType dtype = queries.tensor.dtype();
+  const Tensor mixed = nn::Attend(
+      {queries, widened(key), InCheaperLayout(value.WithStored(Cast(value.stored(), dtype))),
+       ScaleOfScores(*this, scoring.scale, dtype),
+       scoring.bias ? Cast(scoring.bias, dtype) : Tensor(), scoring.visible,
+       scoring.causal ? past_length : Tensor(), kHiddenScore});
+  return {Cast(mixed, query.dtype()), TimeAndHeadsSwapped()};
+}
+
+Tensor Heads::Scores(const Scoring& scoring) const {
+  const Tensor wide = InFullPrecision(query.tensor());
+  return AttentionScores(wide, InFullPrecision(key.tensor()),
+                         ScaleOfScores(*this, scoring.scale, wide.dtype()));
+}
+
+Tensor Heads::Masked(const Tensor& scores, const Scoring& scoring) const {
+  CheckMasks(*this, scoring);
+  const Tensor past = scoring.causal ? CausalMask(past_length, QueryCount(), KeyCount()) : Tensor();
+  return Penalized(scores, scoring.bias ? Cast(scoring.bias, scores.dtype()) : Tensor(),
+                   BothMasks(scoring.visible, past), kHiddenScore);
 }
 
 Tensor Heads::Mix(const Tensor& weights) const {
-  return Cast(nn::MixValues(weights, Cast(value, weights.dtype())), query.dtype());
-}
-
-Tensor BothMasks(const Tensor& a, const Tensor& b) {
-  if (a && b) return Call<"LogicalAnd">({a, b});
-  return a ? a : b;
-}
-
-Tensor Masked(const Tensor& scores, const Tensor& bias, const Tensor& visible) {
-  Tensor added = bias ? Cast(bias, scores.dtype()) : Tensor();
-  if (visible) {
-    added = Select(visible, added ? added : ScalarLike(0, scores),
-                   ScalarLike(std::numeric_limits<float>::lowest(), scores));
-  }
-  if (!added) return scores;
-  CheckBroadcastsTo(added.shape(), scores.shape(), "the mask");
-  return scores + added;
+  return Cast(MixValues(weights, Cast(value.tensor(), weights.dtype())), query.dtype());
 }
 
 Tensor SoftCapped(const Tensor& scores, float cap) {
@@ -129,6 +156,13 @@ Tensor Rotated(const Tensor& x, int heads_axis, const Tensor& cosines, const Ten
       Cast(interleaved ? ReshapeLike(Call<"Pack">(pair, {{"axis", 4}}), wide) : JoinAlong(pair, 3),
            x.dtype());
   return JoinAlong(parts, 3);
+}
+
+Value RotatedHeads(const Value& x, const Tensor& cosines, const Tensor& sines, int64_t width,
+                   bool interleaved) {
+  const auto [stored, time_first] = InCheaperLayout(x);
+  return {Rotated(stored, time_first ? 2 : 1, cosines, sines, width, interleaved),
+          time_first ? TimeAndHeadsSwapped() : Dims()};
 }
 
 Tensor AnglesAt(const Tensor& table, const Tensor& positions) {

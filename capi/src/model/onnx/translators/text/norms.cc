@@ -24,16 +24,17 @@ Values NormalizeLastAxes(const NodeCall& n, bool centers, DType result_type) {
 
   const Tensor wide = InFullPrecision(x.stored());
   const Tensor scale = Cast(n.input(1), wide.dtype());
-  const double epsilon = n.float_attr("epsilon", 1e-5F);
-  const nn::Normalized normalized =
-      centers ? nn::LayerNorm(wide, axes, scale, InFullPrecision(n.optional(2)), epsilon)
-              : nn::RmsNorm(wide, axes, scale, epsilon);
+  const Norm norm{wide, scale, InFullPrecision(n.optional(2)),
+                  ScalarLike(n.float_attr("epsilon", 1e-5F), wide), centers};
+  if (!n.wants(1) && !n.wants(2)) {
+    return {x.WithStored(Cast(nn::Normalize(norm, count), result_type))};
+  }
 
-  Values outputs = {x.WithStored(Cast(normalized.y, result_type))};
-  if (!n.wants(1) && !n.wants(2)) return outputs;
+  const NormSteps steps = NormalizeInSteps(norm, axes);
+  Values outputs = {x.WithStored(Cast(steps.y, result_type))};
   const DType stash_type = DTypeOf(n.type_attr("stash_type", ElementType::kFloat32));
-  if (centers) outputs.push_back(x.WithStored(Cast(normalized.mean, stash_type)));
-  outputs.push_back(x.WithStored(Cast(Call<"Rsqrt">({normalized.variance + epsilon}), stash_type)));
+  if (centers) outputs.push_back(x.WithStored(Cast(steps.mean, stash_type)));
+  outputs.push_back(x.WithStored(Cast(Call<"Rsqrt">({steps.variance + norm.epsilon}), stash_type)));
   return outputs;
 }
 

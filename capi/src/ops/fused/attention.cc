@@ -1,0 +1,116 @@
+#include "ops/fused/attention_steps.h"
+#include "ops/fused/fused_op.h"
+
+namespace capstan {
+namespace {
+
+constexpr int kQuery = 0;
+constexpr int kKey = 1;
+constexpr int kValue = 2;
+constexpr int kScale = 3;
+
+bool IsTimeFirst(const Op& op, AttrName layout) { return op.attr<std::string>(layout) == "BTHF"; }
+
+// The inputs after the scale, each of which is told by its dtype, and may be absent.
+struct AttentionOptions {
+  explicit AttentionOptions(TensorSpan inputs) {
+    for (const Tensor& input : inputs.subspan(kScale + 1)) {
+      Tensor* option = input.dtype() == inputs[kQuery].dtype() ? &bias : nullptr;
+      if (input.dtype() == DType::kBool) option = &mask;
+      if (input.dtype() == DType::kInt32) option = &first_position;
+      if (input.dtype() == DType::kInt64) option = &seed;
+      Check(option != nullptr && !*option, "an option is repeated or has no meaning: {}", input);
+      *option = input;
+    }
+  }
+
+  Tensor bias;
+  Tensor mask;
+  Tensor first_position;
+  Tensor seed;
+};
+
+Tensor DroppedOut(const Tensor& weights, const Tensor& seed, float rate) {
+  const Tensor draws =
+      Call<"StatelessRandomUniform">({ShapeOf(weights), seed}, {{"dtype", DType::kFloat32}});
+  const Tensor kept = Call<"GreaterEqual">({draws, ScalarLike(rate, draws)});
+  return weights * Select(kept, ScalarLike(1 / (1.0 - rate), weights), ScalarLike(0, weights));
+}
+
+Tensors AttentionBody(const Op& op, TensorSpan inputs) {
+  const auto heads_first = [&](const Tensor& x, AttrName layout) {
+    return IsTimeFirst(op, layout) ? SwapTimeAndHeads(x) : x;
+  };
+  const AttentionOptions options(inputs);
+  const Tensor query = heads_first(inputs[kQuery], "query_layout");
+  const Tensor key = heads_first(inputs[kKey], "key_layout");
+  Tensor visible = options.mask;
+  if (options.first_position) {
+    visible =
+        BothMasks(visible, CausalMask(options.first_position, DimOf(query, 2), DimOf(key, 2)));
+  }
+  const float hidden = op.attr<float>("hidden");
+  const bool replaces = visible && op.attr<bool>("replaces_hidden");
+  Tensor scores = Penalized(AttentionScores(query, key, inputs[kScale]), options.bias,
+                            replaces ? Tensor() : visible, hidden);
+  if (replaces) scores = Select(visible, scores, ScalarLike(hidden, scores));
+
+  Tensor weights = Call<"Softmax">({scores});
+  if (op.attr<bool>("zeroes_nan")) {
+    weights = Select(Call<"IsNan">({weights}), ScalarLike(0, weights), weights);
+  }
+  if (visible && op.attr<bool>("zeroes_hidden")) weights = weights * Cast(visible, weights.dtype());
+  if (options.seed) weights = DroppedOut(weights, options.seed, op.attr<float>("dropout"));
+  return {heads_first(MixValues(weights, heads_first(inputs[kValue], "value_layout")),
+                      "output_layout")};
+}
+
+// To or from [batch, head, time, feature].
+Shape Reordered(const Shape& shape, const Op& op, AttrName layout) {
+  return IsTimeFirst(op, layout) ? Shape{shape[0], shape[2], shape[1], shape[3]} : shape;
+}
+
+void AttentionShape(ShapeContext& c) {
+  const Shape query = Reordered(c.WithRank(kQuery, 4), c.op(), "query_layout");
+  const Shape key = Reordered(c.WithRank(kKey, 4), c.op(), "key_layout");
+  const Shape value = Reordered(c.WithRank(kValue, 4), c.op(), "value_layout");
+  c.WithRank(kScale, 0);
+  const auto serves_batch = [&](const Shape& x) { return x[0] == 1 || DimsAgree(x[0], query[0]); };
+  Check(serves_batch(key) && serves_batch(value) && DimsAgree(query[3], key[3]) &&
+            DimsAgree(key[1], value[1]) && DimsAgree(key[2], value[2]),
+        "as [batch, head, time, feature], the query {}, the key {} and the value {} do not fit",
+        query, key, value);
+  Check(query[1] < 0 || key[1] < 0 || query[1] == key[1] || (key[1] > 0 && query[1] % key[1] == 0),
+        "{} query heads cannot share {} key heads", query[1], key[1]);
+
+  const AttentionOptions options(c.inputs());
+  const Shape scores = {query[0], query[1], query[2], MergeDims(key[2], value[2])};
+  for (const Tensor* mask : {&options.bias, &options.mask}) {
+    if (!*mask || mask->rank() < 0) continue;
+    const std::optional<Shape> joint = Broadcast(mask->shape(), scores);
+    Check(joint && joint->IsCompatibleWith(scores), "the mask {} does not broadcast to {}", *mask,
+          scores);
+  }
+  Check(!options.first_position || options.first_position.shape().IsCompatibleWith({}),
+        "the first query's position must be a scalar");
+  Check(!options.seed || options.seed.shape().IsCompatibleWith({2}), "the seed must be a pair");
+  const float rate = c.attr<float>("dropout");
+  Check(rate >= 0 && rate < 1, "dropout must be in [0, 1), got {}", rate);
+  c.SetShape(0, Reordered({query[0], query[1], query[2], value[3]}, c.op(), "output_layout"));
+}
+
+}  // namespace
+
+// nn/composites/attention.h describes the options.
+CAPSTAN_OP_FAMILY(FusedAttention) {
+  AddFused(ops,
+           "_Attention(query: T, key: T, value: T, scale: T, options: Toptions) -> (output: T) "
+           "[T: floating, Toptions: list(type) >= 0, query_layout: BHTF|BTHF = 'BHTF', "
+           "key_layout: BHTF|BTHF = 'BHTF', value_layout: BHTF|BTHF = 'BHTF', "
+           "output_layout: BHTF|BTHF = 'BHTF', hidden: float = -1e9, "
+           "replaces_hidden: bool = false, zeroes_hidden: bool = false, zeroes_nan: bool = false, "
+           "dropout: float = 0]",
+           {AttentionBody, AttentionShape, [](FusedForward&) { return false; }});
+}
+
+}  // namespace capstan
