@@ -77,7 +77,7 @@ void FillShaped(const Philox& stream, DType dtype, void* out, int64_t count, int
                 const Shaper& shape) {
   FillTiles<T>(dtype, out, count, cost, [&](int64_t place, T* tile, int64_t length) {
     uint32_t words[kTileWords];
-    HWY_DYNAMIC_DISPATCH(FillBlocks)(stream.Skipped(place), words, length * kWords<T> / 4);
+    FillWords(stream.Skipped(place), words, length * kWords<T> / 4);
     shape(words, tile, length);
   });
 }
@@ -128,6 +128,10 @@ std::array<uint32_t, 4> Philox::Block() const {
   std::array<uint32_t, 4> words;
   HWY_STATIC_DISPATCH(Encrypt)(key, low, high, words.data());
   return words;
+}
+
+void FillWords(const Philox& stream, uint32_t* words, uint64_t blocks) {
+  HWY_DYNAMIC_DISPATCH(FillBlocks)(stream, words, blocks);
 }
 
 Philox ScrambleSeeds(uint64_t first, uint64_t second) {

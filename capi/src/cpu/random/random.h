@@ -25,6 +25,9 @@ struct Philox {
 // The stream for a stateless op's pair of seeds.
 Philox ScrambleSeeds(uint64_t first, uint64_t second);
 
+// The four words of each of that many blocks, on this thread.
+void FillWords(const Philox& stream, uint32_t* words, uint64_t blocks);
+
 // `dtype` is floating. Uniform numbers are in [0, 1), and truncated ones in (-2, 2).
 void FillUniform(const Philox& stream, DType dtype, void* out, int64_t count);
 void FillNormal(const Philox& stream, DType dtype, void* out, int64_t count);

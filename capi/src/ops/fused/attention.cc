@@ -1,3 +1,5 @@
+#include "cpu/attention/attention.h"
+
 #include "ops/fused/attention_steps.h"
 #include "ops/fused/fused_op.h"
 
@@ -99,6 +101,74 @@ void AttentionShape(ShapeContext& c) {
   c.SetShape(0, Reordered({query[0], query[1], query[2], value[3]}, c.op(), "output_layout"));
 }
 
+// `x` broadcasts to rank 4.
+template <typename T>
+cpu::HeadArray<T> HeadArrayOf(const Tensor& x, bool is_time_first = false) {
+  if (!x) return {};
+  const Dims dims = Shape(Dims(4 - x.rank(), 1)).Concat(x.shape()).dims();
+  const Dims strides = StridesOf(dims);
+  const auto stride = [&](int axis) { return dims[axis] == 1 ? 0 : strides[axis]; };
+  return {x.data<std::remove_const_t<T>>(), stride(0), stride(is_time_first ? 2 : 1),
+          stride(is_time_first ? 1 : 2), dims[3] > 1};
+}
+
+std::optional<cpu::Attention> AttentionOf(const Op& op, TensorSpan inputs) {
+  const auto is_empty = [](const Tensor& x) { return x.size() == 0; };
+  if (inputs[kQuery].dtype() != DType::kFloat32 || std::ranges::any_of(inputs, is_empty)) return {};
+  const Shape query = Reordered(inputs[kQuery].shape(), op, "query_layout");
+  const Shape value = Reordered(inputs[kValue].shape(), op, "value_layout");
+  const AttentionOptions options(inputs);
+  cpu::Attention attention = {
+      .batch = query[0],
+      .heads = query[1],
+      .key_heads = value[1],
+      .queries = query[2],
+      .keys = value[2],
+      .width = query[3],
+      .value_width = value[3],
+      .query = HeadArrayOf<const float>(inputs[kQuery], IsTimeFirst(op, "query_layout")),
+      .key = HeadArrayOf<const float>(inputs[kKey], IsTimeFirst(op, "key_layout")),
+      .value = HeadArrayOf<const float>(inputs[kValue], IsTimeFirst(op, "value_layout")),
+      .scale = *inputs[kScale].data<float>(),
+      .bias = HeadArrayOf<const float>(options.bias),
+      .mask = HeadArrayOf<const bool>(options.mask),
+      .hidden = op.attr<float>("hidden"),
+      .replaces_hidden = op.attr<bool>("replaces_hidden"),
+      .zeroes_hidden = op.attr<bool>("zeroes_hidden"),
+      .zeroes_nan = op.attr<bool>("zeroes_nan")};
+  if (options.first_position) attention.first_position = options.first_position.ToInt();
+  if (options.seed) {
+    const Dims pair = options.seed.ToInts();
+    attention.draws = cpu::ScrambleSeeds(pair[0], pair[1]);
+    attention.dropout = op.attr<float>("dropout");
+  }
+  return attention;
+}
+
+bool AttentionForward(FusedForward& f) {
+  const std::optional<cpu::Attention> a = AttentionOf(f.c.op(), f.c.inputs());
+  if (!a) return false;
+  float* const statistics = f.Workspace(2 * a->batch * a->heads * a->queries);
+  return cpu::Attend(*a,
+                     HeadArrayOf<float>(f.c.Allocate(0), IsTimeFirst(f.c.op(), "output_layout")),
+                     reinterpret_cast<cpu::SoftmaxStatistics*>(statistics));
+}
+
+bool AttentionBackward(FusedBackward& b) {
+  const std::optional<cpu::Attention> a = AttentionOf(b.op, b.inputs);
+  const auto is_shared = [&](int i) { return b.needs(i) && b.inputs[i].dim(0) != a->batch; };
+  if (!a || b.needed >> kScale != 0 || is_shared(kKey) || is_shared(kValue)) return false;
+  const auto wanted = [&](int i, AttrName layout) {
+    return HeadArrayOf<float>(b.needs(i) ? b.Allocate(i) : Tensor(), IsTimeFirst(b.op, layout));
+  };
+  const bool is_time_first = IsTimeFirst(b.op, "output_layout");
+  return cpu::AttendBackward(
+      *a, {HeadArrayOf<const float>(b.outputs[0], is_time_first),
+           reinterpret_cast<const cpu::SoftmaxStatistics*>(b.workspace),
+           HeadArrayOf<const float>(b.grads[0], is_time_first), wanted(kQuery, "query_layout"),
+           wanted(kKey, "key_layout"), wanted(kValue, "value_layout")});
+}
+
 }  // namespace
 
 // nn/composites/attention.h describes the options.
@@ -110,7 +180,7 @@ CAPSTAN_OP_FAMILY(FusedAttention) {
            "output_layout: BHTF|BTHF = 'BHTF', hidden: float = -1e9, "
            "replaces_hidden: bool = false, zeroes_hidden: bool = false, zeroes_nan: bool = false, "
            "dropout: float = 0]",
-           {AttentionBody, AttentionShape, [](FusedForward&) { return false; }});
+           {AttentionBody, AttentionShape, AttentionForward, AttentionBackward, true});
 }
 
 }  // namespace capstan
