@@ -20,6 +20,7 @@
 #include "capstan/loss.h"
 #include "capstan/optimizer.h"
 #include "capstan/parts.h"
+#include "capstan/precision.h"
 #include "capstan/random.h"
 #include "capstan/runtime.h"
 #include "capstan/saving.h"

@@ -143,8 +143,7 @@ Session::Prepared Session::PlanFor(const RunSpec& spec) {
   return state->plans.try_emplace(std::move(key), Prepared{closure, has_gradients}).first->second;
 }
 
-Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values,
-                     const Cancellation* cancellation) {
+Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values, const Frame& caller) {
   const auto [closure, has_gradients] = PlanFor(spec);
   for (size_t i = 0; has_gradients && i < feed_values.size(); ++i) {
     RequireAsAssumed(graph_->TensorOf(spec.feeds[i]), feed_values[i]);
@@ -163,7 +162,8 @@ Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values,
   const ScopeHold hold(nullptr);
   const Ref<State> state = OpenState();
   const Frame frame{.resources = hold.scope(),
-                    .cancellation = Either(cancellation, state->closing)};
+                    .cancellation = Either(caller.cancellation, state->closing),
+                    .bfloat16_products = caller.bfloat16_products};
   Tensors results = RunFunction(*closure.function, frame, *state, std::move(arguments));
   for (const size_t feed : set_aside) {
     for (size_t i = 0; i < results.size(); ++i) {

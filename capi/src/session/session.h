@@ -25,8 +25,8 @@ class Session : public Object {
 
   const DefGraph& graph() const { return *graph_; }
 
-  Tensors Run(const RunSpec& spec, TensorSpan feed_values,
-              const Cancellation* cancellation = nullptr);
+  // Of the caller's frame, it heeds only the cancellation and the precision of products.
+  Tensors Run(const RunSpec& spec, TensorSpan feed_values, const Frame& caller = EmptyFrame());
   // What Run runs, made once for each spec. The function takes the feeds and then the captures,
   // which are this session's variables. Fails, naming them all, if it needs ops that we lack.
   Trace::Closure ClosureFor(const RunSpec& spec) { return PlanFor(spec).closure; }

@@ -4,6 +4,7 @@
 #include "compiler/outline.h"
 #include "compiler/products/product.h"
 #include "compiler/products/tail.h"
+#include "cpu/gemm/bfloat16/rounding.h"
 #include "graph/plan.h"
 
 namespace capstan {
@@ -56,6 +57,7 @@ class FoldedProduct final : public Program::Compound {
         plain_tail_(std::move(of_tail)) {}
 
   Tensors Run(const Frame& frame, Context& context, Tensors inputs) const override {
+    const cpu::FactorRounding rounding(frame.bfloat16_products);
     const TensorSpan factors = TensorSpan(inputs).first(num_factors_);
     const TensorSpan operands = TensorSpan(inputs).subspan(num_factors_);
     std::optional<Product::Job> job;

@@ -6,6 +6,7 @@
 #include "core/allocator.h"
 #include "core/dispatch.h"
 #include "core/shape.h"
+#include "cpu/gemm/bfloat16/rounded_product.h"
 #include "cpu/gemm/matmul_tiles.h"
 #include "cpu/threads/parallel.h"
 
@@ -314,6 +315,7 @@ void MultiplyIntegers(const MatrixProduct& p) {
 }  // namespace
 
 void MatMul(const MatrixProduct& p) {
+  if (SuitsBfloat16(p)) return MultiplyInBfloat16(p);
   if (p.rows == 0 || p.columns == 0) return;
   if (p.depth == 0) {
     const size_t size = SizeOf(p.dtype);

@@ -9,6 +9,7 @@
 
 #include "core/allocator.h"
 #include "core/error.h"
+#include "cpu/gemm/bfloat16/rounding.h"
 #include "cpu/threads/worker.h"
 #include "platform/process.h"
 #include "platform/threads.h"
@@ -41,6 +42,7 @@ class Job {
   }
 
   void Work(int seat) noexcept {
+    const FactorRounding rounding(may_round_factors_);
     is_in_parallel = true;
     try {
       for (int i = 0; i < threads_; ++i) Drain((seat + i) % threads_);
@@ -79,6 +81,7 @@ class Job {
   int64_t chunks_per_share_;
   const void* body_;
   RangeFn run_;
+  bool may_round_factors_ = MayRoundFactors();
   Scratch<Share> shares_;
   std::atomic_flag failed_;
   std::exception_ptr failure_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "cpu/gemm/bfloat16/rounding.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
 
@@ -17,6 +18,7 @@ Tensor NoWorkspace() { return Tensor::Allocate(DType::kUInt8, {0}); }
 bool HasBit(int64_t bits, int i) { return (bits >> i & 1) != 0; }
 
 void RunForward(KernelContext& c, const FusedOp& fused) {
+  const cpu::FactorRounding rounding(c.frame().bfloat16_products);
   const int workspace = c.num_outputs() - 1;
   const bool for_gradient = fused.backward && c.attr<bool>("for_gradient");
   if (FusedForward forward(c, for_gradient); fused.forward(forward)) {
@@ -66,6 +68,7 @@ Tensors GradientBody(const Op& op, TensorSpan operands, const FusedOp& fused) {
 }
 
 void RunBackward(KernelContext& c, const FusedOp& fused) {
+  const cpu::FactorRounding rounding(c.frame().bfloat16_products);
   GradientOperands g(c.op(), c.inputs());
   if (g.workspace.size() == 0) {
     g.workspace = Execute(c.frame().Eager(), c.context(), *g.forward, g.inputs).back();

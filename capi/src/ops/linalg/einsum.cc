@@ -1,7 +1,9 @@
 #include <algorithm>
 
 #include "cpu/copy/strided.h"
+#include "cpu/gemm/bfloat16/rounding.h"
 #include "ops/linalg/einsum_equation.h"
+#include "ops/linalg/product_kernel.h"
 #include "ops/op_family.h"
 #include "runtime/frame.h"
 
@@ -169,7 +171,8 @@ void EinsumKernel(KernelContext& c) {
     c.AllocateZeros(0);
     return;
   }
-  const FrameScope unrecorded(EmptyFrame());
+  const Frame unrecorded = {.bfloat16_products = cpu::MayRoundFactors()};
+  const FrameScope scope(unrecorded);
   c.SetOutput(0, Contraction(*axes).Run(c.inputs()));
 }
 
@@ -249,7 +252,7 @@ Gradients EinsumGradient(const Backward& b) {
 CAPSTAN_OP_FAMILY(Einsum) {
   ops.Add("Einsum(inputs: N*T) -> (output: T) [equation: string, N: int >= 1, T: numeric]")
       .Shape(EinsumShape)
-      .Kernel(Widened(EinsumKernel))
+      .Kernel(AsProduct(EinsumKernel))
       .Gradient(Saves::OtherFactor(), EinsumGradient);
 }
 

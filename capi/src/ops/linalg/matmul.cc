@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ops/linalg/batches.h"
+#include "ops/linalg/product_kernel.h"
 #include "ops/op_family.h"
 
 namespace capstan {
@@ -163,7 +164,7 @@ CAPSTAN_OP_FAMILY(MatMul) {
          "MatMul(a: T, b: T) -> (product: T) [transpose_a: bool = false, "
          "transpose_b: bool = false, T: numeric, grad_a: bool = false, grad_b: bool = false]")
       .Shape(MatMulShape)
-      .Kernel(Widened(MatMulKernel))
+      .Kernel(AsProduct(MatMulKernel))
       .Gradient(Saves::OtherFactor(), MatMulGradient);
 
   const auto add_batched = [&](const std::string& head, const ShapeRule& shape) {
@@ -171,7 +172,7 @@ CAPSTAN_OP_FAMILY(MatMul) {
             ", adj_x: bool = false, adj_y: bool = false, grad_x: bool = false, "
             "grad_y: bool = false]")
         .Shape(shape)
-        .Kernel(Widened(BatchMatMulKernel))
+        .Kernel(AsProduct(BatchMatMulKernel))
         .Gradient(Saves::OtherFactor(), BatchMatMulGradient);
   };
   add_batched("BatchMatMul(x: T, y: T) -> (output: T) [T: numeric", SameBatchMatMulShape);

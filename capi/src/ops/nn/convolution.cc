@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/linalg/product_kernel.h"
 #include "ops/op_family.h"
 #include "runtime/table/image_layout.h"
 
@@ -135,7 +136,7 @@ void AddTrio(OpTable& ops, const Trio& trio, const std::string& attrs) {
   const auto add = [&](Pass pass, const std::string& head, const char* more_attrs, Saves saves) {
     ops.Add(head + " -> (output: T) [T: inexact|int32, " + attrs + more_attrs + "]")
         .Shape([&trio, pass](ShapeContext& c) { InferConvolutionShape(c, trio, pass); })
-        .Kernel(Widened([&trio, pass](KernelContext& c) { RunConvolution(c, trio, pass); }))
+        .Kernel(AsProduct([&trio, pass](KernelContext& c) { RunConvolution(c, trio, pass); }))
         .Gradient(saves, [&trio, pass](const Backward& b) { return Differentiate(b, trio, pass); });
   };
   const bool has_size_type = trio.spatial_rank == 3;

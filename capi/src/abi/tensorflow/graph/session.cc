@@ -37,8 +37,8 @@ void RunSession(const Frame& frame, TF_Session* session, const TF_Buffer* run_op
                 const TF_Operation* const* target_opers, int ntargets) {
   std::ranges::fill(RequireArray(output_values, noutputs, "output_values"), nullptr);
   const DefGraph& graph = Require(session, "the session").graph();
-  const Ref<const Cancellation> cancellation =
-      WithTimeout(frame.cancellation, TimeoutOf(*session, run_options));
+  Frame limited = frame;
+  limited.cancellation = WithTimeout(frame.cancellation, TimeoutOf(*session, run_options));
   const RunSpec spec{EndpointsOf(inputs, ninputs, "inputs"),
                      EndpointsOf(outputs, noutputs, "outputs"),
                      NodesOf(graph, target_opers, ntargets, "target_opers")};
@@ -47,7 +47,7 @@ void RunSession(const Frame& frame, TF_Session* session, const TF_Buffer* run_op
     feeds.push_back(Require(value, "a tensor to feed").tensor);
   }
   SmallVector<std::unique_ptr<TF_Tensor>, 4> fetched;
-  for (Tensor& value : session->Run(spec, feeds, cancellation.get())) {
+  for (Tensor& value : session->Run(spec, feeds, limited)) {
     fetched.push_back(Fetched(std::move(value)));
   }
   for (int i = 0; i < noutputs; ++i) output_values[i] = fetched[i].release();
