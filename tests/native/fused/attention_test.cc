@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "core/allocator.h"
+#include "cpu/random/random.h"
 #include "fused/against_body.h"
 #include "graph/compiled.h"
 #include "runtime/call.h"
@@ -152,7 +153,9 @@ TEST_CASE("attention has its body's derivatives of second order, eagerly and in 
                                {Random({5, 6}, 6), SomeVisible({6}), CausalFrom(1), DropoutSeed()},
                                {{"dropout", 0.2F}, {"zeroes_hidden", true}});
   call.CheckEveryUse();
-  call.sources = {1, 3, 4};
+  call.sources = {1, 4};
+  call.CheckEveryUse();
+  call.sources = {3};
   call.CheckEveryUse();
 }
 
@@ -165,6 +168,21 @@ TEST_CASE("attention's gradients repeat exactly") {
   const Tensors three = {call.inputs[0], call.inputs[1], call.inputs[2]};
   const Tensors first = GradientsOf(attend, three);
   for (int i = 0; i < 5; ++i) CheckSameBits(GradientsOf(attend, three), first);
+}
+
+TEST_CASE("the words that dropout draws in bulk are those of each block by itself") {
+  constexpr uint64_t kBlocks = 21;
+  const uint64_t low = GENERATE(uint64_t{0xFFFFFFFA}, std::numeric_limits<uint64_t>::max() - 9);
+  const cpu::Philox stream = {0x1234567890ABCDEF, low, 0x7777777700000005};
+  std::vector<uint32_t> wanted;
+  for (uint64_t i = 0; i < kBlocks; ++i) {
+    for (const uint32_t word : stream.Skipped(i).Block()) wanted.push_back(word);
+  }
+  ForEachVectorTarget([&] {
+    std::vector<uint32_t> words(4 * kBlocks);
+    cpu::FillWords(stream, words.data(), kBlocks);
+    CHECK(words == wanted);
+  });
 }
 
 TEST_CASE("attention never holds its matrix of scores") {

@@ -70,6 +70,7 @@ struct AttentionGradients {
   HeadArray<float> of_query;
   HeadArray<float> of_key;
   HeadArray<float> of_value;
+  HeadArray<float> of_bias;  // For every score, so the caller sums where the bias broadcasts.
 };
 
 // False, with nothing written, if `zeroes_nan` changed any weight.

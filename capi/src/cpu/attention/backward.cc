@@ -110,11 +110,21 @@ class BackwardPass {
       if (g_.of_value.data != nullptr) to_values.Add(weights);
       if (g_.of_key.data != nullptr) to_keys.Add(of_scores);
       if (g_.of_query.data != nullptr) keys_.Mix(of_scores, of_queries_.data());
+      if (g_.of_bias.data != nullptr) StoreBiasGradients(of_scores);
+    }
+  }
+
+  void StoreBiasGradients(const ScoreBlock& of_scores) const {
+    walk_.kernels().zero_hidden(of_scores);
+    for (int64_t row = 0; row < of_scores.rows; ++row) {
+      std::copy_n(of_scores.Row(row), of_scores.keys,
+                  walk_.RowOf(g_.of_bias, row) + of_scores.first_key);
     }
   }
 
   // What is not finite spoils the gradients even through a weight of 0.
   bool MayLeaveTheRest() {
+    if (g_.of_bias.data != nullptr) return false;
     const float value_square = values_.LargestSquare(walk_.kernels());
     float least_shift = std::numeric_limits<float>::infinity();
     for (int64_t row = 0; row < walk_.rows(); ++row) {

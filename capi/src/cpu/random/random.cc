@@ -13,7 +13,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
 
-// Each word is held in 64 bits, where a vector multiply gives the whole product.
+constexpr uint32_t kRounds = 10;
+constexpr uint32_t kFirstFactor = 0xD2511F53;
+constexpr uint32_t kSecondFactor = 0xCD9E8D57;
+
+// The low 32 bits count.
+HWY_INLINE uint64_t FirstKey(uint64_t key, uint32_t round) {
+  return key + uint64_t{round} * 0x9E3779B9;
+}
+HWY_INLINE uint64_t SecondKey(uint64_t key, uint32_t round) {
+  return (key >> 32) + uint64_t{round} * 0xBB67AE85;
+}
+
+// Each word is held in 64 bits, where a multiply gives the whole product.
 HWY_INLINE void Encrypt(uint64_t key, uint64_t low, uint64_t high, uint32_t* HWY_RESTRICT words) {
   constexpr uint64_t kWord = 0xFFFFFFFF;
   uint64_t a = low & kWord;
@@ -21,11 +33,11 @@ HWY_INLINE void Encrypt(uint64_t key, uint64_t low, uint64_t high, uint32_t* HWY
   uint64_t c = high & kWord;
   uint64_t d = high >> 32;
 #pragma GCC unroll 10
-  for (uint32_t round = 0; round < 10; ++round) {
-    const uint64_t first = (a & kWord) * 0xD2511F53;
-    const uint64_t second = (c & kWord) * 0xCD9E8D57;
-    a = (second >> 32) ^ b ^ (key + uint64_t{round} * 0x9E3779B9);
-    c = (first >> 32) ^ d ^ ((key >> 32) + uint64_t{round} * 0xBB67AE85);
+  for (uint32_t round = 0; round < kRounds; ++round) {
+    const uint64_t first = (a & kWord) * kFirstFactor;
+    const uint64_t second = (c & kWord) * kSecondFactor;
+    a = (second >> 32) ^ b ^ FirstKey(key, round);
+    c = (first >> 32) ^ d ^ SecondKey(key, round);
     b = second;
     d = first;
   }
@@ -35,8 +47,52 @@ HWY_INLINE void Encrypt(uint64_t key, uint64_t low, uint64_t high, uint32_t* HWY
   words[3] = static_cast<uint32_t>(d);
 }
 
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+// Encrypt with a block in each lane, for as many as fill whole vectors. Gives their number. The
+// counter's low half must not overflow.
+HWY_INLINE uint64_t EncryptVectors(const Philox& start, uint32_t* words, uint64_t blocks) {
+  const hn::ScalableTag<uint64_t> wide;
+  const hn::ScalableTag<uint32_t> narrow;
+  using V = hn::Vec<decltype(wide)>;
+  const auto times = [&](V x, uint32_t factor) HWY_ATTR {
+    return hn::MulEven(hn::BitCast(narrow, x), hn::Set(narrow, factor));
+  };
+  const auto paired = [&](V even, V odd) HWY_ATTR {
+    const auto high = hn::BitCast(narrow, hn::ShiftLeft<32>(odd));
+    return hn::BitCast(wide, hn::OddEven(high, hn::BitCast(narrow, even)));
+  };
+  const uint64_t lanes = hn::Lanes(wide);
+  const uint64_t key = start.key;
+  const uint64_t high = start.high;
+  V low = hn::Add(hn::Set(wide, start.low), hn::Iota(wide, 0));
+  uint64_t done = 0;
+  for (; done + lanes <= blocks; done += lanes, low = hn::Add(low, hn::Set(wide, lanes))) {
+    V a = low;
+    V b = hn::ShiftRight<32>(low);
+    V c = hn::Set(wide, high);
+    V d = hn::Set(wide, high >> 32);
+#pragma GCC unroll 10
+    for (uint32_t round = 0; round < kRounds; ++round) {
+      const V first = times(a, kFirstFactor);
+      const V second = times(c, kSecondFactor);
+      a = hn::Xor(hn::ShiftRight<32>(second), hn::Xor(b, hn::Set(wide, FirstKey(key, round))));
+      c = hn::Xor(hn::ShiftRight<32>(first), hn::Xor(d, hn::Set(wide, SecondKey(key, round))));
+      b = second;
+      d = first;
+    }
+    hn::StoreInterleaved2(paired(a, b), paired(c, d), wide,
+                          reinterpret_cast<uint64_t*>(words + 4 * done));
+  }
+  return done;
+}
+#endif
+
 void FillBlocks(Philox start, uint32_t* HWY_RESTRICT words, uint64_t blocks) {
-  for (uint64_t i = 0; i < blocks; ++i) {
+  uint64_t i = 0;
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  if (start.low + blocks >= start.low) i = EncryptVectors(start, words, blocks);
+#endif
+  for (; i < blocks; ++i) {
     const uint64_t low = start.low + i;
     Encrypt(start.key, low, start.high + (low < start.low ? 1 : 0), words + 4 * i);
   }

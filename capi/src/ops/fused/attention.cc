@@ -2,6 +2,7 @@
 
 #include "ops/fused/attention_steps.h"
 #include "ops/fused/fused_op.h"
+#include "runtime/frame.h"
 
 namespace capstan {
 namespace {
@@ -157,16 +158,30 @@ bool AttentionForward(FusedForward& f) {
 bool AttentionBackward(FusedBackward& b) {
   const std::optional<cpu::Attention> a = AttentionOf(b.op, b.inputs);
   const auto is_shared = [&](int i) { return b.needs(i) && b.inputs[i].dim(0) != a->batch; };
-  if (!a || b.needed >> kScale != 0 || is_shared(kKey) || is_shared(kValue)) return false;
+  if (!a || b.needs(kScale) || is_shared(kKey) || is_shared(kValue)) return false;
   const auto wanted = [&](int i, AttrName layout) {
     return HeadArrayOf<float>(b.needs(i) ? b.Allocate(i) : Tensor(), IsTimeFirst(b.op, layout));
   };
+  int bias = kScale + 1;
+  while (bias < std::ssize(b.inputs) && b.inputs[bias].dtype() != DType::kFloat32) ++bias;
+  const Tensor of_biases =
+      b.needs(bias) ? Tensor::Allocate(DType::kFloat32, {a->batch, a->heads, a->queries, a->keys})
+                    : Tensor();
   const bool is_time_first = IsTimeFirst(b.op, "output_layout");
-  return cpu::AttendBackward(
-      *a, {HeadArrayOf<const float>(b.outputs[0], is_time_first),
-           reinterpret_cast<const cpu::SoftmaxStatistics*>(b.workspace),
-           HeadArrayOf<const float>(b.grads[0], is_time_first), wanted(kQuery, "query_layout"),
-           wanted(kKey, "key_layout"), wanted(kValue, "value_layout")});
+  const cpu::AttentionGradients gradients = {
+      HeadArrayOf<const float>(b.outputs[0], is_time_first),
+      reinterpret_cast<const cpu::SoftmaxStatistics*>(b.workspace),
+      HeadArrayOf<const float>(b.grads[0], is_time_first),
+      wanted(kQuery, "query_layout"),
+      wanted(kKey, "key_layout"),
+      wanted(kValue, "value_layout"),
+      HeadArrayOf<float>(of_biases)};
+  if (!cpu::AttendBackward(*a, gradients)) return false;
+  if (of_biases) {
+    const FrameScope unrecorded(EmptyFrame());
+    b.gradients[bias] = SumLike(of_biases, b.inputs[bias]);
+  }
+  return true;
 }
 
 }  // namespace
