@@ -1,11 +1,13 @@
 #include "cpu/gemm/matmul_tiles.h"
 
 #include <algorithm>
-#include <cstring>
+#include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/gemm/matmul_tiles.cc"
 #include "cpu/simd/simd.h"
+// The rest need that one first.
+#include "cpu/gemm/simd_pack.h"
 #include "cpu/simd/simd_rows.h"
 #include "cpu/simd/simd_tile.h"
 
@@ -13,207 +15,255 @@ HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
 namespace {
 
-// Computes rows [begin, end) of c, kRows at a time. A short last tile repeats a row of a.
-template <typename T, int kRows, int kVectors>
-HWY_NOINLINE void MultiplyTiles(const Panel<T>& panel, int64_t begin, int64_t end) {
-  const Panel<T> p = panel;
-  for (int64_t row = begin; row < end; row += kRows) {
-    const T* a[kRows] = {p.a + row * p.a_row_stride};
-#pragma GCC unroll 8
-    for (int i = 1; i < kRows; ++i) a[i] = a[i - 1] + (row + i < end ? p.a_row_stride : 0);
-    const auto row_at = [&](int i) { return p.c + (row + i) * p.c_stride; };
-    Tile<T, kRows, kVectors> tile;
-    if (p.depth >= kPrefetchedDepth) tile.Prefetch(end - row, row_at);
-    const T* b = p.b;
-    int64_t k = 0;
-    const int64_t k_end = p.depth * p.a_column_stride;
-    do {
-      tile.Add(a, k, b);
-      b += p.b_stride;
-      k += p.a_column_stride;
-    } while (k != k_end);
-    tile.Store(end - row, p.columns, p.accumulate, row_at);
-  }
-}
+// Tiles, as rows times vectors. Their sums, a row of b and an element of a fill the registers.
+//
+//              registers   tall                narrow last panel   one row   two rows
+//   AVX2       16 of 8     6x2, 5x2, 4x2       8x1                 1x8       2x4
+//   AVX-512    32 of 16    6x4, 5x4, 4x4       8x1, 8x2, 8x3       1x8       2x4
+//   NEON       32 of 4     6x4, 5x4, 4x4       8x1, 8x2, 8x3       1x8       2x8
+constexpr int kTallRows = 6;
+// A multiply-add takes four cycles, on two units for x86 and on up to four for Arm. One row waits
+// for its loads anyway.
+constexpr int WideVectors(int64_t rows) { return rows == 1 || HWY_ARCH_ARM_A64 ? 8 : 4; }
+// Rows that go through all the panels together: a whole number of tall tiles and of narrow ones.
+constexpr int64_t kGroupRows = 24;
 
 template <typename T>
-void Multiply(const Panel<T>& p) {
-  const int64_t vectors = VectorsFor<T>(p.columns);
-  if (vectors == kMaxVectors) {
-    if (p.rows <= 2) return MultiplyTiles<T, 2, kMaxVectors>(p, 0, p.rows);
-    const int64_t tall_rows = RowsOfTallTiles(p.rows);
-    if (tall_rows > 0) MultiplyTiles<T, 6, kMaxVectors>(p, 0, tall_rows);
-    if (tall_rows < p.rows) MultiplyTiles<T, 4, kMaxVectors>(p, tall_rows, p.rows);
-  } else if (vectors == 1) {
-    MultiplyTiles<T, 8, 1>(p, 0, p.rows);
-  } else if constexpr (kMaxVectors > 2) {
-    (vectors == 2 ? MultiplyTiles<T, 8, 2> : MultiplyTiles<T, 8, 3>)(p, 0, p.rows);
-  }
+constexpr int64_t kWidth = kMaxVectors * kLanes<T>;
+// The steps between two turns of the lookahead, which take about a hundred cycles.
+constexpr int64_t kTurnSteps = 32 / kMaxVectors;
+
+// The parts of an epilogue that a tile applies in its registers.
+template <typename T>
+struct Finishing {
+  Finishing() = default;
+  explicit Finishing(const Epilogue& e)
+      : is_wanted(true),
+        scale(static_cast<const T*>(e.scale)),
+        bias(static_cast<const T*>(e.bias)),
+        residual_offset(e.residual_offset / intptr_t{sizeof(T)}),
+        low(static_cast<T>(e.low)),
+        high(static_cast<T>(e.high)) {}
+
+  bool is_wanted = false;
+  const T* scale = nullptr;
+  const T* bias = nullptr;
+  intptr_t residual_offset = 0;
+  T low = 0;
+  T high = 0;
+};
+
+// NaN passes both. x86's own maximum and minimum let their second operand through.
+template <typename V>
+HWY_INLINE V AtLeast(V low, V x) {
+  if constexpr (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) return hn::Max(low, x);
+  return hn::IfThenElse(hn::Lt(x, low), low, x);
 }
 
-// Adds kSteps rows of b, from row k on, to the sums of each row of a.
-template <typename T, int kRows, int kSteps>
-HWY_INLINE void AddSteps(const Panel<T>& p, int64_t k, T* sums) {
-  const hn::ScalableTag<T> d;
-  VectorOf<T> factors[kRows][kSteps];
-#pragma GCC unroll 16
-  for (int i = 0; i < kRows * kSteps; ++i) {
-    factors[i / kSteps][i % kSteps] =
-        hn::Set(d, p.a[i / kSteps * p.a_row_stride + (k + i % kSteps) * p.a_column_stride]);
-  }
-  const T* const b = p.b + k * p.b_stride;
-  ForEachPart<T>(p.columns, [&](auto part) HWY_ATTR {
-    VectorOf<T> b_column[kSteps];
-#pragma GCC unroll 8
-    for (int j = 0; j < kSteps; ++j) b_column[j] = part.Load(b + j * p.b_stride);
-#pragma GCC unroll 4
-    for (int i = 0; i < kRows; ++i) {
-      T* const at = sums + part.offset * kRows + i * kLanes<T>;
-      auto sum = hn::LoadU(d, at);
-#pragma GCC unroll 8
-      for (int j = 0; j < kSteps; ++j) sum = hn::MulAdd(factors[i][j], b_column[j], sum);
-      hn::StoreU(sum, d, at);
-    }
+template <typename V>
+HWY_INLINE V AtMost(V high, V x) {
+  if constexpr (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) return hn::Min(high, x);
+  return hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+
+template <typename T, int kRows, int kVectors>
+HWY_INLINE void AddRows(Tile<T, kRows, kVectors>& tile, T* const (&rows)[kRows], int64_t offset) {
+  tile.ForEach([&](int i, int64_t j, VectorOf<T>& sum) HWY_ATTR {
+    sum = hn::Add(sum, hn::LoadU(hn::ScalableTag<T>(), rows[i] + offset + j));
   });
 }
 
-template <typename T, int kRows, int kSteps>
-HWY_NOINLINE void StreamRows(const Panel<T>& panel, T* sums) {
-  const Panel<T> p = panel;
-  int64_t k = 0;
-  for (; k + kSteps <= p.depth; k += kSteps) AddSteps<T, kRows, kSteps>(p, k, sums);
-  for (; k < p.depth; ++k) AddSteps<T, kRows, 1>(p, k, sums);
-}
-
-template <typename T>
-void Stream(const Panel<T>& p, T* sums) {
-  // The factors of a's rows for one pass over the sums stay in 16 registers.
-  constexpr void (*kByRows[kMostStreamedRows])(const Panel<T>&, T*) = {
-      StreamRows<T, 1, 8>, StreamRows<T, 2, 4>, StreamRows<T, 3, 3>, StreamRows<T, 4, 3>};
-  std::fill_n(sums, p.rows * VectorsFor<T>(p.columns) * kLanes<T>, T{0});
-  kByRows[p.rows - 1](p, sums);
-  for (int64_t i = 0; i < p.rows; ++i) {
-    T* const c = p.c + i * p.c_stride;
-    ForEachPart<T>(p.columns, [&](auto part) HWY_ATTR {
-      const auto sum = hn::LoadU(hn::ScalableTag<T>(), sums + part.offset * p.rows + i * kLanes<T>);
-      part.Store(p.accumulate ? hn::Add(sum, part.Load(c)) : sum, c);
-    });
-  }
-}
-
-// The elements in 128 bits, within which shuffles are cheap.
-template <typename T>
-constexpr int kSide = std::min<int>(kLanes<T>, 16 / sizeof(T));
-
-#if HWY_TARGET != HWY_SCALAR
-// A vector of kSide elements, from `at` on, of every kSide-th line.
-template <typename D, typename T>
-HWY_INLINE hn::Vec<D> LoadSides(D d, const T* const* lines, int64_t at) {
-  if constexpr (constexpr int kHalf = hn::MaxLanes(D()) / 2; kHalf < kSide<T>) {
-    return hn::LoadU(d, lines[0] + at);
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(d, LoadSides(half, lines + kHalf, at), LoadSides(half, lines, at));
-  }
-}
-#endif
-
-// Makes kLanes<T> lines the columns of `to`. Those after the first `count` repeat the last.
-template <typename T>
-void TransposeLines(const T* from, int64_t from_stride, int64_t count, int64_t length, T* to,
-                    int64_t to_stride) {
-  const T* lines[kLanes<T>];
-  for (int i = 0; i < kLanes<T>; ++i)
-    lines[i] = from + std::min<int64_t>(i, count - 1) * from_stride;
-  int64_t at = 0;
-#if HWY_TARGET != HWY_SCALAR
+template <typename T, int kRows, int kVectors>
+HWY_INLINE void FinishTile(Tile<T, kRows, kVectors>& tile, const Finishing<T>& f,
+                           T* const (&c)[kRows], int64_t column) {
   const hn::ScalableTag<T> d;
-  for (; at + kSide<T> <= length; at += kSide<T>) {
-    VectorOf<T> square[kSide<T>];
-#pragma GCC unroll 4
-    for (int i = 0; i < kSide<T>; ++i) square[i] = LoadSides(d, lines + i, at);
-    // Each round moves one bit of the column's number into the row's.
-#pragma GCC unroll 2
-    for (int round = 0; round < kSide<T> / 2; ++round) {
-      VectorOf<T> next[kSide<T>];
-#pragma GCC unroll 2
-      for (int i = 0; i < kSide<T> / 2; ++i) {
-        next[2 * i] = hn::InterleaveLower(d, square[i], square[i + kSide<T> / 2]);
-        next[2 * i + 1] = hn::InterleaveUpper(d, square[i], square[i + kSide<T> / 2]);
-      }
-#pragma GCC unroll 4
-      for (int i = 0; i < kSide<T>; ++i) square[i] = next[i];
-    }
-#pragma GCC unroll 4
-    for (int i = 0; i < kSide<T>; ++i) hn::StoreU(square[i], d, to + (at + i) * to_stride);
+  using V = VectorOf<T>;
+  if (f.scale != nullptr && f.bias != nullptr) {
+    tile.ForEach([&](int, int64_t j, V& sum) HWY_ATTR {
+      sum = hn::MulAdd(sum, hn::LoadU(d, f.scale + column + j), hn::LoadU(d, f.bias + column + j));
+    });
+  } else if (f.scale != nullptr) {
+    tile.ForEach([&](int, int64_t j, V& sum)
+                     HWY_ATTR { sum = hn::Mul(sum, hn::LoadU(d, f.scale + column + j)); });
+  } else if (f.bias != nullptr) {
+    tile.ForEach([&](int, int64_t j, V& sum)
+                     HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, f.bias + column + j)); });
   }
-#endif
-  for (; at < length; ++at) {
-    for (int i = 0; i < kLanes<T>; ++i) to[at * to_stride + i] = lines[i][at];
+  if (f.residual_offset != 0) AddRows(tile, c, f.residual_offset);
+  if (f.low > -std::numeric_limits<T>::infinity()) {
+    tile.ForEach([&](int, int64_t, V& sum) HWY_ATTR { sum = AtLeast(hn::Set(d, f.low), sum); });
+  }
+  if (f.high < std::numeric_limits<T>::infinity()) {
+    tile.ForEach([&](int, int64_t, V& sum) HWY_ATTR { sum = AtMost(hn::Set(d, f.high), sum); });
   }
 }
 
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// For a tile whose last vector is not full, and which has been spilled to `sums`.
 template <typename T>
-void Pack(const T* from, int64_t row_stride, int64_t column_stride, int64_t rows, int64_t columns,
-          T* to, int64_t width, int64_t panel_stride) {
-  if (column_stride != 1) {
-    for (int64_t j = 0; j < columns; j += kLanes<T>) {
-      TransposeLines(from + j * column_stride, column_stride, columns - j, rows,
-                     to + j / width * panel_stride + j % width, width);
+HWY_NOINLINE void StoreEdge(const T* sums, int64_t stride, int64_t rows, int64_t columns, T* c,
+                            int64_t c_stride, bool accumulate) {
+  const hn::ScalableTag<T> d;
+  for (; rows > 0; --rows, sums += stride, c += c_stride) {
+    int64_t j = 0;
+    for (; j + kLanes<T> <= columns; j += kLanes<T>) {
+      const auto sum = hn::Load(d, sums + j);
+      hn::StoreU(accumulate ? hn::Add(sum, hn::LoadU(d, c + j)) : sum, d, c + j);
     }
+    StoreSomeSums(d, hn::Load(d, sums + j), c + j, static_cast<size_t>(columns - j), accumulate);
+  }
+}
+
+// Goes along the columns with each kRows rows. A short last tile repeats a row, and so writes it
+// twice alike. A tile whose last vector is not full is left unfinished.
+template <typename T, int kRows, int kVectors>
+HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(Block<T>& p, const Finishing<T>& finishing, Range rows,
+                                            Range columns) {
+  const hn::ScalableTag<T> d;
+  using V = VectorOf<T>;
+  constexpr int64_t kColumns = kVectors * kLanes<T>;
+  const int64_t a_step = p.a_column_stride;
+  const int64_t b_step = p.b_stride;
+  const int64_t panel_stride = p.panel_stride;
+  const int64_t turns = (p.depth + kTurnSteps - 1) / kTurnSteps;
+  const int64_t k_end = p.depth * a_step;
+  for (int64_t row = rows.begin; row < rows.end; row += kRows) {
+    const T* a[kRows];
+    if (p.a_has_strips) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kRows; ++i) {
+        const auto at = static_cast<uint64_t>(std::min(row + i, rows.end - 1));
+        a[i] = p.a + at / kLanes<T> * p.a_row_stride + at % kLanes<T>;
+      }
+    } else {
+      a[0] = p.a + row * p.a_row_stride;
+#pragma GCC unroll 8
+      for (int i = 1; i < kRows; ++i) a[i] = a[i - 1] + (row + i < rows.end ? p.a_row_stride : 0);
+    }
+    for (int64_t column = columns.begin; column < columns.end; column += kColumns) {
+      const auto find_c = [&](T*(&c)[kRows]) {
+        c[0] = p.c + row * p.c_stride + column;
+#pragma GCC unroll 8
+        for (int i = 1; i < kRows; ++i) c[i] = c[i - 1] + (row + i < rows.end ? p.c_stride : 0);
+      };
+      Tile<T, kRows, kVectors> tile;
+      if (p.depth >= kPrefetchedDepth) {
+        T* c[kRows];
+        find_c(c);
+        tile.Prefetch(kRows, [&](int i) { return c[i]; });
+        if (finishing.residual_offset != 0)
+          tile.Prefetch(kRows, [&](int i) { return c[i] + finishing.residual_offset; });
+      }
+      const T* b = p.b + static_cast<uint64_t>(column) / kWidth<T> * panel_stride;
+      const bool rests = p.lookahead.RestsFor(turns);
+      int64_t k = 0;
+      do {
+        int64_t turn_end = k_end;
+        if (!rests) {
+          p.lookahead.Turn();
+          turn_end = std::min(k + kTurnSteps * a_step, k_end);
+        }
+        do {
+          tile.Add(a, k, b, panel_stride);
+          b += b_step;
+          k += a_step;
+        } while (k != turn_end);
+      } while (k != k_end);
+
+      T* c[kRows];
+      find_c(c);
+      if (HWY_UNLIKELY(column + kColumns > columns.end)) {
+        HWY_ALIGN T sums[kRows * kColumns];
+        tile.ForEach([&](int i, int64_t j, V& sum)
+                         HWY_ATTR { hn::Store(sum, d, sums + i * kColumns + j); });
+        StoreEdge(sums, kColumns, std::min<int64_t>(kRows, rows.end - row), columns.end - column,
+                  c[0], p.c_stride, p.accumulate);
+        continue;
+      }
+      if (p.accumulate) AddRows(tile, c, 0);
+      if (finishing.is_wanted) FinishTile(tile, finishing, c, column);
+      tile.ForEach([&](int i, int64_t j, V& sum) HWY_ATTR { hn::StoreU(sum, d, c[i] + j); });
+    }
+  }
+}
+
+// One or two rows take several whole panels at once, to have enough sums. Returns where they end.
+template <typename T, int kRows>
+int64_t MultiplyWideTiles(Block<T>& p, const Finishing<T>& finishing, int64_t columns) {
+  constexpr int kVectors = WideVectors(kRows);
+  const int64_t end = columns - columns % (kVectors * kLanes<T>);
+  MultiplyTiles<T, kRows, kVectors>(p, finishing, {0, kRows}, {0, end});
+  return end;
+}
+
+// Tiles of 6, 5 and 4 rows make up any number above 7 exactly.
+template <typename T>
+void MultiplyPanels(Block<T>& p, const Finishing<T>& finishing, Range rows, int64_t columns) {
+  if (p.rows <= 2) {
+    const int64_t done = p.rows == 1 ? MultiplyWideTiles<T, 1>(p, finishing, columns)
+                                     : MultiplyWideTiles<T, 2>(p, finishing, columns);
+    if (done < columns) MultiplyTiles<T, 2, kMaxVectors>(p, finishing, rows, {done, columns});
     return;
   }
-  const hn::ScalableTag<T> d;
-  constexpr int64_t kFullWidth = kMaxVectors * kLanes<T>;
-  const int64_t full = width == kFullWidth ? columns / kFullWidth * kFullWidth : 0;
-  // Row by row, since a column is slow to fetch.
-  for (int64_t i = 0; i < rows; ++i, from += row_stride, to += width) {
-    T* panel = to;
-    for (int64_t j = 0; j < full; j += kFullWidth, panel += panel_stride) {
-#pragma GCC unroll 4
-      for (int k = 0; k < kFullWidth; k += kLanes<T>)
-        hn::StoreU(hn::LoadU(d, from + j + k), d, panel + k);
-    }
-    int64_t j = full;
-    for (; j + kLanes<T> <= columns; j += kLanes<T>, panel += kLanes<T>)
-      hn::StoreU(hn::LoadU(d, from + j), d, panel);
-    if (j == columns) continue;
-    // In pieces of fixed sizes, since a partial load is slow without masks.
-    hn::StoreU(hn::Zero(d), d, panel);
-#pragma GCC unroll 4
-    for (int piece = kLanes<T> / 2; piece > 0; piece /= 2) {
-      if (columns - j < piece) continue;
-      std::memcpy(panel, from + j, piece * sizeof(T));
-      j += piece;
-      panel += piece;
-    }
+  const int64_t count = rows.end - rows.begin;
+  const int64_t tiles = (count + kTallRows - 1) / kTallRows;
+  const int64_t sixes = std::max<int64_t>(count - 5 * tiles, 0);
+  const int64_t fives = std::max<int64_t>(count - 4 * tiles - 2 * sixes, 0);
+  const int64_t first = rows.begin + 6 * sixes;
+  const int64_t second = first + 5 * fives;
+  if (sixes > 0) MultiplyTiles<T, 6, kMaxVectors>(p, finishing, {rows.begin, first}, {0, columns});
+  if (fives > 0) MultiplyTiles<T, 5, kMaxVectors>(p, finishing, {first, second}, {0, columns});
+  if (second < rows.end)
+    MultiplyTiles<T, 4, kMaxVectors>(p, finishing, {second, rows.end}, {0, columns});
+}
+
+template <typename T>
+void MultiplyNarrowPanel(Block<T>& p, const Finishing<T>& finishing, Range rows, Range columns) {
+  const int64_t vectors = VectorsFor<T>(columns.end - columns.begin);
+  if (vectors == 1) return MultiplyTiles<T, kNarrowTileRows, 1>(p, finishing, rows, columns);
+  if constexpr (kMaxVectors > 2) {
+    if (vectors == 2) return MultiplyTiles<T, kNarrowTileRows, 2>(p, finishing, rows, columns);
+    MultiplyTiles<T, kNarrowTileRows, 3>(p, finishing, rows, columns);
   }
 }
 
 template <typename T>
-T Dot(const T* x, const T* y, int64_t count) {
-  const hn::ScalableTag<T> d;
-  VectorOf<T> sums[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-  for (; count >= 4 * kLanes<T>; count -= 4 * kLanes<T>) {
-    for (auto& sum : sums) {
-      sum = hn::MulAdd(hn::LoadU(d, x), hn::LoadU(d, y), sum);
-      x += kLanes<T>;
-      y += kLanes<T>;
-    }
+void MultiplyBlock(Block<T>& p) {
+  const int64_t whole = p.columns - p.columns % kWidth<T>;
+  const int64_t wide = VectorsFor<T>(p.columns) % kMaxVectors == 0 ? p.columns : whole;
+  const Finishing<T> finishing = p.epilogue ? Finishing<T>(p.epilogue) : Finishing<T>();
+  // The columns that tiles finish, but for the activation.
+  const int64_t finished = !p.epilogue || p.columns % kLanes<T> == 0 ? p.columns : whole;
+  const Epilogue activation = {.dtype = p.epilogue.dtype, .activation = p.epilogue.activation};
+  const bool activates = p.epilogue && activation.activation != nullptr && finished > 0;
+
+  p.lookahead.SpreadOver(
+      (p.rows + kTallRows - 1) / kTallRows *
+      ((p.columns + kWidth<T> - 1) / kWidth<T>)*((p.depth + kTurnSteps - 1) / kTurnSteps));
+  const bool is_one_pass = (wide == 0 || wide == p.columns) && finished == p.columns && !activates;
+  for (Range rows = {0, 0}; rows.end < p.rows;) {
+    const bool is_last = is_one_pass || p.rows - rows.end < 2 * kGroupRows;
+    rows = {rows.end, is_last ? p.rows : rows.end + kGroupRows};
+    if (wide > 0) MultiplyPanels(p, finishing, rows, wide);
+    if (wide < p.columns) MultiplyNarrowPanel(p, finishing, rows, {wide, p.columns});
+    T* const c = p.c + rows.begin * p.c_stride;
+    const int64_t count = rows.end - rows.begin;
+    if (activates) activation.Apply(c, count, finished, p.c_stride);
+    if (finished < p.columns)
+      p.epilogue.From(finished).Apply(c + finished, count, p.columns - finished, p.c_stride);
   }
-  auto sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
-  ForEachPart<T>(count,
-                 [&](auto part) HWY_ATTR { sum = hn::MulAdd(part.Load(x), part.Load(y), sum); });
-  return SumOf(sum);
 }
 
 void FloatTiles(TileKernels<float>& kernels) {
-  kernels = {kLanes<float>, kMaxVectors, Multiply<float>, Stream<float>, Pack<float>, Dot<float>};
+  kernels = {kLanes<float>, kMaxVectors, MultiplyBlock<float>, PackPanels<float>};
 }
 
 void DoubleTiles(TileKernels<double>& kernels) {
-  kernels = {kLanes<double>, kMaxVectors,  Multiply<double>,
-             Stream<double>, Pack<double>, Dot<double>};
+  kernels = {kLanes<double>, kMaxVectors, MultiplyBlock<double>, PackPanels<double>};
 }
 
 }  // namespace

@@ -2,43 +2,50 @@
 
 #include <cstdint>
 
+#include "cpu/gemm/epilogue.h"
+#include "cpu/gemm/lookahead.h"
+
 // The vector kernels under cpu::MatMul, for float and double.
 
 namespace capstan::cpu {
 
-// All the rows of a, times a panel of b.
+// Rows of a, times panels of b that fit the second-level cache.
 template <typename T>
-struct Panel {
+struct Block {
   int64_t rows;
   int64_t columns;  // Those of c that are written; b is readable up to a whole vector.
   int64_t depth;
   const T* a;
   int64_t a_row_stride;
   int64_t a_column_stride;
+  // Then a_row_stride leads from one strip to the next, in which a vector of rows lie side by side.
+  bool a_has_strips;
   const T* b;
   int64_t b_stride;
+  int64_t panel_stride;
   T* c;
   int64_t c_stride;
   bool accumulate;
+  Epilogue epilogue;
+  Lookahead lookahead;
 };
 
-// The most rows that TileKernels::stream takes.
-inline constexpr int64_t kMostStreamedRows = 4;
+// The rows of a tile that is narrower than a panel.
+inline constexpr int kNarrowTileRows = 8;
 
 template <typename T>
 struct TileKernels {
+  int64_t width() const { return lanes * max_vectors; }
+
   int64_t lanes;
   int64_t max_vectors;  // Of a panel.
-  void (*multiply)(const Panel<T>& panel);
-  // The same bits for a few rows and a b of any width, which it reads once, in order, and no
-  // further than `columns`. `sums` has room for the rows, in whole vectors.
-  void (*stream)(const Panel<T>& panel, T* sums);
+  // Uses up the lookahead.
+  void (*multiply)(Block<T>& block);
   // Copies a matrix to panels that lie `panel_stride` apart and have rows of `width`, a whole
-  // number of vectors: max_vectors, if there are several panels. It fills each vector that it
-  // begins.
+  // number of vectors: max_vectors or one, if there are several panels. It
+  // fills each vector that it begins.
   void (*pack)(const T* from, int64_t row_stride, int64_t column_stride, int64_t rows,
                int64_t columns, T* to, int64_t width, int64_t panel_stride);
-  T (*dot)(const T* x, const T* y, int64_t count);
 };
 
 // Those of the best target that the machine runs.

@@ -64,16 +64,28 @@ class Tile {
     }
   }
 
-  // Adds a[i][k] times the vectors at b to each row i.
-  HWY_INLINE void Add(const T* const (&a)[kRows], int64_t k, const T* b) {
+  // Adds a[i][k] times the vectors at b to each row i. Each kMaxVectors of them are a panel's.
+  HWY_INLINE void Add(const T* const (&a)[kRows], int64_t k, const T* b,
+                      int64_t panel_stride = kMaxVectors * kLanes<T>) {
     VectorOf<T> b_row[kVectors];
 #pragma GCC unroll 8
-    for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(D(), b + j * kLanes<T>);
+    for (int j = 0; j < kVectors; ++j)
+      b_row[j] = hn::LoadU(D(), b + j / kMaxVectors * panel_stride + j % kMaxVectors * kLanes<T>);
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
       const auto factor = hn::Set(D(), a[i][k]);
 #pragma GCC unroll 8
       for (int j = 0; j < kVectors; ++j) sums_[i][j] = hn::MulAdd(factor, b_row[j], sums_[i][j]);
+    }
+  }
+
+  // Calls visit(row, column, sums) for each vector of sums, which it may change.
+  template <typename Visit>
+  HWY_INLINE void ForEach(const Visit& visit) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 8
+      for (int j = 0; j < kVectors; ++j) visit(i, j * kLanes<T>, sums_[i][j]);
     }
   }
 

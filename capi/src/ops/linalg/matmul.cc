@@ -56,12 +56,14 @@ cpu::MatrixView ViewOf(const Tensor& matrices, bool flipped, bool conjugates) {
 // The product of the first matrices of `a` and `b`.
 cpu::MatrixProduct ProductOf(const Tensor& a, const Tensor& b, const Tensor& out, Flips flips,
                              bool conjugates) {
+  cpu::MatrixView second = ViewOf(b, flips.b, conjugates);
+  second.derived = b.derived();
   return {.dtype = out.dtype(),
           .rows = out.dim(-2),
           .columns = out.dim(-1),
           .depth = a.dim(flips.a ? -2 : -1),
           .a = ViewOf(a, flips.a, conjugates),
-          .b = ViewOf(b, flips.b, conjugates),
+          .b = second,
           .c = out.raw(),
           .c_stride = out.dim(-1)};
 }
