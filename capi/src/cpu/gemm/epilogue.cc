@@ -25,8 +25,8 @@ void FinishAs(const Epilogue& e, T* row, int64_t rows, int64_t columns, int64_t 
     ForEachPart<T>(columns, [=](auto part) HWY_ATTR {
       auto x = part.Load(row);
       if (scale != nullptr) {
-        x = bias != nullptr ? hn::MulAdd(x, part.Load(scale), part.Load(bias))
-                            : hn::Mul(x, part.Load(scale));
+        // Adding -0 changes nothing, and keeps the compiler from fusing in the residual instead.
+        x = hn::MulAdd(x, part.Load(scale), bias != nullptr ? part.Load(bias) : hn::Set(d, -T{0}));
       } else if (bias != nullptr) {
         x = hn::Add(x, part.Load(bias));
       }

@@ -78,13 +78,17 @@ HWY_INLINE void FinishTile(Tile<T, kRows, kVectors>& tile, const Finishing<T>& f
                            T* const (&c)[kRows], int64_t column) {
   const hn::ScalableTag<T> d;
   using V = VectorOf<T>;
-  if (f.scale != nullptr && f.bias != nullptr) {
+  if (f.scale != nullptr) {
+    // As Epilogue::Apply rounds.
+    V offsets[kVectors];
+#pragma GCC unroll 8
+    for (int j = 0; j < kVectors; ++j) {
+      offsets[j] =
+          f.bias != nullptr ? hn::LoadU(d, f.bias + column + j * kLanes<T>) : hn::Set(d, -T{0});
+    }
     tile.ForEach([&](int, int64_t j, V& sum) HWY_ATTR {
-      sum = hn::MulAdd(sum, hn::LoadU(d, f.scale + column + j), hn::LoadU(d, f.bias + column + j));
+      sum = hn::MulAdd(sum, hn::LoadU(d, f.scale + column + j), offsets[j / kLanes<T>]);
     });
-  } else if (f.scale != nullptr) {
-    tile.ForEach([&](int, int64_t j, V& sum)
-                     HWY_ATTR { sum = hn::Mul(sum, hn::LoadU(d, f.scale + column + j)); });
   } else if (f.bias != nullptr) {
     tile.ForEach([&](int, int64_t j, V& sum)
                      HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, f.bias + column + j)); });
