@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <thread>
 
 #include "capstan/runtime.h"
@@ -64,9 +65,9 @@ struct Loops {
   }
 
   [[gnu::always_inline]] static float Fold(const Vector& vector) {
-    float total = 0;
-    for (int i = 0; i < kLanes; ++i) total += vector[i];
-    return total;
+    float lanes[kLanes];
+    std::memcpy(lanes, &vector, sizeof(lanes));
+    return std::accumulate(lanes, lanes + kLanes, 0.F);
   }
 };
 
