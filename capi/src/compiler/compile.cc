@@ -23,8 +23,10 @@ void Prune(Program& program) {
 Program CompileWithoutBands(Program program) {
   ShareTransposes(program);
   FoldEpilogues(program);
+  FuseChannelPasses(program);
   RememberWeightWork(program);
   FuseElementwise(program);
+  HoldSmallWeights(program);
   return program;
 }
 

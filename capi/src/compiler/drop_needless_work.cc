@@ -44,6 +44,28 @@ void ReadFactorsTransposed(const Program& program, const Wiring& wiring,
   }
 }
 
+// No value is below zero after a rectifier, so padding counts only in a window that has no other.
+void PoolWithoutZeros(const Program& program, const Wiring& wiring, Program::Instruction& pool) {
+  const int producer = wiring.ProducerOf(pool.inputs[0]);
+  if (producer < 0 || wiring.SoleReaderOf(pool.inputs[0]) < 0) return;
+  const std::optional<Dims> zeros = ZerosAroundImages(program, program.instructions[producer]);
+  if (!zeros) return;
+  const int image = program.instructions[producer].inputs[0];
+  const Shape& hint = program.values[image].shape;
+  const auto& window = pool.op->attr<Dims>("ksize");
+  if ((wiring.Producer(image, "Relu") == nullptr && wiring.Producer(image, "Relu6") == nullptr) ||
+      window.size() != 4 || window[3] != 1 || hint.rank() != 4 || hint[1] <= 0 || hint[2] <= 0) {
+    return;
+  }
+  for (size_t i = 0; i < zeros->size(); ++i) {
+    if ((*zeros)[i] >= window[i / 2]) return;
+  }
+  if (Ref<const Op> padded = WithExplicitPadding(*pool.op, *zeros)) {
+    pool.op = std::move(padded);
+    pool.inputs[0] = image;
+  }
+}
+
 bool FillsUnusedWorkspace(const Wiring& wiring, const Program::Instruction& instruction) {
   const Op& op = *instruction.op;
   return op.def().body && op.def().IndexOf("for_gradient") >= 0 && op.attr<bool>("for_gradient") &&
@@ -57,6 +79,7 @@ void DropNeedlessWork(Program& program) {
   const Wiring wiring(program);
   for (Program::Instruction& instruction : program.instructions) {
     if (Is(instruction, "MatMul")) ReadFactorsTransposed(program, wiring, instruction);
+    if (Is(instruction, "MaxPool")) PoolWithoutZeros(program, wiring, instruction);
     if (instruction.op && FillsUnusedWorkspace(wiring, instruction)) {
       instruction.op = WithAttrs(*instruction.op, {{"for_gradient", false}});
     }

@@ -1,5 +1,7 @@
 #include "compiler/wiring.h"
 
+#include <algorithm>
+
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 
@@ -33,6 +35,13 @@ bool OnlyReshapes(const Program::Instruction& instruction) {
          Is(instruction, "ExpandDims") || Is(instruction, "EnsureShape");
 }
 
+double HintedBytes(const Program::Value& value) {
+  if (!value.shape.IsFullyKnown()) return -1;
+  auto bytes = static_cast<double>(SizeOf(value.dtype));
+  for (const int64_t dim : value.shape.dims()) bytes *= static_cast<double>(dim);
+  return bytes;
+}
+
 std::optional<double> ConstantScalar(const Program& program, int value) {
   const Tensor& constant = program.values[value].constant;
   if (!constant || constant.rank() != 0 || !kFloating.Contains(constant.dtype())) return {};
@@ -43,6 +52,28 @@ std::optional<Dims> ConstantInts(const Program& program, int value, int rank) {
   const Tensor& constant = program.values[value].constant;
   if (!constant || constant.rank() != rank || !kInteger.Contains(constant.dtype())) return {};
   return constant.ToInts();
+}
+
+std::optional<Dims> ZerosAroundImages(const Program& program,
+                                      const Program::Instruction& instruction) {
+  const auto& inputs = instruction.inputs;
+  if (!Is(instruction, "Pad") &&
+      (!Is(instruction, "PadV2") || ConstantScalar(program, inputs[2]) != 0.0)) {
+    return {};
+  }
+  const std::optional<Dims> sizes = ConstantInts(program, inputs[1], 2);
+  if (!sizes || program.values[inputs[1]].constant.shape() != Shape{4, 2}) return {};
+  const Dims& s = *sizes;
+  const bool is_spatial = s[0] == 0 && s[1] == 0 && s[6] == 0 && s[7] == 0;
+  return is_spatial && std::ranges::min(s) >= 0 ? sizes : std::nullopt;
+}
+
+Ref<const Op> WithExplicitPadding(const Op& op, const Dims& sizes) {
+  if (op.attr<std::string>("padding") != "VALID" || !op.attr<Dims>("explicit_paddings").empty() ||
+      op.attr<std::string>("data_format") != "NHWC") {
+    return nullptr;
+  }
+  return WithAttrs(op, {{"padding", "EXPLICIT"}, {"explicit_paddings", sizes}});
 }
 
 Ref<const Op> WithAttrs(const Op& op, Attrs attrs) {

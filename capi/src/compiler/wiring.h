@@ -46,10 +46,18 @@ inline bool IsBatchNorm(const Program::Instruction& instruction) {
 // Whether its output is its first input in another shape.
 bool OnlyReshapes(const Program::Instruction& instruction);
 
+// Negative if unknown.
+double HintedBytes(const Program::Value& value);
 // The value of a floating-point constant of rank 0.
 std::optional<double> ConstantScalar(const Program& program, int value);
 // The elements of an integer constant of that rank.
 std::optional<Dims> ConstantInts(const Program& program, int value, int rank);
+
+// What a Pad of images adds before and after each axis, if it adds zeros to the height and width.
+std::optional<Dims> ZerosAroundImages(const Program& program,
+                                      const Program::Instruction& instruction);
+// An op with VALID padding as one that pads by `sizes`, or null for any other.
+Ref<const Op> WithExplicitPadding(const Op& op, const Dims& sizes);
 
 // The op, with these attrs in place of its own.
 Ref<const Op> WithAttrs(const Op& op, Attrs attrs);

@@ -9,6 +9,7 @@
 #include "core/dispatch.h"
 #include "core/teardown.h"
 #include "core/tstring.h"
+#include "core/weight_epoch.h"
 
 namespace capstan {
 namespace {
@@ -256,7 +257,7 @@ void Tensor::ForgetDerived() const {
 }
 
 void* Tensor::Expose() const {
-  owner()->use.store(Use::kExposed, std::memory_order_relaxed);
+  if (owner()->use.exchange(Use::kExposed) == Use::kWeight) AdvanceWeightEpoch();
   return raw();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/allocator.h"
+#include "core/weight_epoch.h"
 
 namespace capstan {
 
@@ -73,12 +74,14 @@ void Variable::Assign(const Tensor& value) {
   Tensor replaced = value.Alias();
   const std::lock_guard lock(mutex_);
   std::swap(value_, replaced);
+  AdvanceWeightEpoch();
 }
 
 bool Variable::Reset() {
   Tensor replaced;
   const std::lock_guard lock(mutex_);
   std::swap(value_, replaced);
+  AdvanceWeightEpoch();
   return static_cast<bool>(replaced);
 }
 
@@ -111,6 +114,7 @@ const Tensor& VariableUpdate::Writable(int i) {
   Tensor& value = variables_[i]->value_;
   if (!value.IsSoleHolder()) replaced_.push_back(std::exchange(value, value.Clone()));
   value.ForgetDerived();
+  AdvanceWeightEpoch();
   return value;
 }
 

@@ -168,4 +168,39 @@ TEST_CASE("a convolution takes its padding and a frozen batch norm, whatever the
                     ContainsSubstring("node 'FusedBatchNormV3'"));
 }
 
+TEST_CASE("a padded convolution's gradients pad and slice nothing") {
+  const bool is_depthwise = GENERATE(false, true);
+  const Tensors inputs = {Random({2, 8, 9, 5}, 1), Random({3, 3, 5, is_depthwise ? 1 : 5}, 2),
+                          Random({2, 4, 5, 5}, 3)};
+  const AgainstPlain plan(
+      [&](const Tensors& in) {
+        const Ref<const Op> op =
+            Prepare(is_depthwise ? "DepthwiseConv2dNative" : "Conv2D", Sliding("VALID", 2));
+        return GradientsOf(
+            [&](const Tensors& x) {
+              return Tensors{CallAll(*op, Tensors{ZeroPadded(x[0]), x[1]})[0] * in[2]};
+            },
+            {in[0], in[1]});
+      },
+      inputs);
+  CHECK(plan.Count("Pad") + plan.Count("Slice") == 0);
+  plan.Check(inputs);
+  plan.Check({inputs[0], inputs[1], WithElement(inputs[2], 0, INFINITY)});
+}
+
+TEST_CASE("a pool does without zeros only where they cannot win") {
+  const bool rectifies = GENERATE(false, true);
+  const int64_t size = GENERATE(2, 3);
+  const Tensors x = {WithElement(Random({2, 6, 7, 3}, 1), 0, NAN)};
+  const AgainstPlain plan(
+      [&](const Tensors& in) {
+        Attrs attrs = Sliding("VALID", 2);
+        attrs.push_back({"ksize", Dims{1, size, size, 1}});
+        return Tensors{Call<"MaxPool">({ZeroPadded(rectifies ? Call<"Relu">(in) : in[0])}, attrs)};
+      },
+      x);
+  CHECK(plan.Count("Pad") == (rectifies && size == 3 ? 0 : 1));
+  plan.Check(x, 0);
+}
+
 }  // namespace capstan::testing

@@ -111,6 +111,33 @@ TEST_CASE("widened weights are kept, and broadcast ones are not") {
   CHECK(BytesKeptBy(tiles, x) < x[0].size());
 }
 
+TEST_CASE("small weights are held between calls, and no change to one is missed") {
+  Tensors variables;
+  for (int i = 0; i < 9; ++i) variables.push_back(NewVariable(Positive({3}, i)));
+  const Tensors x = {Random({3}, 9)};
+  const AgainstPlain plan(
+      [&](const Tensors& in) {
+        Tensor y = in[0] + Read(variables[0]);
+        for (const Tensor& variable : variables) y = y * Call<"Sqrt">({Read(variable)});
+        return Tensors{y};
+      },
+      x);
+  CHECK(plan.Count("ReadVariableOp") == 0);
+  plan.Check(x);
+  Call<"AssignAddVariableOp">({variables[0], Positive({3}, 10)});
+  plan.Check(x);
+  Variable::Of(variables[1]).Assign(Positive({3}, 11));
+  plan.Check(x);
+  const Tensor exposed = Variable::Of(variables[2]).Read();
+  auto* const elements = static_cast<float*>(exposed.Expose());
+  for (const float value : {4.0F, 9.0F}) {
+    elements[1] = value;
+    plan.Check(x);
+  }
+  Variable::Of(variables[3]).Reset();
+  CHECK_THROWS_WITH(plan.Run(x), ContainsSubstring("has no value"));
+}
+
 TEST_CASE("a product reads a transposed weight where it lies") {
   const Tensor w = NewVariable(Random({37, 19}, 1));
   const Tensors x = {Random({5, 19}, 2), Random({2, 3, 19}, 3)};

@@ -9,24 +9,35 @@
 namespace capstan {
 namespace {
 
+using Pass = cpu::ConvolutionPass;
+
+// The op's inputs are the image, the filter and the output, with sizes for the one that it makes.
 struct ConvolutionForm {
   Ref<const Op> op;
+  Pass pass;
   int spatial_rank = 2;
   bool is_depthwise = false;
-  bool is_transposed = false;  // The inputs are the result's sizes, the filter and the image.
   // If the filter lies as ONNX has it: its rank, which is one less for a row of pixels.
   int stored_rank = 0;
   bool skips_zeros = false;  // Whether the op's padding stands for zeros that were really there.
+  Tensor cropped_sizes = {};  // If only this much of the image is made.
 };
 
-std::optional<ConvolutionForm> FormOf(const Ref<const Op>& op) {
-  const std::string& name = op->name();
-  if (name == "Conv2D") return ConvolutionForm{op};
-  if (name == "Conv3D") return ConvolutionForm{op, 3};
-  if (name == "DepthwiseConv2dNative") return ConvolutionForm{op, 2, true};
-  if (name == "Conv2DBackpropInput") return ConvolutionForm{op, 2, false, true};
-  if (name == "Conv3DBackpropInputV2") return ConvolutionForm{op, 3, false, true};
-  if (name == "DepthwiseConv2dNativeBackpropInput") return ConvolutionForm{op, 2, true, true};
+std::optional<ConvolutionForm> FormOf(const Program::Instruction& instruction) {
+  const std::pair<std::string_view, ConvolutionForm> forms[] = {
+      {"Conv2D", {nullptr, Pass::kOutput}},
+      {"Conv2DBackpropInput", {nullptr, Pass::kInputGradient}},
+      {"Conv2DBackpropFilter", {nullptr, Pass::kFilterGradient}},
+      {"Conv3D", {nullptr, Pass::kOutput, 3}},
+      {"Conv3DBackpropInputV2", {nullptr, Pass::kInputGradient, 3}},
+      {"DepthwiseConv2dNative", {nullptr, Pass::kOutput, 2, true}},
+      {"DepthwiseConv2dNativeBackpropInput", {nullptr, Pass::kInputGradient, 2, true}},
+      {"DepthwiseConv2dNativeBackpropFilter", {nullptr, Pass::kFilterGradient, 2, true}}};
+  for (auto [name, form] : forms) {
+    if (!Is(instruction, name) || ChannelsComeFirst(*instruction.op)) continue;
+    form.op = instruction.op;
+    return form;
+  }
   return {};
 }
 
@@ -35,13 +46,13 @@ struct Finiteness final : Object {
   const bool is_finite;
 };
 
-bool IsFinite(const Tensor& filter) {
-  const auto look = [&] { return cpu::AreFinite(filter.dtype(), filter.raw(), filter.size()); };
-  Derived* const derived = filter.derived();
+bool IsFinite(const Tensor& x) {
+  const auto look = [&] { return cpu::AreFinite(x.dtype(), x.raw(), x.size()); };
+  Derived* const derived = x.derived();
   if (derived == nullptr) return look();
-  const Ref<const Object> found = derived->Get(
-      {filter.raw(), "finiteness", {static_cast<int64_t>(filter.dtype()), filter.size()}},
-      [&]() -> Ref<const Object> { return New<Finiteness>(look()); });
+  const Ref<const Object> found =
+      derived->Get({x.raw(), "finiteness", {static_cast<int64_t>(x.dtype()), x.size()}},
+                   [&]() -> Ref<const Object> { return New<Finiteness>(look()); });
   return static_cast<const Finiteness&>(*found).is_finite;
 }
 
@@ -50,31 +61,33 @@ class ConvolutionProduct final : public Product {
   explicit ConvolutionProduct(ConvolutionForm form) : form_(std::move(form)) {}
 
   std::optional<Job> JobFor(TensorSpan inputs) const override {
-    const Tensor& filter = inputs[1];
-    const Tensor& image = inputs[form_.is_transposed ? 2 : 0];
     // Zero times infinity is not zero.
-    if (form_.skips_zeros && !IsFinite(filter)) return {};
-    std::optional<Job> job = Geometry(inputs, image);
+    if (form_.skips_zeros && !IsFinite(inputs.back())) return {};
+    std::optional<Job> job = Geometry(inputs);
     if (!job) return job;
     auto& convolution = std::get<cpu::Convolution>(job->work);
-    (form_.is_transposed ? convolution.output : convolution.input) = image.raw();
-    convolution.filter = filter.raw();
-    convolution.derived = filter.derived();
+    convolution.input = inputs[0].raw();
+    convolution.filter = inputs[1].raw();
+    convolution.output = inputs.back().raw();
+    if (form_.pass != Pass::kFilterGradient) convolution.derived = inputs[1].derived();
     return job;
   }
 
  private:
   // The shapes seldom change, and the op's rule takes as long as a small convolution.
-  std::optional<Job> Geometry(TensorSpan inputs, const Tensor& image) const {
-    const Shape& filter = inputs[1].shape();
-    if (form_.is_transposed && inputs[0].rank() != 1) return {};
-    const Dims sizes = form_.is_transposed ? inputs[0].ToInts() : Dims();
-    const std::lock_guard lock(mutex_);
-    if (!last_.job || last_.image != image.shape() || last_.filter != filter ||
-        last_.sizes != sizes) {
-      last_ = {image.shape(), filter, sizes, WorkOut({inputs.begin(), inputs.end()})};
+  std::optional<Job> Geometry(TensorSpan inputs) const {
+    SmallVector<int64_t, 24> key;
+    for (const Tensor& input : inputs) {
+      key.push_back(input.rank());
+      key.append(input.shape().dims());
+      if (kInteger.Contains(input.dtype())) key.append(input.ToInts());
     }
-    return last_.job;
+    const std::lock_guard lock(mutex_);
+    if (key != last_key_) {
+      last_job_ = WorkOut({inputs.begin(), inputs.end()});
+      last_key_ = key;
+    }
+    return last_job_;
   }
 
   std::optional<Job> WorkOut(Tensors inputs) const try {
@@ -84,22 +97,22 @@ class ConvolutionProduct final : public Product {
       if (form_.stored_rank == 3) dims.insert(dims.begin(), 1);
       inputs[1] = inputs[1].Reshaped(dims);
     }
+    if (form_.cropped_sizes) inputs[0] = form_.cropped_sizes;
     const Op& op = *form_.op;
     ShapeContext c(op, inputs);
     op.def().shape_rule(c);
     const Shape& result = c.output_shape(0);
     if (result.NumElements() <= 0) return {};
-    const Shape& input = form_.is_transposed ? result : inputs[0].shape();
-    const Shape& output = form_.is_transposed ? inputs[2].shape() : result;
-    const Shape& filter = inputs[1].shape();
+    const Shape& input = form_.pass == Pass::kInputGradient ? result : inputs[0].shape();
+    const Shape& filter = form_.pass == Pass::kFilterGradient ? result : inputs[1].shape();
+    const Shape& output = form_.pass == Pass::kOutput ? result : inputs[2].shape();
     const int64_t group_inputs = form_.is_depthwise ? 1 : filter[-2];
     const int64_t groups = input[-1] / group_inputs;
-    using Pass = cpu::ConvolutionPass;
     using Layout = cpu::FilterLayout;
     return Job{result, result[-1],
                cpu::Convolution{
-                   .dtype = inputs[1].dtype(),
-                   .pass = form_.is_transposed ? Pass::kInputGradient : Pass::kOutput,
+                   .dtype = c.output_dtype(0),
+                   .pass = form_.pass,
                    .window = ImageLayout(op, form_.spatial_rank)
                                  .Slide(input, filter.Slice(0, -2).dims(), op.attr<Dims>("strides"),
                                         &op.attr<Dims>("dilations")),
@@ -114,37 +127,47 @@ class ConvolutionProduct final : public Product {
     return {};
   }
 
-  struct Seen {
-    Shape image;
-    Shape filter;
-    Dims sizes;
-    std::optional<Job> job;
-  };
-
   ConvolutionForm form_;
   mutable std::mutex mutex_;
-  mutable Seen last_;
+  mutable SmallVector<int64_t, 24> last_key_;
+  mutable std::optional<Job> last_job_;
 };
 
 void TakeInZeros(const Program& program, const Wiring& wiring, ConvolutionForm& form,
                  FoundProduct& found) {
-  const Program::Instruction* pad = wiring.Producer(found.inputs[0], "Pad");
-  if (pad == nullptr) {
-    pad = wiring.Producer(found.inputs[0], "PadV2");
-    if (pad == nullptr || ConstantScalar(program, pad->inputs[2]) != 0.0) return;
-  }
-  const std::optional<Dims> sizes = ConstantInts(program, pad->inputs[1], 2);
-  const Op& op = *form.op;
-  // The op's rule refuses any sizes that it cannot take, and then the instructions run.
-  if (!sizes || program.values[pad->inputs[1]].constant.shape() != Shape{4, 2} ||
-      (*sizes)[0] != 0 || (*sizes)[1] != 0 || (*sizes)[6] != 0 || (*sizes)[7] != 0 ||
-      op.attr<std::string>("padding") != "VALID" || !op.attr<Dims>("explicit_paddings").empty()) {
-    return;
-  }
-  form.op = WithAttrs(op, {{"padding", "EXPLICIT"}, {"explicit_paddings", *sizes}});
+  const int producer = wiring.ProducerOf(found.inputs[0]);
+  if (producer < 0) return;
+  const Program::Instruction& pad = program.instructions[producer];
+  const std::optional<Dims> zeros = ZerosAroundImages(program, pad);
+  Ref<const Op> padded = zeros ? WithExplicitPadding(*form.op, *zeros) : nullptr;
+  if (!padded) return;
+  form.op = std::move(padded);
   form.skips_zeros = true;
-  found.inputs[0] = pad->inputs[0];
-  found.instructions.push_back(*pad);
+  found.inputs[0] = pad.inputs[0];
+  found.instructions.push_back(pad);
+}
+
+// The gradient of a Pad is a Slice, and what that drops need not be made.
+bool TakeInCrop(const Program& program, const Program::Instruction& gradient,
+                const Program::Instruction& slice, ConvolutionForm& form) {
+  const std::optional<Dims> whole = ConstantInts(program, gradient.inputs[0], 1);
+  const std::optional<Dims> begin = ConstantInts(program, slice.inputs[1], 1);
+  const std::optional<Dims> sizes = ConstantInts(program, slice.inputs[2], 1);
+  if (form.pass != Pass::kInputGradient || form.spatial_rank != 2 || !whole || !begin || !sizes ||
+      whole->size() != 4 || begin->size() != 4 || sizes->size() != 4) {
+    return false;
+  }
+  Dims dropped;
+  for (size_t axis = 0; axis < 4; ++axis) {
+    const int64_t first = (*begin)[axis];
+    const int64_t size = (*sizes)[axis];
+    if (first < 0 || size < 0 || size > (*whole)[axis] || first > (*whole)[axis] - size) return false;
+    dropped.append(Dims{first, (*whole)[axis] - size - first});
+  }
+  if (dropped[0] + dropped[1] + dropped[6] + dropped[7] > 0) return false;
+  form.op = WithExplicitPadding(*form.op, dropped);
+  form.cropped_sizes = Tensor::OfInts(*sizes);
+  return static_cast<bool>(form.op);
 }
 
 void TakeInFilterOrder(const Program& program, const Wiring& wiring, ConvolutionForm& form,
@@ -171,12 +194,25 @@ void TakeInFilterOrder(const Program& program, const Wiring& wiring, Convolution
 
 std::optional<FoundProduct> FindConvolution(const Program& program, const Wiring& wiring,
                                             const Program::Instruction& instruction) {
-  std::optional<ConvolutionForm> form = FormOf(instruction.op);
-  if (!form || ChannelsComeFirst(*instruction.op)) return {};
-  FoundProduct found{nullptr, {}, instruction.inputs};
-  if (form->spatial_rank == 2 && !form->is_transposed) TakeInZeros(program, wiring, *form, found);
-  if (!form->is_depthwise) TakeInFilterOrder(program, wiring, *form, found);
+  const bool crops = Is(instruction, "Slice");
+  if (crops && (wiring.ProducerOf(instruction.inputs[0]) < 0 ||
+                wiring.SoleReaderOf(instruction.inputs[0]) < 0)) {
+    return {};
+  }
+  const Program::Instruction& convolution =
+      crops ? program.instructions[wiring.ProducerOf(instruction.inputs[0])] : instruction;
+  std::optional<ConvolutionForm> form = FormOf(convolution);
+  if (!form || (crops && !TakeInCrop(program, convolution, instruction, *form))) return {};
+  FoundProduct found{nullptr, {}, convolution.inputs};
+  if (form->spatial_rank == 2 && form->pass != Pass::kInputGradient) {
+    TakeInZeros(program, wiring, *form, found);
+  }
+  if (!form->is_depthwise && form->pass != Pass::kFilterGradient) {
+    TakeInFilterOrder(program, wiring, *form, found);
+  }
+  if (crops) found.instructions.push_back(convolution);
   found.pays_alone = !found.instructions.empty();
+  if (form->pass == Pass::kFilterGradient && !found.pays_alone) return {};
   found.instructions.push_back(instruction);
   found.product = std::make_unique<ConvolutionProduct>(std::move(*form));
   return found;

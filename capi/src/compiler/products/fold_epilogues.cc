@@ -24,7 +24,8 @@ void RunJob(Product::Job& job, const cpu::Epilogue& epilogue, const Tensor& outp
     cpu::Convolve(convolution);
     return;
   }
-  convolution.input = output.raw();
+  const bool makes_filter = convolution.pass == cpu::ConvolutionPass::kFilterGradient;
+  (makes_filter ? convolution.filter : convolution.input) = output.raw();
   cpu::Convolve(convolution);
   epilogue.ApplyInParallel(output.raw(), output.size() / job.columns, job.columns);
 }
@@ -68,7 +69,7 @@ class FoldedProduct final : public Program::Compound {
       if (may_fit && tail_.IsOnlyResidual() && TryToAddInPlace(*job, operands[0])) {
         return {operands[0].Alias()};
       }
-      const DType dtype = factors[1].dtype();
+      const DType dtype = factors.back().dtype();
       Tensor output = Tensor::Allocate(dtype, job->shape);
       cpu::ColumnAffine affine(dtype, job->columns);
       cpu::Epilogue epilogue;

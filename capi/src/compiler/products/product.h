@@ -17,7 +17,7 @@ class Product {
   struct Job {
     Shape shape;      // Of the output.
     int64_t columns;  // How many elements a scale or a bias has.
-    std::variant<cpu::MatrixProduct, cpu::Convolution> work;  // It has no output yet.
+    std::variant<cpu::MatrixProduct, cpu::Convolution> work;  // Its result has no memory yet.
   };
 
   virtual ~Product() = default;

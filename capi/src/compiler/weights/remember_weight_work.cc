@@ -20,14 +20,6 @@ constexpr double kMostGrowth = 16;
 // A model is quantized to save memory, so only a small one is kept dequantized.
 constexpr double kDequantizedBytes = 256 << 20;
 
-// Negative if unknown.
-double HintedBytes(const Program::Value& value) {
-  if (!value.shape.IsFullyKnown()) return -1;
-  auto bytes = static_cast<double>(SizeOf(value.dtype));
-  for (const int64_t dim : value.shape.dims()) bytes *= static_cast<double>(dim);
-  return bytes;
-}
-
 // A group is an instruction, its root, with those that work only for it.
 class WeightWork {
  public:

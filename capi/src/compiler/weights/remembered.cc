@@ -117,6 +117,11 @@ Remembered::Remembered(Program program)
       hash_(static_cast<int64_t>(std::hash<std::string>()(*description_))),
       plan_(WithLoopsFused(std::move(program))) {}
 
+Tensors Remembered::Compute(Frame frame, Context& context, Tensors inputs) const {
+  frame.bfloat16_products = false;  // The results may serve a frame that does not allow them.
+  return plan_.Run(frame, context, std::move(inputs));
+}
+
 Tensors Remembered::Run(const Frame& frame, Context& context, Tensors inputs) const {
   if (frame.bfloat16_products) {
     // What is kept also serves the callers that have not allowed rounding.
@@ -127,7 +132,7 @@ Tensors Remembered::Run(const Frame& frame, Context& context, Tensors inputs) co
   Derived::Key key{inputs[0].raw(), "results of ops", {hash_}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Derived* const derived = inputs[i].derived();
-    if (derived == nullptr) return plan_.Run(frame, context, std::move(inputs));
+    if (derived == nullptr) return Compute(frame, context, std::move(inputs));
     // One weight's memory may hold several tensors.
     if (i > 0) {
       key.versions.push_back(derived->version());
@@ -137,13 +142,13 @@ Tensors Remembered::Run(const Frame& frame, Context& context, Tensors inputs) co
     key.versions.append(inputs[i].shape().dims());
   }
   const auto make = [&]() -> Ref<const Object> {
-    return New<KeptResults>(description_, inputs, plan_.Run(frame, context, inputs));
+    return New<KeptResults>(description_, inputs, Compute(frame, context, inputs));
   };
   if (const Ref<const Object> kept = inputs[0].derived()->GetIfReused(key, std::cref(make))) {
     Tensors results = static_cast<const KeptResults&>(*kept).For(*description_, inputs);
     if (!results.empty()) return results;
   }
-  return plan_.Run(frame, context, std::move(inputs));
+  return Compute(frame, context, std::move(inputs));
 }
 
 }  // namespace capstan

@@ -17,6 +17,8 @@ class Remembered final : public Program::Compound {
   Tensors Run(const Frame& frame, Context& context, Tensors inputs) const override;
 
  private:
+  Tensors Compute(Frame frame, Context& context, Tensors inputs) const;
+
   std::shared_ptr<const std::string> description_;  // Equal only for programs that do the same.
   int64_t hash_;
   Plan plan_;

@@ -9,8 +9,7 @@ namespace capstan {
 std::vector<bool> FindSteadyValues(const Program& program) {
   std::vector<bool> is_updated(program.values.size());
   for (const Program::Instruction& instruction : program.instructions) {
-    // Loops and calls also take handles, but mostly to read them.
-    if (!instruction.MayWrite() || !instruction.outputs.empty()) continue;
+    if (!SeemsToUpdate(program, instruction)) continue;
     for (const int input : instruction.inputs) is_updated[input] = true;
   }
   std::vector<bool> is_steady(program.values.size());

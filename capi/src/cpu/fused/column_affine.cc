@@ -1,6 +1,7 @@
 #include "cpu/fused/column_affine.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace capstan::cpu {
 namespace {
@@ -11,6 +12,7 @@ struct AffineLoops {
   const Loops& multiply = *FindLoops("Mul");
   const Loops& divide = *FindLoops("RealDiv");
   const Loops& inverse_root = *FindLoops("Rsqrt");
+  const Loops& is_finite = *FindLoops("IsFinite");
 };
 
 const AffineLoops& GetAffineLoops() {
@@ -24,19 +26,6 @@ void FillWith(DType dtype, double value, void* elements, int64_t count) {
   } else {
     std::fill_n(static_cast<double*>(elements), count, value);
   }
-}
-
-// By the bits of the exponent, which a compiler turns into vector instructions.
-template <typename Bits>
-bool NoneHasAll(Bits exponent, const void* elements, int64_t count) {
-  Bits found = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    Bits bits;
-    std::copy_n(static_cast<const char*>(elements) + i * sizeof(Bits), sizeof(Bits),
-                reinterpret_cast<char*>(&bits));
-    found |= (bits & exponent) == exponent ? 1 : 0;
-  }
-  return found == 0;
 }
 
 }  // namespace
@@ -97,8 +86,16 @@ bool ColumnAffine::IsFaithful() const {
 }
 
 bool AreFinite(DType dtype, const void* elements, int64_t count) {
-  return dtype == DType::kFloat32 ? NoneHasAll(uint32_t{0xFF} << 23, elements, count)
-                                  : NoneHasAll(uint64_t{0x7FF} << 52, elements, count);
+  constexpr int64_t kChunk = 4096;
+  const LoopFn test = GetAffineLoops().is_finite[dtype].run;
+  bool are_finite[kChunk];
+  for (int64_t first = 0; first < count; first += kChunk) {
+    const int64_t length = std::min(kChunk, count - first);
+    const void* const chunk = static_cast<const char*>(elements) + first * SizeOf(dtype);
+    test(&chunk, 0, are_finite, length);
+    if (std::memchr(are_finite, 0, length) != nullptr) return false;
+  }
+  return true;
 }
 
 }  // namespace capstan::cpu

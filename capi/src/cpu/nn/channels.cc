@@ -1,196 +1,178 @@
 #include "cpu/nn/channels.h"
 
 #include <algorithm>
-#include <cstring>
-#include <optional>
+#include <limits>
+#include <numeric>
 
 #include "core/allocator.h"
+#include "core/shape.h"
 #include "cpu/threads/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/nn/channels.cc"
 #include "cpu/simd/simd.h"
-#include "cpu/simd/simd_rows.h"
+// After Highway is set up.
+#include "cpu/nn/channel_rows.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
 namespace {
 
-// Short rows of channels are joined up to about this many elements, so that vectors are full.
-constexpr int64_t kJoinedLength = 256;
-// How many terms add up in a lane before their sum moves on to a double.
-constexpr int64_t kTermsPerSum = 64;
-constexpr int64_t kMaxParts = 16;
+// The places of a line's parameters, and then of a gradient's.
+constexpr int kCenter = 0;
+constexpr int kScale = 1;
+constexpr int kShift = 2;
+constexpr int kSlope = 3;
+constexpr int kLevel = 4;
 
-// The arrays as rows. Either a row belongs to one channel, or it runs through all the channels a
-// whole number of times; then the last row may be short.
-struct Rows {
-  explicit Rows(const Channels& channels)
-      : size(channels.outer * channels.count * channels.inner),
-        count(channels.count),
-        is_uniform(channels.inner > 1),
-        length(is_uniform ? channels.inner : count) {
-    if (!is_uniform && count % 16 != 0 && count * 16 <= 4 * kJoinedLength && channels.outer >= 64) {
-      length *= 16 * std::max<int64_t>(kJoinedLength / (16 * count), 1);
-    }
-    rows = (size + length - 1) / length;
-  }
+// Both directions compute it here, so they agree on which side of a bound it lies.
+template <typename V, typename OfRow, typename Part>
+HWY_INLINE V LineAt(V centered, const OfRow& p, Part part) {
+  return hn::MulAdd(centered, p.Get(kScale, part), p.Get(kShift, part));
+}
 
-  int64_t LengthOf(int64_t row) const { return std::min(length, size - row * length); }
-
-  int64_t size;
-  int64_t count;
-  bool is_uniform;
-  int64_t length;
-  int64_t rows;
-};
-
-// A value for each channel, repeated to the length of a joined row.
+// No comparison with NaN holds, so that stands for no bound.
 template <typename T>
-class Parameter {
- public:
-  Parameter(const Rows& rows, const void* values) : data_(static_cast<const T*>(values)) {
-    if (!values || rows.is_uniform || rows.length == rows.count) return;
-    repeated_.emplace(rows.length);
-    for (int64_t i = 0; i < rows.length; i += rows.count) {
-      std::memcpy(repeated_->data() + i, values, rows.count * sizeof(T));
-    }
-    data_ = repeated_->data();
-  }
-
-  const T* data() const { return data_; }
-
- private:
-  const T* data_;
-  std::optional<Scratch<T>> repeated_;
-};
-
-// `channel` is that of a uniform row, and otherwise negative.
-template <typename T, typename Part>
-HWY_INLINE VectorOf<T> Read(const T* parameter, int64_t channel, Part part) {
-  return channel < 0 ? part.Load(parameter) : hn::Set(hn::ScalableTag<T>(), parameter[channel]);
+T UpperBound(Rectifier rectifier) {
+  return rectifier == Rectifier::kRelu6 ? T{6} : std::numeric_limits<T>::quiet_NaN();
 }
 
 template <typename T>
-void MapRows(const Rows& rows, const ChannelMap& map, T* out, int64_t begin, int64_t end) {
-  const Parameter<T> parameters[] = {
-      {rows, map.shift}, {rows, map.center}, {rows, map.scale}, {rows, map.y_scale}};
-  const T* shift = parameters[0].data();
-  const T* center = parameters[1].data();
-  const T* scale = parameters[2].data();
-  const T* y_scale = parameters[3].data();
-  const T* x = static_cast<const T*>(map.x);
-  const T* y = static_cast<const T*>(map.y);
-  for (int64_t row = begin; row < end; ++row) {
-    const int64_t at = row * rows.length;
-    const int64_t channel = rows.is_uniform ? row % rows.count : -1;
-    ForEachPart<T>(rows.LengthOf(row), [=](auto part) HWY_ATTR {
-      auto offset = Read(shift, channel, part);
-      const auto value = part.Load(x + at);
-      if (!scale) return part.Store(hn::Add(value, offset), out + at);
-      if (y) offset = hn::MulAdd(part.Load(y + at), Read(y_scale, channel, part), offset);
-      const auto centered = hn::Sub(value, Read(center, channel, part));
-      part.Store(hn::MulAdd(centered, Read(scale, channel, part), offset), out + at);
-    });
-  }
-}
+struct GradientReader {
+  explicit GradientReader(const RectifiedGradient& gradient)
+      : grad(static_cast<const T*>(gradient.grad)),
+        features(static_cast<const T*>(gradient.features)),
+        is_rectified(gradient.rectifier != Rectifier::kNone),
+        high(hn::Set(hn::ScalableTag<T>(), UpperBound<T>(gradient.rectifier))) {}
 
-template <typename T>
-struct Terms {
-  template <typename Part>
-  HWY_INLINE VectorOf<T> AddTo(VectorOf<T> sum, int64_t at, int64_t channel, Part part) const {
-    if (!y) return hn::Add(sum, part.Load(x + at));
-    const auto product = hn::Mul(hn::Sub(part.Load(x + at), Read(x_center, channel, part)),
-                                 hn::Sub(part.Load(y + at), Read(y_center, channel, part)));
-    return hn::Add(sum, part.Padded(product, hn::Zero(hn::ScalableTag<T>())));
+  template <typename Part, typename OfRow>
+  HWY_INLINE VectorOf<T> Read(Part part, int64_t at, const OfRow& p, VectorOf<T> centered) const {
+    const auto whole = part.Load(grad + at);
+    if (!is_rectified) return whole;
+    const auto z = features != nullptr ? part.Load(features + at) : LineAt(centered, p, part);
+    const auto is_positive = hn::Gt(z, hn::Zero(hn::ScalableTag<T>()));
+    return hn::IfThenElseZero(hn::AndNot(hn::Ge(z, high), is_positive), whole);
   }
 
-  const T* x;
-  const T* x_center;
-  const T* y;
-  const T* y_center;
+  const T* grad;
+  const T* features;
+  bool is_rectified;
+  VectorOf<T> high;
 };
 
 template <typename T>
-void SumUniformRows(const Rows& rows, Terms<T> terms, int64_t begin, int64_t end, double* sums) {
-  constexpr int64_t kBlock = kTermsPerSum * kLanes<T>;
-  for (int64_t row = begin; row < end; ++row) {
-    const int64_t channel = row % rows.count;
-    for (int64_t first = 0; first < rows.length; first += kBlock) {
-      auto sum = hn::Zero(hn::ScalableTag<T>());
-      ForEachPart<T>(std::min(kBlock, rows.length - first), [&](auto part) HWY_ATTR {
-        sum = terms.AddTo(sum, row * rows.length + first, channel, part);
-      });
-      sums[channel] += SumOf(sum);
-    }
-  }
+void AddAs(const Channels& channels, const T* x, const void* shift, T* out) {
+  MapAllRows(ChannelParameters<T>(ChannelRows(channels), {shift}),
+             [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+               part.Store(hn::Add(part.Load(x + at), p.Get(0, part)), out + at);
+             });
 }
 
 template <typename T>
-void SumMixedRows(const Rows& rows, Terms<T> terms, int64_t begin, int64_t end, double* sums) {
-  // A few rows at a time go through a register, and memory is still read nearly in order.
-  constexpr int64_t kRowsAtOnce = 8;
-  const int64_t length = rows.length;
-  const int64_t whole_end = std::min(end, rows.size / length);
-  const Scratch<T> scratch(length);
-  T* const partial = scratch.data();
-  for (int64_t row = begin; row < end;) {
-    std::fill_n(partial, length, T{0});
-    const int64_t block_end = std::min(end, row + kTermsPerSum * kRowsAtOnce / 2);
-    while (row < block_end) {
-      const int64_t count = std::clamp<int64_t>(whole_end - row, 1, kRowsAtOnce);
-      ForEachPart<T>(rows.LengthOf(row), [=](auto part) HWY_ATTR {
-        auto sum = hn::Zero(hn::ScalableTag<T>());
-        for (int64_t i = 0; i < count; ++i) sum = terms.AddTo(sum, (row + i) * length, -1, part);
-        part.Store(hn::Add(sum, part.Load(partial)), partial);
-      });
-      row += count;
-    }
-    for (int64_t first = 0; first < length; first += rows.count) {
-      for (int64_t i = 0; i < rows.count; ++i) sums[i] += partial[first + i];
-    }
-  }
+void MapLineAs(const Channels& channels, const ChannelLine& line, const T* residual,
+               Rectifier rectifier, T* out) {
+  const hn::ScalableTag<T> d;
+  const T* const x = static_cast<const T*>(line.x);
+  const auto low =
+      hn::Set(d, rectifier == Rectifier::kNone ? std::numeric_limits<T>::quiet_NaN() : T{0});
+  const auto high = hn::Set(d, UpperBound<T>(rectifier));
+  MapAllRows(ChannelParameters<T>(ChannelRows(channels), {line.center, line.scale, line.shift}),
+             [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+               auto z = LineAt(hn::Sub(part.Load(x + at), p.Get(kCenter, part)), p, part);
+               if (residual != nullptr) z = hn::Add(z, part.Load(residual + at));
+               z = hn::IfThenElse(hn::Lt(z, low), low, z);
+               part.Store(hn::IfThenElse(hn::Gt(z, high), high, z), out + at);
+             });
 }
 
 template <typename T>
-void SumRows(const Rows& rows, const ChannelTerms& given, int64_t begin, int64_t end,
-             double* sums) {
-  const Parameter<T> x_center(rows, given.x_center);
-  const Parameter<T> y_center(rows, given.y_center);
-  const Terms<T> terms = {static_cast<const T*>(given.x), x_center.data(),
-                          static_cast<const T*>(given.y), y_center.data()};
-  std::fill_n(sums, rows.count, 0.0);
-  (rows.is_uniform ? SumUniformRows<T> : SumMixedRows<T>)(rows, terms, begin, end, sums);
+void MapGradientAs(const Channels& channels, const RectifiedGradient& gradient,
+                   const ChannelLine& line, const void* slope, const void* level, T* out) {
+  const GradientReader<T> reader(gradient);
+  const T* const x = static_cast<const T*>(line.x);
+  MapAllRows(ChannelParameters<T>(ChannelRows(channels),
+                                  {line.center, line.scale, line.shift, slope, level}),
+             [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+               const auto centered = hn::Sub(part.Load(x + at), p.Get(kCenter, part));
+               const auto grad = reader.Read(part, at, p, centered);
+               auto rest = p.Get(kLevel, part);
+               if (slope != nullptr) rest = hn::MulAdd(centered, p.Get(kSlope, part), rest);
+               part.Store(hn::MulAdd(grad, p.Get(kScale, part), rest), out + at);
+             });
 }
 
-void MapAll(const Channels& channels, const ChannelMap& map, void* out) {
-  const Rows rows(channels);
-  ParallelFor(rows.rows, rows.length / 3 + 2, [&](int64_t begin, int64_t end) {
-    if (channels.dtype == DType::kFloat32) {
-      MapRows(rows, map, static_cast<float*>(out), begin, end);
-    } else {
-      MapRows(rows, map, static_cast<double*>(out), begin, end);
-    }
+template <typename T>
+void SumAs(const Channels& channels, const T* x, double* sums) {
+  SumAllRows<1>(ChannelParameters<T>(ChannelRows(channels), {}), sums,
+                [=](auto part, int64_t at, const auto&) HWY_ATTR {
+                  return TwoTerms<T>{part.Load(x + at), hn::Zero(hn::ScalableTag<T>())};
+                });
+}
+
+template <typename T>
+void SumDeviationsAs(const Channels& channels, const T* x, const void* center, double* sums) {
+  SumAllRows<2>(ChannelParameters<T>(ChannelRows(channels), {center}), sums,
+                [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+                  const auto centered = hn::Sub(part.Load(x + at), p.Get(kCenter, part));
+                  return TwoTerms<T>{centered, hn::Mul(centered, centered)};
+                });
+}
+
+template <typename T>
+void SumGradientAs(const Channels& channels, const RectifiedGradient& gradient,
+                   const ChannelLine& line, T* kept, double* sums) {
+  const GradientReader<T> reader(gradient);
+  const T* const x = static_cast<const T*>(line.x != nullptr ? line.x : gradient.grad);
+  SumAllRows<2>(ChannelParameters<T>(ChannelRows(channels), {line.center, line.scale, line.shift}),
+                sums, [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+                  const auto centered = hn::Sub(part.Load(x + at), p.Get(kCenter, part));
+                  const auto grad = reader.Read(part, at, p, centered);
+                  if (kept != nullptr) part.Store(grad, kept + at);
+                  return TwoTerms<T>{grad, hn::Mul(grad, centered)};
+                });
+}
+
+template <typename Body>
+void WithTypeOf(const Channels& channels, const Body& body) {
+  if (channels.dtype == DType::kFloat32) return body.template operator()<float>();
+  body.template operator()<double>();
+}
+
+void AddEach(const Channels& channels, const void* x, const void* shift, void* out) {
+  WithTypeOf(channels, [&]<typename T>() {
+    AddAs(channels, static_cast<const T*>(x), shift, static_cast<T*>(out));
   });
 }
 
-void SumAll(const Channels& channels, const ChannelTerms& terms, double* sums) {
-  const Rows rows(channels);
-  const auto sum_rows = channels.dtype == DType::kFloat32 ? SumRows<float> : SumRows<double>;
-  const int64_t cost = rows.size / 4;
-  const int64_t parts = cost < kParallelThreshold ? 1 : std::min(kMaxParts, (rows.rows + 15) / 16);
-  if (parts == 1) return sum_rows(rows, terms, 0, rows.rows, sums);
-  const Scratch<double> partial(parts * rows.count);
-  ParallelFor(parts, cost / parts + 1, [&](int64_t begin, int64_t end) {
-    for (int64_t part = begin; part < end; ++part) {
-      sum_rows(rows, terms, rows.rows * part / parts, rows.rows * (part + 1) / parts,
-               &partial[part * rows.count]);
-    }
+void MapEachLine(const Channels& channels, const ChannelLine& line, const void* residual,
+                 Rectifier rectifier, void* out) {
+  WithTypeOf(channels, [&]<typename T>() {
+    MapLineAs(channels, line, static_cast<const T*>(residual), rectifier, static_cast<T*>(out));
   });
-  std::copy_n(partial.data(), rows.count, sums);
-  for (int64_t part = 1; part < parts; ++part) {
-    for (int64_t i = 0; i < rows.count; ++i) sums[i] += partial[part * rows.count + i];
-  }
+}
+
+void MapEachGradient(const Channels& channels, const RectifiedGradient& gradient,
+                     const ChannelLine& line, const void* slope, const void* level, void* out) {
+  WithTypeOf(channels, [&]<typename T>() {
+    MapGradientAs(channels, gradient, line, slope, level, static_cast<T*>(out));
+  });
+}
+
+void SumEach(const Channels& channels, const void* x, double* sums) {
+  WithTypeOf(channels, [&]<typename T>() { SumAs(channels, static_cast<const T*>(x), sums); });
+}
+
+void SumEachDeviation(const Channels& channels, const void* x, const void* center, double* sums) {
+  WithTypeOf(channels, [&]<typename T>() {
+    SumDeviationsAs(channels, static_cast<const T*>(x), center, sums);
+  });
+}
+
+void SumEachGradient(const Channels& channels, const RectifiedGradient& gradient,
+                     const ChannelLine& line, void* kept, double* sums) {
+  WithTypeOf(channels, [&]<typename T>() {
+    SumGradientAs(channels, gradient, line, static_cast<T*>(kept), sums);
+  });
 }
 
 }  // namespace
@@ -200,15 +182,38 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace capstan::cpu {
 
-HWY_EXPORT(MapAll);
-HWY_EXPORT(SumAll);
+HWY_EXPORT(AddEach);
+HWY_EXPORT(MapEachLine);
+HWY_EXPORT(MapEachGradient);
+HWY_EXPORT(SumEach);
+HWY_EXPORT(SumEachDeviation);
+HWY_EXPORT(SumEachGradient);
 
-void MapChannels(const Channels& channels, const ChannelMap& map, void* out) {
-  HWY_DYNAMIC_DISPATCH(MapAll)(channels, map, out);
+void AddToChannels(const Channels& channels, const void* x, const void* shift, void* out) {
+  HWY_DYNAMIC_DISPATCH(AddEach)(channels, x, shift, out);
 }
 
-void SumChannels(const Channels& channels, const ChannelTerms& terms, double* sums) {
-  HWY_DYNAMIC_DISPATCH(SumAll)(channels, terms, sums);
+void MapLine(const Channels& channels, const ChannelLine& line, const void* residual,
+             Rectifier rectifier, void* out) {
+  HWY_DYNAMIC_DISPATCH(MapEachLine)(channels, line, residual, rectifier, out);
+}
+
+void MapGradient(const Channels& channels, const RectifiedGradient& gradient,
+                 const ChannelLine& line, const void* slope, const void* level, void* out) {
+  HWY_DYNAMIC_DISPATCH(MapEachGradient)(channels, gradient, line, slope, level, out);
+}
+
+void SumChannels(const Channels& channels, const void* x, double* sums) {
+  HWY_DYNAMIC_DISPATCH(SumEach)(channels, x, sums);
+}
+
+void SumDeviations(const Channels& channels, const void* x, const void* center, double* sums) {
+  HWY_DYNAMIC_DISPATCH(SumEachDeviation)(channels, x, center, sums);
+}
+
+void SumGradient(const Channels& channels, const RectifiedGradient& gradient,
+                 const ChannelLine& line, void* kept, double* sums) {
+  HWY_DYNAMIC_DISPATCH(SumEachGradient)(channels, gradient, line, kept, sums);
 }
 
 }  // namespace capstan::cpu

@@ -4,7 +4,8 @@
 
 #include "core/dtype.h"
 
-// Arithmetic with a parameter or a result for each channel, in float32 or float64.
+// Arithmetic with a parameter or a result for each channel, in float32 or float64. An output may be
+// one of the inputs. No sum depends on the number of threads.
 
 namespace capstan::cpu {
 
@@ -16,29 +17,38 @@ struct Channels {
   int64_t inner;
 };
 
-// (x - center) * scale + shift + y * y_scale. Center and scale may be null together, and then so
-// must y and y_scale be, which may also be null alone.
-struct ChannelMap {
-  const void* x;
-  const void* shift;
+enum class Rectifier : uint8_t { kNone, kRelu, kRelu6 };
+
+// (x - center) * scale + shift
+struct ChannelLine {
+  const void* x = nullptr;
   const void* center = nullptr;
   const void* scale = nullptr;
-  const void* y = nullptr;
-  const void* y_scale = nullptr;
+  const void* shift = nullptr;
 };
 
-// `out` may be x or y.
-void MapChannels(const Channels& channels, const ChannelMap& map, void* out);
-
-// x, or if y is given, (x - x_center) * (y - y_center).
-struct ChannelTerms {
-  const void* x;
-  const void* x_center = nullptr;
-  const void* y = nullptr;
-  const void* y_center = nullptr;
+// The gradient of a rectifier's input, which is `grad` or zero.
+struct RectifiedGradient {
+  const void* grad;
+  Rectifier rectifier = Rectifier::kNone;
+  // The rectifier's input or output. If null, its input is the line that comes with this.
+  const void* features = nullptr;
 };
 
-// The sums do not depend on the number of threads.
-void SumChannels(const Channels& channels, const ChannelTerms& terms, double* sums);
+void AddToChannels(const Channels& channels, const void* x, const void* shift, void* out);
+// rectifier(line + residual), where the residual may be null.
+void MapLine(const Channels& channels, const ChannelLine& line, const void* residual,
+             Rectifier rectifier, void* out);
+// gradient * line.scale, plus (x - center) * slope + level unless those two are null.
+void MapGradient(const Channels& channels, const RectifiedGradient& gradient,
+                 const ChannelLine& line, const void* slope, const void* level, void* out);
+
+void SumChannels(const Channels& channels, const void* x, double* sums);
+// The sums of x - center, and after them those of its square. A null center is zero.
+void SumDeviations(const Channels& channels, const void* x, const void* center, double* sums);
+// The sums of the gradient, which is also written to `kept` unless that is null. After them come
+// those of gradient * (x - center), which mean nothing if the line has no x. A null center is zero.
+void SumGradient(const Channels& channels, const RectifiedGradient& gradient,
+                 const ChannelLine& line, void* kept, double* sums);
 
 }  // namespace capstan::cpu

@@ -1,8 +1,5 @@
-#include <algorithm>
-#include <cmath>
-#include <vector>
+#include "cpu/nn/batch_norm.h"
 
-#include "cpu/elementwise/convert.h"
 #include "ops/op_family.h"
 #include "runtime/table/image_layout.h"
 
@@ -10,8 +7,6 @@
 
 namespace capstan {
 namespace {
-
-using PerChannel = std::vector<double>;
 
 int RankFor(const Op& op) { return static_cast<int>(op.attr<std::string>("data_format").size()); }
 int ChannelAxis(const Op& op) { return ChannelsComeFirst(op) ? 1 : RankFor(op) - 1; }
@@ -48,115 +43,37 @@ void GradShape(ShapeContext& c) {
   for (int i = 1; i < 5; ++i) c.SetShape(i, i < 3 ? vector : Shape{0});
 }
 
-PerChannel Read(const Tensor& vector) {
-  PerChannel values(vector.size());
-  cpu::Convert(vector.dtype(), vector.raw(), DType::kFloat64, values.data(), vector.size());
-  return values;
+cpu::Channels ChannelsOrNone(const Op& op, const Tensor& x) {
+  return x.size() > 0 ? ChannelsOf(op, x) : cpu::Channels{x.dtype(), 0, x.dim(ChannelAxis(op)), 1};
 }
-
-Tensor Write(const PerChannel& values, DType dtype) {
-  Tensor vector = Tensor::Allocate(dtype, {std::ssize(values)});
-  cpu::Convert(DType::kFloat64, values.data(), dtype, vector.raw(), vector.size());
-  return vector;
-}
-
-// Sums and maps over tensors shaped like x, which may be empty.
-class Batch {
- public:
-  Batch(const Op& op, const Tensor& x) : op_(op), x_(x), channels_(x.dim(ChannelAxis(op))) {}
-
-  int64_t channels() const { return channels_; }
-  // How many elements each channel has.
-  double count() const { return static_cast<double>(x_.size()) / static_cast<double>(channels_); }
-
-  PerChannel Sums(const cpu::ChannelTerms& terms) const {
-    PerChannel sums(channels_);
-    if (x_.size() > 0) cpu::SumChannels(ChannelsOf(op_, x_), terms, sums.data());
-    return sums;
-  }
-  PerChannel Means(const cpu::ChannelTerms& terms) const {
-    PerChannel means = Sums(terms);
-    for (double& mean : means) mean /= count();
-    return means;
-  }
-  void Map(const cpu::ChannelMap& map, const Tensor& out) const {
-    if (x_.size() > 0) cpu::MapChannels(ChannelsOf(op_, x_), map, out.raw());
-  }
-
- private:
-  const Op& op_;
-  const Tensor& x_;
-  int64_t channels_;
-};
 
 void NormKernel(KernelContext& c) {
   const Tensor& x = c.input(0);
-  const Batch batch(c.op(), x);
-  const bool training = IsTraining(c.op());
-  PerChannel mean = training ? batch.Means({x.raw()}) : Read(c.input(3));
-  const Tensor center = Write(mean, x.dtype());
-  PerChannel variance =
-      training ? batch.Means({x.raw(), center.raw(), x.raw(), center.raw()}) : Read(c.input(4));
-  c.SetOutput(3, Write(mean, c.output_dtype(3)));
-  c.SetOutput(4, Write(variance, c.output_dtype(4)));
+  const cpu::Channels channels = ChannelsOrNone(c.op(), x);
+  const cpu::Moments given = {c.input(3), c.input(4)};
+  const cpu::Moments own = IsTraining(c.op()) ? cpu::MomentsOf(channels, x) : given;
+  const cpu::Moments running =
+      IsTraining(c.op())
+          ? cpu::RunningMoments(channels, own, given, c.attr<float>("exponential_avg_factor"))
+          : given;
+  c.SetOutput(1, Converted(running.mean, c.output_dtype(1)));
+  c.SetOutput(2, Converted(running.variance, c.output_dtype(2)));
+  c.SetOutput(3, Converted(own.mean, c.output_dtype(3)));
+  c.SetOutput(4, Converted(own.variance, c.output_dtype(4)));
   if (c.num_outputs() > 5) c.AllocateZeros(5);
-
-  PerChannel scale = Read(c.input(1));
-  const double epsilon = c.attr<float>("epsilon");
-  for (int64_t i = 0; i < batch.channels(); ++i) scale[i] /= std::sqrt(variance[i] + epsilon);
-  const Tensor offset = Converted(c.input(2), x.dtype());
   // Only x may give its memory to y: a vector of the same size is still needed.
-  const Tensor& y = x.size() == batch.channels() ? c.Allocate(0) : c.AllocateInPlace(0);
-  batch.Map({x.raw(), offset.raw(), center.raw(), Write(scale, x.dtype()).raw()}, y);
-
-  if (training) {
-    for (double& v : variance) v *= batch.count() / std::max(batch.count() - 1, 1.0);
-  }
-  if (training && ReadsMoments(c.op())) {
-    const double factor = c.attr<float>("exponential_avg_factor");
-    const PerChannel old_mean = Read(c.input(3));
-    const PerChannel old_variance = Read(c.input(4));
-    for (int64_t i = 0; i < batch.channels(); ++i) {
-      mean[i] = (1 - factor) * old_mean[i] + factor * mean[i];
-      variance[i] = (1 - factor) * old_variance[i] + factor * variance[i];
-    }
-  }
-  c.SetOutput(1, Write(mean, c.output_dtype(1)));
-  c.SetOutput(2, Write(variance, c.output_dtype(2)));
+  const Tensor& y = x.size() == channels.count ? c.Allocate(0) : c.AllocateInPlace(0);
+  cpu::BatchNorm(channels, x, c.input(1), c.input(2), own, c.attr<float>("epsilon")).Forward(y);
 }
 
 void GradKernel(KernelContext& c) {
-  const Tensor& dy = c.input(0);
   const Tensor& x = c.input(1);
-  const DType dtype = x.dtype();
-  const Batch batch(c.op(), x);
-  const Tensor mean = Converted(c.input(3), dtype);
-  const PerChannel variance = Read(c.input(4));
-  const Tensor zeros = Tensor::Zeros(dtype, mean.shape());
-  const PerChannel offset_grad = batch.Sums({dy.raw()});
-  PerChannel scale_grad = batch.Sums({x.raw(), mean.raw(), dy.raw(), zeros.raw()});
-
-  const double epsilon = c.attr<float>("epsilon");
-  PerChannel dy_scale = Read(c.input(2));
-  PerChannel x_scale(batch.channels());
-  PerChannel shift(batch.channels());
-  for (int64_t i = 0; i < batch.channels() && x.size() > 0; ++i) {
-    const double inverse = 1 / std::sqrt(variance[i] + epsilon);
-    scale_grad[i] *= inverse;
-    dy_scale[i] *= inverse;
-    x_scale[i] = -dy_scale[i] * inverse * scale_grad[i] / batch.count();
-    shift[i] = -dy_scale[i] * offset_grad[i] / batch.count();
-  }
-  const Tensor factor = Write(dy_scale, dtype);
-  if (IsTraining(c.op())) {
-    batch.Map({x.raw(), Write(shift, dtype).raw(), mean.raw(), Write(x_scale, dtype).raw(),
-               dy.raw(), factor.raw()},
-              c.Allocate(0));
-  } else {
-    batch.Map({dy.raw(), zeros.raw(), zeros.raw(), factor.raw()}, c.Allocate(0));
-  }
-  c.SetOutput(1, Write(scale_grad, c.output_dtype(1)));
-  c.SetOutput(2, Write(offset_grad, c.output_dtype(2)));
+  const cpu::BatchNorm norm(ChannelsOrNone(c.op(), x), x, c.input(2), {}, {c.input(3), c.input(4)},
+                            c.attr<float>("epsilon"));
+  const auto [of_scale, of_offset] =
+      norm.Backward({c.input(0).raw()}, IsTraining(c.op()), c.Allocate(0));
+  c.SetOutput(1, Converted(of_scale, c.output_dtype(1)));
+  c.SetOutput(2, Converted(of_offset, c.output_dtype(2)));
   c.Allocate(3);
   c.Allocate(4);
 }
@@ -195,6 +112,12 @@ Tensor Plus(const Tensor& x, const Tensor& y) { return x && y ? x + y : x ? x : 
 Tensors ThroughY(const Backward& b, const char* grad_op) {
   const bool training = IsTraining(b.op());
   const Tensor& scale = b.input(1);
+  // A frozen layer's gradient does without x, which a plan then need not keep or even write.
+  if (!training && !b.needs(1) && !b.needs(2) && !b.needs(3) && !b.needs(4)) {
+    const Channelwise channels(b.op(), scale.dtype());
+    const Tensor gain = channels.Spread(scale * InverseDeviation(b, b.input(4)));
+    return {Cast(channels.Wide(b.grad(0)) * gain, b.grad(0).dtype()), {}, {}};
+  }
   // TensorFlow's kernel for frozen moments takes the channels last only.
   const bool transposes = !training && ChannelsComeFirst(b.op());
   const bool is_planar = RankFor(b.op()) == 4;

@@ -27,7 +27,7 @@ void BiasAddKernel(KernelContext& c) {
   const Tensor& value = c.input(0);
   const Tensor& bias = c.input(1);
   if (value.size() > 0 && kFloating.Contains(value.dtype())) {
-    cpu::MapChannels(ChannelsOf(c.op(), value), {value.raw(), bias.raw()},
+    cpu::AddToChannels(ChannelsOf(c.op(), value), value.raw(), bias.raw(),
                      c.AllocateInPlace(0).raw());
     return;
   }
@@ -46,7 +46,7 @@ void BiasAddGradKernel(KernelContext& c) {
   const cpu::Channels channels = ChannelsOf(c.op(), grad);
   if (kFloating.Contains(grad.dtype())) {
     const Scratch<double> sums(channels.count);
-    cpu::SumChannels(channels, {grad.raw()}, sums.data());
+    cpu::SumChannels(channels, grad.raw(), sums.data());
     cpu::Convert(DType::kFloat64, sums.data(), grad.dtype(), c.Allocate(0).raw(), channels.count);
     return;
   }

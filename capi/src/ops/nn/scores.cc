@@ -10,12 +10,9 @@ namespace {
 
 void L2LossKernel(KernelContext& c) {
   const Tensor& t = c.input(0);
-  double sum = 0;
-  if (t.size() > 0) {
-    const Tensor zero = Tensor::Zeros(t.dtype(), Shape());
-    cpu::SumChannels({t.dtype(), 1, 1, t.size()}, {t.raw(), zero.raw(), t.raw(), zero.raw()}, &sum);
-  }
-  sum /= 2;
+  double sums[2] = {};
+  if (t.size() > 0) cpu::SumDeviations({t.dtype(), 1, 1, t.size()}, t.raw(), nullptr, sums);
+  const double sum = sums[1] / 2;
   cpu::Convert(DType::kFloat64, &sum, t.dtype(), c.Allocate(0).raw(), 1);
 }
 
