@@ -69,6 +69,33 @@ TEST_CASE("a gradient through ONNX codes that leave a subgraph is an error") {
   CHECK_THROWS_WITH(GradientsOf(model, {x}), ContainsSubstring("no gradient passes through If"));
 }
 
+TEST_CASE("an ONNX product of dequantized codes gives what its nodes give one by one") {
+  const bool is_convolution = GENERATE(false, true);
+  // Only scales along the outputs let the nodes be joined.
+  const int64_t axis = GENERATE(0, 1);
+  const auto stored = [](const char* name, const Shape& shape, DType dtype, double low,
+                         double high) {
+    return onnx::StoredTensor::Of(name, Cast(Random(shape, 1, DType::kFloat32, low, high), dtype));
+  };
+  // An Identity keeps the nodes apart.
+  const auto model = [&](const char* weights) {
+    const onnx::Attribute along = {"axis", AttributeKind::kInt, {axis}};
+    return ProgramOfNodes(
+        {{"QuantizeLinear", {"x", "scale", "zero"}, {"q"}},
+         {"DequantizeLinear", {"q", "scale", "zero"}, {"a"}},
+         {"DequantizeLinear", {"codes", "scales", "zeros"}, {"w"}, {along}},
+         {"Identity", {"w"}, {"apart"}},
+         {is_convolution ? "Conv" : "MatMul", {"a", weights}, {"y"}}},
+        {stored("scale", {}, DType::kFloat32, 0.005, 0.01), stored("zero", {}, DType::kInt8, 3, 9),
+         stored("codes", is_convolution ? Shape{5, 5, 2, 3} : Shape{5, 5}, DType::kUInt8, 0, 255),
+         stored("scales", {5}, DType::kFloat32, 0.001, 0.01),
+         stored("zeros", {5}, DType::kUInt8, 100, 150)});
+  };
+  const Tensor x = Random({2, 5, 4, 5}, 2);
+  CHECK(Difference(model("w")({x})[0], model("apart")({x})[0]) < 1e-5);
+  CHECK(Difference(GradientsOf(model("w"), {x})[0], GradientsOf(model("apart"), {x})[0]) < 1e-5);
+}
+
 TEST_CASE("a quantized ONNX model has nearly the gradient of the model that it was made from") {
   Tensor exact;  // Each model comes in floats first.
   ForEachOnnxCase([](const OnnxCase& c) { return c.name.starts_with("quantized_models/"); },

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "autodiff/callback.h"
+#include "model/onnx/joined_nodes.h"
 #include "model/onnx/translator.h"
 
 namespace capstan::onnx {
@@ -90,6 +91,7 @@ class Scheduler {
   explicit Scheduler(const Document& document) {
     for (const LocalFunction& function : document.functions) {
       functions_[{function.domain, function.body.name, function.overload}].function = &function;
+      replaces_ops_ |= function.domain.empty();
     }
   }
 
@@ -119,7 +121,15 @@ class Scheduler {
     RequireStackRoom();
     const Producers producers = ProducersIn(graph);
     std::vector<Step> steps(graph.nodes.size());
-    for (size_t i = 0; i < steps.size(); ++i) Begin(steps[i], graph.nodes[i], opsets);
+    const NodeJoiner joiner(graph);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      Step& step = steps[i];
+      if (auto joined = replaces_ops_ ? std::nullopt : joiner.Join(graph.nodes[i])) {
+        step.joined = std::make_shared<const Node>(std::move(joined->node));
+        step.translator = joined->translator;
+      }
+      Begin(step, step.joined ? *step.joined : graph.nodes[i], opsets);
+    }
 
     auto schedule = std::make_shared<Schedule>();
     schedule->graph = &graph;
@@ -182,8 +192,8 @@ class Scheduler {
       // ONNX Runtime's tools do not always list their own domain, which has only one version.
       Check(!node.domain.empty() || opsets.contains(""), "no opset is named for {}", node);
       step.opset = opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
-      step.translator = &translator->second;
-      lack = ObjectionTo(node, translator->second, step.opset);
+      if (!step.joined) step.translator = &translator->second;
+      lack = ObjectionTo(node, *step.translator, step.opset);
     }
     for (const auto& [graph, inner] : step.subgraphs) Include(*inner, schedule);
     if (!lack.empty() && schedule.lacks.size() < kMostLacksNamed) schedule.lacks.insert(lack);
@@ -215,6 +225,7 @@ class Scheduler {
   }
 
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Callee> functions_;
+  bool replaces_ops_ = false;  // Whether a function may stand for one of ONNX's own ops.
   size_t depth_ = 0;
 };
 

@@ -9,7 +9,7 @@
 
 #include "formats/onnx/document.h"
 
-// The order in which a graph's nodes run. All of it points into the document.
+// The order in which a graph's nodes run. Nearly all of it points into the document.
 
 namespace capstan::onnx {
 
@@ -20,6 +20,7 @@ using NameViews = std::vector<std::string_view>;
 
 struct Step {
   const Node* node = nullptr;
+  std::shared_ptr<const Node> joined;  // Owns `node`, if that stands for several (joined_nodes.h).
   int64_t opset = 0;
   // The node is an op that we have, a call of a local function, or neither.
   const Translator* translator = nullptr;

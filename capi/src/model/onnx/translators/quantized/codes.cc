@@ -1,11 +1,12 @@
 #include "model/onnx/translators/quantized/codes.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "formats/onnx/narrow_types.h"
 #include "model/onnx/translators/arrays/stored_axes.h"
 #include "model/onnx/translators/math/casts.h"
+#include "ops/fused/quantized/code_steps.h"
+#include "runtime/fused_call.h"
 
 namespace capstan::onnx::quantized {
 namespace {
@@ -18,22 +19,15 @@ bool IsKnownToBeZero(const Value& x) {
 
 Tensor ParameterFloats(const Value& parameter) { return InFloats(parameter).tensor(); }
 
-Value NearestIntegers(const Value& steps, const Tensor& zero, ElementType type) {
-  // Beyond every code, and yet finite. NaN goes to the lowest code, as in ONNX Runtime.
-  constexpr double kFar = 1 << 20;
-  const Tensor& given = steps.stored();
-  const Tensor lowest = ScalarLike(-kFar, given);
-  const Tensor x = Select(Call<"Greater">({given, lowest}),
-                          Call<"Minimum">({given, ScalarLike(kFar, given)}), lowest);
-  // The difference and the sum are both exact.
-  const Tensor rounded = x + Call<"StopGradient">({Call<"Round">({x}) - x});
-  Value y = steps.WithStored(Cast(rounded, DType::kFloat32));
-  if (zero) y = Combined<"AddV2">(y, zero);
-  const double count = std::ldexp(1.0, BitsOf(type));
-  const double least = kSigned.Contains(WideDTypeOf(type)) ? -count / 2 : 0;
-  const Tensor codes = Call<"ClipByValue">(
-      {y.stored(), Scalar(least, y.dtype()), Scalar(least + count - 1, y.dtype())});
-  return y.WithStored(codes).WithElementType(type);
+bool IsIntegerCode(ElementType type) {
+  return kInteger.Contains(WideDTypeOf(type)) && BitsOf(type) <= 16;
+}
+
+Value NearestIntegerCodes(const Value& steps, const Tensor& zero, ElementType type) {
+  const CodeBounds bounds(type);
+  const Aligned x(zero ? Values{steps, zero} : Values{steps});
+  return x.Result(NearestIntegers(x[0], zero ? x[1] : zero, bounds.least, bounds.most))
+      .WithElementType(type);
 }
 
 Value NearestNarrowFloats(const Value& steps, const Tensor& zero, ElementType type, bool saturate) {
@@ -48,6 +42,12 @@ Value NearestNarrowFloats(const Value& steps, const Tensor& zero, ElementType ty
 }
 
 }  // namespace
+
+CodeBounds::CodeBounds(ElementType type) {
+  const int64_t count = int64_t{1} << BitsOf(type);
+  least = kSigned.Contains(WideDTypeOf(type)) ? -count / 2 : 0;
+  most = least + count - 1;
+}
 
 Value InFloats(const Value& x, DType dtype) {
   Check(kReal.Contains(x.dtype()), "real numbers are needed, got {}", x.dtype());
@@ -113,10 +113,25 @@ Value Dequantized(const Value& codes, const Tensor& scale, const Tensor& zero) {
 Value NearestCodes(const Value& steps, const Tensor& zero, ElementType type, bool saturate) {
   const bool is_integer = kInteger.Contains(WideDTypeOf(type));
   const bool is_narrow = FindDType(type) == DType::kInvalid;
-  Check(is_integer ? BitsOf(type) <= 16 : is_narrow && type != ElementType::kFloat8E8M0,
+  Check(is_integer ? IsIntegerCode(type) : is_narrow && type != ElementType::kFloat8E8M0,
         "nothing can be quantized to {}", type);
-  return is_integer ? NearestIntegers(steps, zero, type)
+  return is_integer ? NearestIntegerCodes(steps, zero, type)
                     : NearestNarrowFloats(steps, zero, type, saturate);
+}
+
+Value Quantized(const Value& x, const Tensor& scale, const Tensor& zero, ElementType type,
+                bool saturate) {
+  if (x.dtype() == DType::kFloat32 && IsIntegerCode(type) && scale.rank() == 0 &&
+      (!zero || zero.rank() == 0)) {
+    const CodeBounds bounds(type);
+    const Tensor codes =
+        CallFused<"_Quantize">({x.stored(), scale, zero ? zero : ScalarLike(0, scale)},
+                               {{"least", bounds.least}, {"most", bounds.most}})[0];
+    return x.WithStored(codes).WithElementType(type);
+  }
+  const Value steps = Combined<"RealDiv">(x, Cast(scale, x.dtype()));
+  return NearestCodes(steps.dtype() == DType::kFloat64 ? steps : InFloats(steps), zero, type,
+                      saturate);
 }
 
 Value DequantizedInput(const NodeCall& n, size_t first) {
@@ -126,20 +141,15 @@ Value DequantizedInput(const NodeCall& n, size_t first) {
 }
 
 Value QuantizedOutput(const NodeCall& n, const Value& y, size_t scale, ElementType type) {
-  return NearestCodes(y.WithStored(y.stored() / PerTensor(n.value(scale))),
-                      PerTensor(ZeroPointAt(n, scale + 1, type)), type);
+  return Quantized(y, PerTensor(n.value(scale)), PerTensor(ZeroPointAt(n, scale + 1, type)), type);
 }
 
 DynamicCodes::DynamicCodes(const Value& x) {
   Check(x.dtype() == DType::kFloat32, "only float32 is quantized dynamically, got {}", x.dtype());
-  const Tensor all = Call<"StopGradient">({x.stored()});
-  const Tensor axes = Ints(AxesBetween(0, x.rank()));
-  const Tensor nought = ScalarLike(0, all);
-  const Tensor least = Call<"Minimum">({Call<"Min">({all, axes}), nought});
-  const Tensor most = Call<"Maximum">({Call<"Max">({all, axes}), nought});
-  scale = Select(Call<"Equal">({least, most}), ScalarLike(1, all), (most - least) / 255);
-  zero = NearestCodes(-least / scale, {}, ElementType::kUInt8).stored();
-  codes = NearestCodes(x.WithStored(x.stored() / scale), zero, ElementType::kUInt8);
+  const Tensors found = CallFused<"_ByteScale">({Call<"StopGradient">({x.stored()})});
+  scale = found[0];
+  zero = found[1];
+  codes = Quantized(x, scale, zero, ElementType::kUInt8);
 }
 
 Value ToChannelsFirst(const NodeCall& n, const Value& x) {

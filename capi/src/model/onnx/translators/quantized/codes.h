@@ -13,6 +13,14 @@ Value Combined(const Value& x, const Value& y) {
   return operands.Result(Call<kName>(operands.tensors));
 }
 
+// Of an integer type.
+struct CodeBounds {
+  explicit CodeBounds(ElementType type);
+
+  int64_t least;
+  int64_t most;
+};
+
 // Its numbers as plain floats, stored as it is.
 Value InFloats(const Value& x, DType dtype = DType::kFloat32);
 
@@ -35,6 +43,9 @@ Value Dequantized(const Value& codes, const Tensor& scale, const Tensor& zero);
 // The codes nearest to `steps` + `zero`, held in floats. The gradient passes straight through the
 // rounding, wherever the code is within the type's range.
 Value NearestCodes(const Value& steps, const Tensor& zero, ElementType type, bool saturate = true);
+// Those for x / scale, which is computed in the dtype of `x`.
+Value Quantized(const Value& x, const Tensor& scale, const Tensor& zero, ElementType type,
+                bool saturate = true);
 
 // For a node whose input `first` is followed by its one scale and its one zero point.
 Value DequantizedInput(const NodeCall& n, size_t first);

@@ -34,12 +34,10 @@ Value QuantizeLinear(const NodeCall& n) {
   const DType of_scale = n.value(1).dtype();
   const DType precision =
       FloatingAttr(n, "precision", kFloating.Contains(of_scale) ? of_scale : DType::kFloat64);
-  Value steps =
-      Combined<"RealDiv">(InFloats(x, precision), Cast(AtGranularity(n, n.value(1)), precision));
-  if (precision != DType::kFloat64) steps = InFloats(steps);
+  const Tensor scale = AtGranularity(n, n.value(1));
   const ElementType type = TypeOfCodes(n);
-  return NearestCodes(steps, AtGranularity(n, ZeroPointAt(n, 2, type)), type,
-                      n.flag("saturate", true));
+  return Quantized(InFloats(x, precision), scale, AtGranularity(n, ZeroPointAt(n, 2, type)), type,
+                   n.flag("saturate", true));
 }
 
 Value DequantizeLinear(const NodeCall& n) {

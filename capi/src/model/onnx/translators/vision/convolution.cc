@@ -27,6 +27,8 @@ int64_t GroupCount(const NodeCall& n, const Value& w) {
   return groups;
 }
 
+}  // namespace
+
 Window ForwardWindow(const NodeCall& n, const Value& x, const Value& w) {
   Window window = FilterWindow(n, x, w);
   const int64_t groups = GroupCount(n, w);
@@ -36,6 +38,8 @@ Window ForwardWindow(const NodeCall& n, const Value& x, const Value& w) {
   window.RequireFit();
   return window;
 }
+
+namespace {
 
 // From [outputs, a group's inputs, space...] to [space..., a group's inputs, outputs]. The stock
 // ops tell the groups from that shape, and pick the depthwise kernel themselves.
