@@ -17,6 +17,11 @@ constexpr size_t kNotableBytes = size_t{1} << 20;
 // A block goes back after one to two of these, so a loop with shorter steps never loses one.
 constexpr std::chrono::seconds kSweepInterval(3);
 
+// How much the sweeper gives back before it lets other threads have the lock.
+constexpr size_t kSweptAtOnce = size_t{4} << 20;
+
+using State = Arena::State;
+
 size_t Excess(size_t bytes, size_t over) { return bytes - std::min(bytes, over); }
 
 }  // namespace
@@ -36,9 +41,10 @@ MemoryPool& MemoryPool::Get() {
 }
 
 void* MemoryPool::Allocate(size_t bytes) {
-  const bool is_pooled = kEnabled && bytes <= kLargestBlock;
   std::unique_lock lock(mutex_);
-  if (is_pooled) {
+  if (IsForArena(bytes)) {
+    if (void* block = arena_.TakeIfResident(bytes)) return block;
+  } else if (kEnabled && bytes <= kLargestBlock) {
     const size_t size_class = ClassOf(bytes);
     if (void* block = recent_.Pop(size_class)) return block;
     if (void* block = stale_.Pop(size_class)) return block;
@@ -57,11 +63,17 @@ void* MemoryPool::AllocateFromSystem(size_t bytes, bool looks_at_limits) {
   // Linux would grant more than it has and kill the host later, so refuse that here.
   if (bytes < Excess(MemoryLimit(), is_large ? in_use : 0)) {
     if (looks_at_limits) MakeRoom(in_use + bytes);
-    if (void* block = AllocateAligned(bytes, kAlignment)) return block;
+    if (void* block = TryToGrow(bytes)) return block;
     Trim();
-    if (void* block = AllocateAligned(bytes, kAlignment)) return block;
+    if (void* block = TryToGrow(bytes)) return block;
   }
   Fail(Code::kResourceExhausted, "cannot allocate {} bytes", bytes);
+}
+
+void* MemoryPool::TryToGrow(size_t bytes) {
+  if (!IsForArena(bytes)) return AllocateAligned(bytes, kAlignment);
+  const std::lock_guard lock(mutex_);
+  return arena_.Take(bytes);
 }
 
 void MemoryPool::MakeRoom(size_t needed) {
@@ -80,7 +92,11 @@ void MemoryPool::MakeRoom(size_t needed) {
 void MemoryPool::Free(void* block, size_t bytes, ThreadCache* full) {
   if (!kEnabled || bytes > kLargestBlock) return FreeAligned(block);
   std::unique_lock lock(mutex_);
-  recent_.Push(block, ClassOf(bytes));
+  if (IsForArena(bytes)) {
+    arena_.Put(block);
+  } else {
+    recent_.Push(block, ClassOf(bytes));
+  }
   if (full != nullptr) RaiseAllowance(*full);
   if (!is_sweeping_ && IdleBytes() + granted_ >= kNotableBytes) StartSweeper();
   if (IdleBytes() <= std::min(share_ / 2, kMostIdleBytes)) return;
@@ -91,9 +107,12 @@ void MemoryPool::Free(void* block, size_t bytes, ThreadCache* full) {
     lock.unlock();
     return GiveBack(evicted, false);
   }
-  // Starting afresh keeps sizes that are no longer in use from filling the pool. There is memory
-  // to spare, so the heap may keep these for other sizes until the next sweep.
-  untrimmed_ += IdleBytes();
+  // There is memory to spare, and a large step is about to want these pages again.
+  ShrinkArena(kMostIdleBytes * 7 / 8, State::kOffered);
+  if (SmallIdleBytes() <= kMostIdleBytes / 2) return;
+  // Starting afresh keeps sizes that are no longer in use from filling the pool. The heap may keep
+  // these for other sizes until the next sweep.
+  untrimmed_ += SmallIdleBytes();
   Blocks dropped[] = {std::exchange(recent_, {}), std::exchange(stale_, {})};
   lock.unlock();
   for (Blocks& blocks : dropped) blocks.Drain([](void* idle, size_t) { FreeAligned(idle); });
@@ -102,6 +121,8 @@ void MemoryPool::Free(void* block, size_t bytes, ThreadCache* full) {
 void MemoryPool::Trim() {
   std::unique_lock lock(mutex_);
   const bool trims_heap = std::exchange(untrimmed_, 0) + IdleBytes() >= kNotableBytes;
+  arena_.Demote(State::kOffered, State::kAbsent);
+  ShrinkArena(0, State::kAbsent);
   Blocks stale = std::exchange(stale_, {});
   Blocks recent = std::exchange(recent_, {});
   lock.unlock();
@@ -110,19 +131,30 @@ void MemoryPool::Trim() {
 }
 
 void MemoryPool::GiveBack(Blocks& blocks, bool trims_heap) {
-  size_t small = 0;
-  blocks.Drain([&](void* block, size_t size_class) {
-    const size_t bytes = BytesOf(size_class);
-    DiscardPages(block, bytes);
-    if (bytes <= ThreadCache::kLargestBlock) small += bytes;
+  const size_t bytes = blocks.bytes();
+  blocks.Drain([](void* block, size_t size_class) {
+    DiscardPages(block, BytesOf(size_class));
     FreeAligned(block);
   });
   if (trims_heap) return TrimHeap();
   const std::lock_guard lock(mutex_);
-  untrimmed_ += small;
+  untrimmed_ += bytes;
+}
+
+size_t MemoryPool::IdleBytes() const {
+  return SmallIdleBytes() + arena_.bytes(State::kRecent) + arena_.bytes(State::kStale);
+}
+
+void MemoryPool::ShrinkArena(size_t kept, State to) {
+  for (const State from : {State::kStale, State::kRecent}) {
+    arena_.Demote(from, to, Excess(IdleBytes(), kept));
+  }
 }
 
 void MemoryPool::Evict(Blocks& evicted, size_t kept) {
+  arena_.Demote(State::kOffered, State::kAbsent,
+                Excess(IdleBytes() + arena_.bytes(State::kOffered), kept));
+  ShrinkArena(kept, State::kAbsent);
   const auto take = [&](void* block, size_t size_class) { evicted.Push(block, size_class); };
   stale_.Drain(take, Excess(kept, recent_.bytes()));
   recent_.Drain(take, kept);
@@ -203,6 +235,16 @@ void MemoryPool::StartSweeper() {
 
 bool MemoryPool::Sweep() {
   std::unique_lock lock(mutex_);
+  for (const State from : {State::kOffered, State::kStale}) {
+    // A loop may offer pages as fast as they are taken here.
+    for (size_t left = arena_.bytes(from); left > 0; left = Excess(left, kSweptAtOnce)) {
+      arena_.Demote(from, State::kAbsent, kSweptAtOnce);
+      lock.unlock();
+      std::this_thread::yield();
+      lock.lock();
+    }
+  }
+  arena_.Demote(State::kRecent, State::kStale);
   Blocks evicted = std::exchange(stale_, std::exchange(recent_, {}));
   EmptyQuietCaches(evicted);
   const bool trims_heap = untrimmed_ + evicted.bytes() >= kNotableBytes;
@@ -210,7 +252,8 @@ bool MemoryPool::Sweep() {
   lock.unlock();
   GiveBack(evicted, trims_heap);
   lock.lock();
-  is_sweeping_ = IdleBytes() + granted_ > 0 || untrimmed_ >= kNotableBytes;
+  is_sweeping_ =
+      IdleBytes() + arena_.bytes(State::kOffered) + granted_ > 0 || untrimmed_ >= kNotableBytes;
   return is_sweeping_;
 }
 

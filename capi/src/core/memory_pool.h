@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "core/allocator.h"
+#include "core/arena.h"
 #include "core/thread_cache.h"
 
 namespace capstan {
 
-// The process's idle blocks, behind the threads' caches. It keeps within a share of the memory
+// The process's idle memory: small blocks by size, behind the threads' caches, and large ones in an
+// arena. It keeps within a share of the memory
 // limit, and a thread of its own, which lives only while there is work, gives back what lies idle.
 class MemoryPool {
  public:
@@ -37,24 +39,32 @@ class MemoryPool {
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr size_t kLargestBlock = size_t{128} << 20;
-  using Blocks = FreeLists<kLargestBlock>;
+  using Blocks = FreeLists<ThreadCache::kLargestBlock>;
 
   MemoryPool();
 
+  static bool IsForArena(size_t bytes) {
+    return kEnabled && bytes > ThreadCache::kLargestBlock && bytes <= kLargestBlock;
+  }
+
   void* AllocateFromSystem(size_t bytes, bool looks_at_limits);
+  void* TryToGrow(size_t bytes);
   void MakeRoom(size_t needed);
   // Whether there is work left for another.
   bool Sweep();
   void GiveBack(Blocks& blocks, bool trims_heap);
 
   // These need the lock.
-  size_t IdleBytes() const { return recent_.bytes() + stale_.bytes(); }
+  size_t SmallIdleBytes() const { return recent_.bytes() + stale_.bytes(); }
+  size_t IdleBytes() const;
+  void ShrinkArena(size_t kept, Arena::State to);
   void Evict(Blocks& evicted, size_t kept);
   void RaiseAllowance(ThreadCache& cache);
   void EmptyQuietCaches(Blocks& evicted);
   void StartSweeper();
 
   std::mutex mutex_;
+  Arena arena_;
   Blocks recent_;
   Blocks stale_;          // Unused since the last sweep.
   size_t share_;          // Of the machine's memory, as last seen.

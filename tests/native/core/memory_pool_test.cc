@@ -1,6 +1,7 @@
 #include <chrono>
 #include <cstring>
 #include <latch>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -105,8 +106,23 @@ TEST_CASE("a loop keeps its blocks beside a model that takes most of the memory"
   for (int step = 0; step < 3; ++step) {
     Use(1, kMebibyte);
     Use(1, 2 * kMebibyte);
-    CHECK(GetMemoryStats().pooled_bytes == 3 * kMebibyte);
+    CHECK(GetMemoryStats().pooled_bytes == 2 * kMebibyte);
   }
+}
+
+TEST_CASE("beyond 512 MiB, freed memory goes to the system and can be used again") {
+  TrimPool();
+  for (int step = 0; step < 2; ++step) {
+    std::vector<std::unique_ptr<Scratch<char>>> blocks(7);
+    for (auto& block : blocks) {
+      block = std::make_unique<Scratch<char>>(100 * kMebibyte);
+      (*block)[0] = (*block)[100 * kMebibyte - 1] = 1;
+    }
+    blocks.clear();
+    CHECK(GetMemoryStats().pooled_bytes <= 512 * kMebibyte);
+  }
+  TrimPool();
+  CHECK(GetMemoryStats().pooled_bytes == 0);
 }
 
 TEST_CASE("many threads' caches keep to a share of a small container", "[memory]") {

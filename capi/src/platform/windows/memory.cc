@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "platform/machine.h"
+#include "platform/pages.h"
 #include "platform/windows/win32.h"
 
 namespace capstan {
@@ -29,5 +30,19 @@ void* MapZeros(size_t bytes) {
 }
 
 void Unmap(void* data, size_t) { VirtualFree(data, 0, MEM_RELEASE); }
+
+void* ReservePages(size_t bytes) {
+  return VirtualAlloc(nullptr, bytes, MEM_RESERVE, PAGE_READWRITE);
+}
+
+bool CommitPages(void* start, size_t bytes) {
+  return VirtualAlloc(start, bytes, MEM_COMMIT, PAGE_READWRITE) != nullptr;
+}
+
+void OfferPages(void* start, size_t bytes) {
+  VirtualAlloc(start, bytes, MEM_RESET, PAGE_READWRITE);
+}
+
+void ReleasePages(void* start, size_t bytes) { VirtualFree(start, bytes, MEM_DECOMMIT); }
 
 }  // namespace capstan
