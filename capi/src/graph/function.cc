@@ -28,6 +28,8 @@ class Function::Builder {
     }
     std::vector<const Node*> needed = Ancestors(roots);
     std::ranges::sort(needed, {}, &Node::id);
+    function_.instructions_.reserve(needed.size());
+    function_.values_.reserve(function_.values_.size() + needed.size());
     for (const Node* node : needed) EmitAfterInputs(*node);
 
     for (const Endpoint result : spec.results) function_.results_.push_back(ValueOf(result));
@@ -37,13 +39,23 @@ class Function::Builder {
   }
 
  private:
+  static constexpr size_t kVisitsInPage = 64;
+
   // A node is known by the first of its line, and runs as the one that was latest when we met it.
   struct Visit {
     const Node* latest = nullptr;
-    std::vector<const Node*> inputs;
+    SmallVector<const Node*, 2> inputs;
     size_t emitted_inputs = 0;
     int instruction = -1;
   };
+
+  // In pages by node id: neighbours are close in memory, and a small part of a graph costs little.
+  Visit& VisitOf(const Node& node) {
+    const size_t page = node.id / kVisitsInPage;
+    if (page >= visits_.size()) visits_.resize(page + 1);
+    if (!visits_[page]) visits_[page] = std::make_unique<std::array<Visit, kVisitsInPage>>();
+    return (*visits_[page])[node.id % kVisitsInPage];
+  }
 
   uint64_t KeyOf(Endpoint output) const {
     return static_cast<uint64_t>(graph_.Original(*output.node).id) << 32 | output.index;
@@ -53,10 +65,8 @@ class Function::Builder {
     return node.num_outputs == 1 && IsArgument({&node, 0}) &&
            (!runs_fed_nodes_ || node.op->name() == "Placeholder");
   }
-  int InstructionOf(const Node& node) const {
-    return visits_.at(&graph_.Original(node)).instruction;
-  }
-  int ValueOf(Endpoint output) const {
+  int InstructionOf(const Node& node) { return VisitOf(graph_.Original(node)).instruction; }
+  int ValueOf(Endpoint output) {
     const auto argument = arguments_.find(KeyOf(output));
     if (argument != arguments_.end()) return argument->second;
     return function_.instructions_[InstructionOf(*output.node)].first_output + output.index;
@@ -74,7 +84,7 @@ class Function::Builder {
     while (!pending.empty()) {
       const Node* node = pending.back();
       pending.pop_back();
-      Visit& visit = visits_[node];
+      Visit& visit = VisitOf(*node);
       if (visit.latest != nullptr) continue;
       visit.latest = &graph_.Latest(*node);
       Check(node->op->name() != "Placeholder", "placeholder '{}' needs a value, and none was fed",
@@ -93,9 +103,9 @@ class Function::Builder {
 
   // Only a replacement can have inputs that were created after the place that it takes.
   void EmitAfterInputs(const Node& root) {
-    std::vector<const Node*> stack = {&root};
+    SmallVector<const Node*, 4> stack = {&root};
     while (!stack.empty()) {
-      Visit& visit = visits_.at(stack.back());
+      Visit& visit = VisitOf(*stack.back());
       if (visit.emitted_inputs < visit.inputs.size()) {
         stack.push_back(visit.inputs[visit.emitted_inputs++]);
         continue;
@@ -127,7 +137,7 @@ class Function::Builder {
   Function& function_;
   bool runs_fed_nodes_ = false;
   std::unordered_map<uint64_t, int> arguments_;
-  std::unordered_map<const Node*, Visit> visits_;
+  std::vector<std::unique_ptr<std::array<Visit, kVisitsInPage>>> visits_;
 };
 
 namespace {
@@ -199,6 +209,8 @@ Program Function::ToProgram() const {
   Program program;
   program.num_arguments = num_arguments();
   program.results = results_;
+  program.values.reserve(values_.size());
+  program.instructions.reserve(instructions_.size());
   for (const Tensor& value : values_) program.AddValue(value);
   for (const Instruction& source : instructions_) {
     Program::Instruction copy{source.name, source.op, source.inputs, {}, source.op->def().stateful};

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <charconv>
+
 #include "core/allocator.h"
 #include "graph/draw_site.h"
 #include "graph/known_values.h"
@@ -21,6 +23,18 @@ Tensor NewOutput(const Node& node, int index, const TensorType& type, KnownValue
   return Tensor::Symbolic({type.dtype, symbol->known ? symbol->known.shape() : type.shape}, symbol);
 }
 
+// Whether `name` is a stem and a number that the stem's count has passed. Some node then has it.
+bool IsCountedPast(std::string_view name, const std::unordered_map<std::string, int>& last_suffix) {
+  const size_t digits = name.rfind('_') + 1;
+  if (digits == 0 || digits == name.size() || name[digits] < '1') return false;
+  int suffix = 0;
+  const char* const end = name.data() + name.size();
+  const auto [rest, problem] = std::from_chars(name.data() + digits, end, suffix);
+  if (rest != end || problem != std::errc()) return false;
+  const auto stem = last_suffix.find(std::string(name.substr(0, digits - 1)));
+  return stem != last_suffix.end() && suffix <= stem->second;
+}
+
 }  // namespace
 
 Graph::Graph() : id_(NewId()) {}
@@ -35,7 +49,7 @@ void Graph::CheckOwns(Endpoint output) const {
 }
 
 std::string Graph::ReserveName(const std::string& name, bool make_unique) {
-  if (!by_name_.contains(name)) return name;
+  if (!by_name_.contains(name) && !IsCountedPast(name, last_suffix_)) return name;
   Check(make_unique, "the graph already has a node named '{}'", name);
   int& suffix = last_suffix_[name];
   std::string unique;
@@ -64,7 +78,9 @@ const Node& Graph::Insert(NodeSpec spec, bool make_name_unique) {
   const std::lock_guard lock(mutex_);
   Node added;
   static_cast<NodeSpec&>(added) = std::move(spec);
-  added.name = ReserveName(added.name, make_name_unique);
+  std::string name = ReserveName(added.name, make_name_unique);
+  const bool is_numbered = name.size() > added.name.size();
+  added.name = std::move(name);
   added.graph = this;
   added.id = static_cast<int>(nodes_.size());
   added.num_outputs = static_cast<int>(types.size());
@@ -73,7 +89,8 @@ const Node& Graph::Insert(NodeSpec spec, bool make_name_unique) {
   }
   Node& node = nodes_.emplace_back(std::move(added));
   node.original_ = node.latest_ = &node;
-  by_name_.emplace(node.name, &node);
+  // Most names in a trace are numbered and never looked up, so those are left for Find to list.
+  if (!is_numbered) by_name_.emplace(node.name, &node);
   return node;
 }
 
@@ -99,6 +116,10 @@ const Node& Graph::node(int id) const {
 
 const Node* Graph::Find(const std::string& name) const {
   const std::lock_guard lock(mutex_);
+  auto& listed = const_cast<Graph*>(this)->by_name_;
+  for (auto node = nodes_.rbegin(); listed.size() < nodes_.size(); ++node) {
+    listed.try_emplace(node->name, &*node);
+  }
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;
 }
