@@ -14,13 +14,25 @@ const Node& AddExpanded(const Ref<Graph>& graph, NodeSpec spec) {
   const auto trace = New<Trace>(graph, spec.name);
   const Frame frame = trace->FrameInside(EmptyFrame());
   const FrameScope scope(frame);
+  const bool stateful = spec.op->def().stateful;
+  const int first_added = graph->num_nodes();
   Tensors inputs;
-  for (const Endpoint input : spec.inputs) inputs.push_back(graph->TensorOf(input));
+  for (Endpoint input : spec.inputs) {
+    // The body must wait for whatever the fused node did.
+    if (stateful) {
+      const Ref<const Op> pass = Prepare(OpDefOf<"Identity">());
+      input = {&graph->AddUnique({spec.name + "/input", pass, {input}, spec.control_inputs}), 0};
+    }
+    inputs.push_back(graph->TensorOf(input));
+  }
   spec.inputs.clear();
   for (const Tensor& output : spec.op->def().body(*spec.op, inputs)) {
     spec.inputs.push_back(graph->EndpointOf(trace->Substitute(output)));
   }
-  spec.op = Prepare(OpDefOf<"IdentityN">());
+  for (int id = first_added; stateful && id < graph->num_nodes(); ++id) {
+    if (graph->node(id).op->def().stateful) spec.control_inputs.push_back(&graph->node(id));
+  }
+  spec.op = Prepare(spec.inputs.empty() ? OpDefOf<"NoOp">() : OpDefOf<"IdentityN">());
   return graph->AddUnique(std::move(spec));
 }
 

@@ -3,6 +3,9 @@
 
 #include "capstan/layer.h"
 #include "capstan/optimizer.h"
+#include "graph/calls.h"
+#include "graph/expansion.h"
+#include "graph/trace.h"
 #include "nn/initializers.h"
 #include "nn/layers/built_in.h"
 #include "nn/losses.h"
@@ -94,6 +97,35 @@ TEST_CASE("a refused step changes nothing") {
   CHECK_THROWS_WITH(adam->Apply(Tensors{a}, Tensors{Tensor()}), ContainsSubstring("none of the 1"));
   CHECK(Value(Read(a)) == 1);
   CHECK(adam->iterations() == 0);
+}
+
+TEST_CASE("weight decay works in place, and a saved step keeps it in its order") {
+  const auto adamw = NewOptimizer("AdamW", "learning_rate=0.5, weight_decay=0.5, epsilon=0");
+  const Tensor w = NewVariable(Tensor::Of(0.0F));
+  Program step = [&](const Tensors& gradients) {
+    CallAll<"AssignAddVariableOp">({w, ScalarLike(8, gradients[0])});
+    adamw->Apply(Tensors{w}, gradients);
+    return Tensors{Read(w) + 0.0};
+  };
+  const int form = GENERATE(0, 1, 2);
+  if (form == 1) step = Traced(step);
+  if (form == 2) {
+    const auto trace = New<Trace>(EmptyFrame());
+    const Tensors results = [&] {
+      const Frame frame = trace->FrameInside(EmptyFrame());
+      const FrameScope scope(frame);
+      return step({trace->AddArgument({DType::kFloat32, Shape()})});
+    }();
+    const Trace::Closure closure = trace->Close("step", results);
+    step = [closure, stock = WithFusedOpsExpanded(*closure.function)](Tensors inputs) {
+      inputs.append(closure.captures);
+      return CallFunction(EmptyFrame(), Context::Default(), stock, inputs);
+    };
+  }
+  CHECK(Value(step({Tensor::Of(1.0F)})[0]) == Approx(5.5).epsilon(1e-4));
+  const void* memory = Read(w).raw();
+  CHECK(Value(step({Tensor::Of(1.0F)})[0]) == Approx(9.625).epsilon(1e-4));
+  if (form != 2) CHECK(Read(w).raw() == memory);
 }
 
 TEST_CASE("a sparse SGD step leaves the table where it is") {

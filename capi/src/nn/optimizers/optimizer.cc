@@ -134,8 +134,6 @@ void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorS
 
   // Nothing has changed so far, and nothing below is refused.
   for (Write& write : writes) {
-    // Weight decay takes the weight's value, whose snapshot must not last until the update.
-    if (!write.inputs.back()) write.inputs.back() = Read(write.inputs[0]);
     CallAll(*write.op, write.inputs);
     write.inputs.clear();
   }
@@ -172,8 +170,11 @@ std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> t
       slots.pop_back();
       if (decay) weight = Cast(Read(variable), DType::kFloat32);
     }
-    if (decay)
+    if (weight) {
       writes.push_back({Plain<"ResourceApplyGradientDescent">(), {updated, decay, weight}});
+    } else if (decay) {
+      writes.push_back({GetFusedOp("_ResourceDecay").without_attrs, {updated, decay}});
+    }
     Tensors& inputs = writes.emplace_back(Write{method_.op.get(), {updated}}).inputs;
     inputs.append(slots);
     inputs.append(scalars);
