@@ -1,8 +1,11 @@
 #include "formats/tensorflow/model_files.h"
 
+#include <google/protobuf/arena.h>
+
 #include <algorithm>
 #include <set>
 
+#include "core/allocator.h"
 #include "formats/files/asset_files.h"
 #include "formats/files/link_store.h"
 #include "formats/tensorflow/checkpoint/bundle.h"
@@ -51,6 +54,19 @@ FileSource SourceOrFailure(const std::function<FileSource()>& find) {
     }
     return [error]() -> File { throw Error(error); };
   }
+}
+
+// A graph is many small messages. This way they are quick to make and to free, and tensors can
+// have their memory afterwards.
+std::shared_ptr<proto::SavedModel> NewMessageInArena(size_t serialized_bytes) {
+  namespace pb = google::protobuf;
+  pb::ArenaOptions options;
+  options.start_block_size = options.max_block_size =
+      std::clamp<size_t>(serialized_bytes, 1 << 10, 1 << 20);
+  options.block_alloc = AllocateBlock;
+  options.block_dealloc = FreeBlock;
+  const auto arena = std::make_shared<pb::Arena>(options);
+  return {arena, proto::SavedModel().New(arena.get())};
 }
 
 void Finish(Transaction& transaction, const char* main_name, std::string_view contents) {
@@ -140,23 +156,27 @@ void ModelFiles::Gather(const Snapshot& snapshot, const LinkStore& store) {
 
 void ModelFiles::Parse(const File& file, bool is_text) {
   std::string bytes = file.ReadAll(kMaxMessageBytes);
+  message_ = NewMessageInArena(bytes.size());
   try {
     if (!is_text) {
-      ParseMessage(bytes, message_);
-    } else if (!ParseTextMessage(bytes, message_)) {
+      ParseMessage(bytes, *message_);
+      // Only a model with an object graph can do without its message.
+      const auto has_objects = [](const auto& meta) { return meta.has_object_graph_def(); };
+      if (std::ranges::any_of(message_->meta_graphs(), has_objects)) bytes_ = std::move(bytes);
+    } else if (!ParseTextMessage(bytes, *message_)) {
       unparsed_text_ = std::move(bytes);
     }
-    Check(!message_.meta_graphs().empty(), "it has no meta graph");
+    Check(!message_->meta_graphs().empty(), "it has no meta graph");
   } catch (const Error& error) {
     Fail(Code::kDataLoss, "'{}' is truncated or corrupt: {}", file.path(), error.what());
   }
 }
 
 void ModelFiles::ChooseMetaGraph(const std::optional<std::vector<std::string>>& tags) {
-  if (!tags && message_.meta_graphs_size() == 1) return;
+  if (!tags && message_->meta_graphs_size() == 1) return;
   const Tags wanted = tags ? Tags(tags->begin(), tags->end()) : Tags{"serve"};
   std::string present;
-  for (meta_index_ = 0; meta_index_ < message_.meta_graphs_size(); ++meta_index_) {
+  for (meta_index_ = 0; meta_index_ < message_->meta_graphs_size(); ++meta_index_) {
     if (TagsOf(meta()) == wanted) return;
     present += " " + Braced(TagsOf(meta()));
   }
@@ -216,6 +236,18 @@ void ModelFiles::ReleaseCheckpoint() {
   std::erase_if(files_, [&](const auto& file) { return IsWithin(file.first, folder); });
 }
 
+void ModelFiles::ReleaseMessage() {
+  if (bytes_.empty()) bytes_ = Serialize(*message_);
+  message_.reset();
+}
+
+proto::SavedModel ModelFiles::CopyOfMessage() const {
+  if (message_) return *message_;
+  proto::SavedModel message;
+  ParseMessage(bytes_, message);
+  return message;
+}
+
 void ModelFiles::Commit(Transaction& transaction,
                         const std::optional<proto::SavedModel>& edited) const {
   if (edited && !unparsed_text_.empty()) {
@@ -228,7 +260,8 @@ void ModelFiles::Commit(Transaction& transaction,
     CopyFile(source(), transaction.Stage(path.substr(JoinPath(directory_, "").size())));
   }
   if (!unparsed_text_.empty()) return Finish(transaction, kTextModelFile, unparsed_text_);
-  CommitModelSave(transaction, edited ? *edited : message_);
+  if (!edited && !message_) return Finish(transaction, kBinaryModelFile, bytes_);
+  CommitModelSave(transaction, edited ? *edited : *message_);
 }
 
 Transaction BeginModelSave(const std::string& directory) {

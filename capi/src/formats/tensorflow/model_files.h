@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,10 +37,13 @@ class ModelFiles {
   ModelFiles(const PackedModel& packed, const std::optional<std::vector<std::string>>& tags);
   // Lets go of the checkpoint, once it has been read.
   void ReleaseCheckpoint();
+  // Lets go of the parsed message, which takes ten times the room of its bytes. meta() is then
+  // gone.
+  void ReleaseMessage();
 
-  const proto::SavedModel& message() const { return message_; }
+  proto::SavedModel CopyOfMessage() const;
   int meta_index() const { return meta_index_; }
-  const proto::MetaGraphDef& meta() const { return message_.meta_graphs(meta_index_); }
+  const proto::MetaGraphDef& meta() const { return message_->meta_graphs(meta_index_); }
   std::string VariablesPrefix() const { return JoinPath(directory_, kVariablesPrefix); }
   bool HasCheckpoint() const;
   // Empty unless tf_keras saved the model.
@@ -62,7 +66,9 @@ class ModelFiles {
 
   std::string directory_;
   FileSources files_;  // All but the message's, by path.
-  proto::SavedModel message_;
+  // One or both of these.
+  std::shared_ptr<proto::SavedModel> message_;
+  std::string bytes_;
   std::string unparsed_text_;  // Of a saved_model.pbtxt with fields that the message lacks.
   int meta_index_ = 0;
   std::vector<proto::AssetFileDef> assets_;

@@ -124,7 +124,7 @@ class GraphModel final : public Model {
     StageVariables(transaction);
     std::optional<proto::SavedModel> edited;
     if (const GraphRoles roles = PresentRoles(); roles != first_roles_) {
-      edited = files_->message();
+      edited = files_->CopyOfMessage();
       WriteGraphRoles(roles, *edited->mutable_meta_graphs(files_->meta_index()));
     }
     files_->Commit(transaction, edited);

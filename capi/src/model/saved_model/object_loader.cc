@@ -59,18 +59,36 @@ struct UnusedResource final : HandleTarget {
   Ref<const HandleData> Describe() const override { return nullptr; }
 };
 
+// The library, less the functions that save and restore for sessions. They are most of a model
+// with many variables, and no object calls them.
+proto::FunctionDefLibrary WithoutSaver(const proto::MetaGraphDef& meta) {
+  std::set<std::string_view> left_out;
+  for (const proto::NodeDef& node : meta.graph_def().node()) {
+    const proto::AttrValue* callee = FindEntry(node.attr(), "f");
+    if (callee != nullptr && (node.name() == NodeNameOf(meta.saver_def().save_tensor_name()) ||
+                              node.name() == NodeNameOf(meta.saver_def().restore_op_name()))) {
+      left_out.insert(callee->func().name());
+    }
+  }
+  for (const auto& trace : meta.object_graph_def().concrete_functions())
+    left_out.erase(trace.key());
+  const proto::FunctionDefLibrary& whole = meta.graph_def().library();
+  proto::FunctionDefLibrary library;
+  for (const proto::FunctionDef& def : whole.function()) {
+    if (!left_out.contains(def.signature().name())) *library.add_function() = def;
+  }
+  *library.mutable_gradient() = whole.gradient();
+  return library;
+}
+
 class ObjectLoader {
  public:
   ObjectLoader(const ModelFiles& files, ObjectVariables& variables)
       : files_(files), objects_(files.meta().object_graph_def()) {
     for (const auto& entry : objects_.concrete_functions()) traces_[entry.key()] = &entry.value();
-    if (FindsTablesByName(files.meta())) {
-      proto::FunctionDefLibrary library = files.meta().graph_def().library();
-      bindings_->named_tables = ShareTables(library);
-      bindings_->library->Add(library);
-    } else {
-      bindings_->library->Add(files.meta().graph_def().library());
-    }
+    proto::FunctionDefLibrary library = WithoutSaver(files.meta());
+    if (FindsTablesByName(files.meta())) bindings_->named_tables = ShareTables(library);
+    bindings_->library->Add(std::move(library));
     for (const proto::SavedObject& object : objects_.nodes()) {
       if (object.user_object().identifier() != "signature_map") continue;
       for (const proto::ObjectReference& child : object.children()) {
@@ -317,10 +335,11 @@ class ObjectModel final : public Model {
 Ref<Model> LoadSavedModel(std::unique_ptr<ModelFiles> owned) {
   ModelFiles& files = *owned;
   const Confinement confinement = files.Confine();
-  const Ref<Model> model = files.meta().object_graph_def().nodes().empty()
-                               ? LoadGraphModel(std::move(owned))
-                               : New<ObjectModel>(std::move(owned));
+  const bool has_objects = !files.meta().object_graph_def().nodes().empty();
+  const Ref<Model> model =
+      !has_objects ? LoadGraphModel(std::move(owned)) : New<ObjectModel>(std::move(owned));
   files.ReleaseCheckpoint();
+  if (has_objects) files.ReleaseMessage();
   return model;
 }
 

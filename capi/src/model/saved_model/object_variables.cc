@@ -213,7 +213,7 @@ std::optional<proto::SavedModel> ObjectVariables::Save(const ModelFiles& files,
   std::optional<proto::SavedModel> edited;
   std::string checkpoint_graph = checkpoint_graph_;
   if (const ObjectRoles roles = PresentRoles(); roles != first_roles_) {
-    edited = files.message();
+    edited = files.CopyOfMessage();
     auto& objects = *edited->mutable_meta_graphs(files.meta_index())->mutable_object_graph_def();
     proto::TrackableObjectGraph saved;
     ParseMessage(checkpoint_graph_, saved);

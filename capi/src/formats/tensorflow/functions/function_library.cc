@@ -66,10 +66,10 @@ void FunctionLibrary::Add(proto::FunctionDef def) {
   AddAll({std::make_shared<proto::FunctionDef>(std::move(def))});
 }
 
-void FunctionLibrary::Add(const proto::FunctionDefLibrary& library) {
+void FunctionLibrary::Add(proto::FunctionDefLibrary library) {
   std::vector<std::shared_ptr<const proto::FunctionDef>> defs;
-  for (const auto& def : library.function()) {
-    defs.push_back(std::make_shared<proto::FunctionDef>(def));
+  for (proto::FunctionDef& def : *library.mutable_function()) {
+    defs.push_back(std::make_shared<proto::FunctionDef>(std::move(def)));
   }
   const std::lock_guard lock(mutex_);
   AddAll(defs);

@@ -54,7 +54,7 @@ class FunctionLibrary : public std::enable_shared_from_this<FunctionLibrary> {
   void Add(proto::FunctionDef def);
   // All or nothing. It takes the GradientDefs, but only a SavedModel can explain the registered
   // gradients: see AddSavedGradient.
-  void Add(const proto::FunctionDefLibrary& library);
+  void Add(proto::FunctionDefLibrary library);
   // `gradient` maps the function's inputs, and then its outputs' gradients, to its inputs'.
   void SetGradient(const std::string& function, const std::string& gradient);
   void AddSavedGradient(SavedGradient gradient);
