@@ -7,17 +7,19 @@ namespace capstan {
 void Prune(Program& program) {
   std::vector<bool> used(program.values.size());
   for (const int result : program.results) used[result] = true;
-  std::vector<Program::Instruction> kept;
-  for (size_t s = program.instructions.size(); s-- > 0;) {
-    Program::Instruction& instruction = program.instructions[s];
+  std::vector<bool> kept(program.instructions.size());
+  for (size_t s = kept.size(); s-- > 0;) {
+    const Program::Instruction& instruction = program.instructions[s];
     if (!instruction.required &&
         std::ranges::none_of(instruction.outputs, [&](int v) { return used[v]; }))
       continue;
     for (const int input : instruction.inputs) used[input] = true;
-    kept.push_back(std::move(instruction));
+    kept[s] = true;
   }
-  std::ranges::reverse(kept);
-  program.instructions = std::move(kept);
+  const Program::Instruction* const first = program.instructions.data();
+  std::erase_if(program.instructions, [&](const Program::Instruction& instruction) {
+    return !kept[&instruction - first];
+  });
 }
 
 Program CompileWithoutBands(Program program) {

@@ -45,7 +45,11 @@ class Fuser {
       if (feeder == open_.end()) continue;
       if (ShapeOf(feeder->second[0]) == ShapeOf(instruction) &&
           group.size() + feeder->second.size() < kLargestGroup) {
-        std::ranges::move(feeder->second, std::back_inserter(group));
+        if (group.empty()) {
+          group = std::move(feeder->second);
+        } else {
+          std::ranges::move(feeder->second, std::back_inserter(group));
+        }
         open_.erase(feeder);
       } else {
         Close(feeder->first);

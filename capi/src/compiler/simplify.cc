@@ -41,6 +41,37 @@ uint64_t HashOf(const Program::Instruction& instruction) {
   return hash;
 }
 
+// Finds the earlier pure instruction that an instruction repeats. Most are the first to use their
+// newest input, and those are listed by that value, which keeps a large program's list in the
+// cache.
+class Twins {
+ public:
+  // Null if there is none. `instruction` is then listed, and must be the next of `earlier`.
+  Program::Instruction* FindOrList(const Program::Instruction& instruction,
+                                   std::vector<Program::Instruction>& earlier) {
+    if (!instruction.inputs.empty()) {
+      const size_t newest = std::ranges::max(instruction.inputs);
+      if (newest >= first_user_.size()) first_user_.resize(newest + 1, -1);
+      int& first = first_user_[newest];
+      if (first < 0) {
+        first = static_cast<int>(earlier.size());
+        return nullptr;
+      }
+      if (SameCall(earlier[first], instruction)) return &earlier[first];
+    }
+    const auto [first, last] = others_.equal_range(HashOf(instruction));
+    for (auto other = first; other != last; ++other) {
+      if (SameCall(earlier[other->second], instruction)) return &earlier[other->second];
+    }
+    others_.emplace(HashOf(instruction), earlier.size());
+    return nullptr;
+  }
+
+ private:
+  std::vector<int> first_user_;
+  std::unordered_multimap<uint64_t, size_t> others_;
+};
+
 class Simplifier {
  public:
   Simplifier(Program& program, Program (*program_of)(const Function&))
@@ -50,6 +81,8 @@ class Simplifier {
     Program source = std::exchange(program_, {});
     program_.num_arguments = source.num_arguments;
     program_.values.assign(source.values.begin(), source.values.begin() + source.num_arguments);
+    program_.values.reserve(source.values.size());
+    program_.instructions.reserve(source.instructions.size());
     SmallVector<int, 4> arguments;
     for (int i = 0; i < source.num_arguments; ++i) arguments.push_back(i);
     program_.results = Append(std::move(source), arguments, "", {});
@@ -81,7 +114,7 @@ class Simplifier {
     if (IsIdentity(*instruction.op) || instruction.op->name() == "NoOp") {
       // An instruction that is run for its own sake still needs its inputs computed.
       for (const int input : instruction.inputs) {
-        if (instruction.required && producers_.contains(input))
+        if (instruction.required && input < std::ssize(producers_) && producers_[input] >= 0)
           program_.instructions[producers_[input]].required = true;
       }
       return {instruction.inputs.begin(), instruction.inputs.end()};
@@ -106,29 +139,20 @@ class Simplifier {
       if (!is_first) return {read->second};
     } else if (!instruction.outputs.empty()) {
       if (Values folded = Fold(instruction, source); !folded.empty()) return folded;
-      if (Program::Instruction* twin = FindTwin(instruction)) {
+      if (Program::Instruction* twin = twins_.FindOrList(instruction, program_.instructions)) {
         twin->required |= instruction.required;
         return {twin->outputs.begin(), twin->outputs.end()};
       }
-      pure_instructions_.emplace(HashOf(instruction), program_.instructions.size());
     }
     for (int& output : instruction.outputs) {
       program_.values.push_back(source.values[output]);
       output = static_cast<int>(program_.values.size()) - 1;
-      producers_[output] = program_.instructions.size();
+      producers_.resize(output, -1);
+      producers_.push_back(static_cast<int>(program_.instructions.size()));
     }
     program_.instructions.push_back(std::move(instruction));
     return {program_.instructions.back().outputs.begin(),
             program_.instructions.back().outputs.end()};
-  }
-
-  Program::Instruction* FindTwin(const Program::Instruction& instruction) {
-    const auto [first, last] = pure_instructions_.equal_range(HashOf(instruction));
-    for (auto candidate = first; candidate != last; ++candidate) {
-      if (SameCall(program_.instructions[candidate->second], instruction))
-        return &program_.instructions[candidate->second];
-    }
-    return nullptr;
   }
 
   // Empty if the instruction has to run.
@@ -172,9 +196,9 @@ class Simplifier {
   Program& program_;
   Program (*program_of_)(const Function&);
   size_t inlined_instructions_ = 0;
-  std::unordered_multimap<uint64_t, size_t> pure_instructions_;
+  Twins twins_;
   std::unordered_map<std::string, int> constants_;
-  std::unordered_map<int, size_t> producers_;
+  std::vector<int> producers_;                  // By value, or -1.
   std::map<std::pair<int, DType>, int> reads_;  // Since the last write.
 };
 

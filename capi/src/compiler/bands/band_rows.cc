@@ -128,6 +128,7 @@ class Stretch {
 void BandRows(Program& program) {
   const std::vector<int> uses = CountUses(program);
   std::vector<Program::Instruction> instructions = std::exchange(program.instructions, {});
+  program.instructions.reserve(instructions.size());
   const auto is_product = [](const Program::Instruction& instruction) {
     return instruction.op->name() == "MatMul";
   };
