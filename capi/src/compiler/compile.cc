@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/matching/composites.h"
+
 namespace capstan {
 
 void Prune(Program& program) {
@@ -35,6 +37,7 @@ Program CompileWithoutBands(Program program) {
 Program Compile(Program program) {
   Simplify(program);
   Prune(program);
+  FindComposites(program);
   DropNeedlessWork(program);
   BandRows(program);
   return CompileWithoutBands(std::move(program));

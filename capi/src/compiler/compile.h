@@ -12,14 +12,16 @@ Program Compile(Program program);
 Program CompileWithoutBands(Program program);
 
 // The passes, in their order.
-// Inlines calls, drops identities, folds constants, and merges common subexpressions and reads.
+// Inlines calls, drops identities and casts that are such, folds constants, and merges common subexpressions and reads.
 // `program_of` gives the program of a function that is inlined, if not as it stands.
 void Simplify(Program& program, Program (*program_of)(const Function&) = nullptr);
+// The same, but it keeps all that a tape sees: calls, reads, and ops that change a gradient.
+void SimplifyForRecorders(Program& program);
 void Prune(Program& program);
 // Puts our fused op in place of Keras's chain of moments, and says whether there was one. It is
 // right under tapes and traces too.
 bool FindBatchNorms(Program& program);
-// Drops casts and factors that change nothing, transposes that a product can read through, padding
+// Drops factors that change nothing, transposes that a product can read through, padding
 // that a pool can do without, and workspaces that no gradient reads.
 void DropNeedlessWork(Program& program);
 // Groups the products, loops, cuts and joins that work on the same rows.

@@ -9,10 +9,6 @@ namespace {
 // The input that the instruction gives back as it is, whatever its shape, or -1.
 int UnchangedInput(const Program& program, const Program::Instruction& instruction) {
   const auto& inputs = instruction.inputs;
-  if (Is(instruction, "Cast") &&
-      program.values[inputs[0]].dtype == program.values[instruction.outputs[0]].dtype) {
-    return inputs[0];
-  }
   const bool multiplies = Is(instruction, "Mul");
   if (multiplies && ConstantScalar(program, inputs[0]) == 1.0) return inputs[1];
   const bool scales = multiplies || Is(instruction, "RealDiv");

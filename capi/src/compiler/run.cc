@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "compiler/compile.h"
+#include "compiler/for_recorders.h"
 #include "platform/process.h"
 
 namespace capstan {
@@ -35,14 +36,20 @@ Compilation GetCompilation() { return Setting().load(std::memory_order_relaxed);
 
 void SetCompilation(Compilation when) { Setting() = when; }
 
+bool TakesRewrittenOps(const Tracer& trace) {
+  return trace.TakesFusedOps() && GetCompilation() != Compilation::kNever;
+}
+
 Tensors RunFunction(const Function& function, const Frame& frame, Context& context,
                     Tensors arguments) {
-  if (frame.trace || !frame.tapes.empty() || !ShouldCompile(function)) {
+  if (frame.trace ? !TakesRewrittenOps(*frame.trace) : !ShouldCompile(function)) {
     return function.Run(frame, context, std::move(arguments));
   }
   function.CheckArguments(arguments);
-  return function.RewrittenPlan(Function::Audience::kNone, Compile)
-      .Run(frame, context, std::move(arguments));
+  const Plan& plan = frame.trace || !frame.tapes.empty()
+                         ? function.RewrittenPlan(Function::Audience::kRecorders, ForRecorders)
+                         : function.RewrittenPlan(Function::Audience::kNone, Compile);
+  return plan.Run(frame, context, std::move(arguments));
 }
 
 }  // namespace capstan

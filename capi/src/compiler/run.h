@@ -11,11 +11,16 @@ enum class Compilation : uint8_t {
   kAlways = 2,
 };
 
-// At first it is what the environment variable CAPSTAN_OPTIMIZE says: "never" or "always".
+// At first it is what the environment variable CAPSTAN_OPTIMIZE says: "never" or "always". Without
+// it, that is kAlways.
 Compilation GetCompilation();
 void SetCompilation(Compilation when);
 
-// As Function::Run, but by the compiled plan if no tape or trace will see the ops, and it is time.
+// Whether a function that is inlined in this trace may be rewritten first.
+bool TakesRewrittenOps(const Tracer& trace);
+
+// As Function::Run, but once it is time by the compiled plan, or by that of ForRecorders if a tape
+// or a trace will see the ops.
 Tensors RunFunction(const Function& function, const Frame& frame, Context& context,
                     Tensors arguments);
 

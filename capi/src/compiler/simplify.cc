@@ -5,6 +5,7 @@
 #include "autodiff/callback.h"
 #include "compiler/compile.h"
 #include "graph/calls.h"
+#include "graph/dependencies.h"
 #include "graph/draw_site.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
@@ -19,10 +20,9 @@ constexpr size_t kLargestMergedConstant = 256;
 // Functions that each call the next one twice would otherwise grow exponentially.
 constexpr size_t kMostInlinedInstructions = 200000;
 
-bool IsIdentity(const Op& op) {
-  const std::string& name = op.name();
-  return name == "Identity" || name == "IdentityN" || name == "StopGradient" ||
-         name == "PreventGradient";
+bool HasOwnGradient(const Op& op) {
+  return op.gradient_override() != nullptr ||
+         (op.name().starts_with("Identity") && ForwardedInput(op, 0) < 0);
 }
 
 bool SameCall(const Program::Instruction& a, const Program::Instruction& b) {
@@ -74,8 +74,10 @@ class Twins {
 
 class Simplifier {
  public:
-  Simplifier(Program& program, Program (*program_of)(const Function&))
-      : program_(program), program_of_(program_of) {}
+  Simplifier(Program& program, Function::Audience audience, Program (*program_of)(const Function&))
+      : program_(program),
+        is_recorded_(audience == Function::Audience::kRecorders),
+        program_of_(program_of) {}
 
   void Run() {
     Program source = std::exchange(program_, {});
@@ -111,7 +113,10 @@ class Simplifier {
 
   // The instruction's inputs are already ours; its outputs are still `source`'s.
   Values Add(Program::Instruction instruction, const Program& source) {
-    if (IsIdentity(*instruction.op) || instruction.op->name() == "NoOp") {
+    if (is_recorded_ && (instruction.op->def().stateful || instruction.op->def().records_itself ||
+                         HasOwnGradient(*instruction.op)))
+      return Keep(std::move(instruction), source);
+    if (OnlyForwards(instruction)) {
       // An instruction that is run for its own sake still needs its inputs computed.
       for (const int input : instruction.inputs) {
         if (instruction.required && input < std::ssize(producers_) && producers_[input] >= 0)
@@ -144,6 +149,19 @@ class Simplifier {
         return {twin->outputs.begin(), twin->outputs.end()};
       }
     }
+    return Keep(std::move(instruction), source);
+  }
+
+  bool OnlyForwards(const Program::Instruction& instruction) const {
+    const std::string& name = instruction.op->name();
+    if (name == "Cast")
+      return instruction.op->attr<DType>("DstT") == program_.values[instruction.inputs[0]].dtype;
+    if (name == "Identity" || name == "NoOp") return true;
+    return !is_recorded_ &&
+           (name == "IdentityN" || name == "StopGradient" || name == "PreventGradient");
+  }
+
+  Values Keep(Program::Instruction instruction, const Program& source) {
     for (int& output : instruction.outputs) {
       program_.values.push_back(source.values[output]);
       output = static_cast<int>(program_.values.size()) - 1;
@@ -164,7 +182,10 @@ class Simplifier {
     for (const int output : instruction.outputs) {
       const Program::Value& value = source.values[output];
       const int64_t size = value.shape.NumElements();
-      if (size < 0 || std::cmp_greater(size, kLargestFolded / SizeOf(value.dtype))) return {};
+      // What a trace is given may end up in a file.
+      if (is_recorded_ && !kPlain.Contains(value.dtype)) return {};
+      const size_t largest = is_recorded_ ? kLargestMergedConstant : kLargestFolded;
+      if (size < 0 || std::cmp_greater(size, largest / SizeOf(value.dtype))) return {};
     }
     try {
       Values outputs;
@@ -194,6 +215,7 @@ class Simplifier {
   }
 
   Program& program_;
+  const bool is_recorded_;
   Program (*program_of_)(const Function&);
   size_t inlined_instructions_ = 0;
   Twins twins_;
@@ -205,7 +227,11 @@ class Simplifier {
 }  // namespace
 
 void Simplify(Program& program, Program (*program_of)(const Function&)) {
-  Simplifier(program, program_of).Run();
+  Simplifier(program, Function::Audience::kNone, program_of).Run();
+}
+
+void SimplifyForRecorders(Program& program) {
+  Simplifier(program, Function::Audience::kRecorders, nullptr).Run();
 }
 
 }  // namespace capstan

@@ -20,7 +20,7 @@ class Stretch {
       : program_(program), uses_(uses), instructions_(instructions), leader_(instructions.size()) {
     std::iota(leader_.begin(), leader_.end(), 0);
     for (int s = 0; s < std::ssize(instructions); ++s) {
-      hows_.push_back(RowWise::Of(program, instructions[s]));
+      hows_.push_back(instructions[s].op ? RowWise::Of(program, instructions[s]) : std::nullopt);
       for (const int output : instructions[s].outputs) producer_[output] = s;
     }
   }
@@ -130,7 +130,7 @@ void BandRows(Program& program) {
   std::vector<Program::Instruction> instructions = std::exchange(program.instructions, {});
   program.instructions.reserve(instructions.size());
   const auto is_product = [](const Program::Instruction& instruction) {
-    return instruction.op->name() == "MatMul";
+    return instruction.op && instruction.op->name() == "MatMul";
   };
   for (auto begin = instructions.begin(); begin != instructions.end();) {
     auto end = std::ranges::find_if(begin, instructions.end(), &Program::Instruction::MayWrite);

@@ -18,8 +18,8 @@ Tensor Padding(const Tensor& like) {
 // A second op with the same selector then runs the backward function of the branch that was taken.
 class BranchDifferentiation {
  public:
-  explicit BranchDifferentiation(const Backward& b)
-      : b_(b), node_(b), offset_(NumSelectors(node_.kind())) {}
+  BranchDifferentiation(const Backward& b, Inliner inliner)
+      : b_(b), inliner_(inliner), node_(b), offset_(NumSelectors(node_.kind())) {}
 
   Gradients Run() {
     DifferentiateBranches();
@@ -56,7 +56,7 @@ class BranchDifferentiation {
       seeds_.push_back(b_.grad(i));
     }
     for (const Ref<const Function>& branch : node_.Functions()) {
-      bodies_.emplace_back(*branch, types, targets, sources,
+      bodies_.emplace_back(*branch, inliner_, types, targets, sources,
                            DifferentiatedBody::Unconnected::kLeftOut, b_.sweep_id());
     }
     for (const int source : sources) {
@@ -111,6 +111,7 @@ class BranchDifferentiation {
   }
 
   const Backward& b_;
+  const Inliner inliner_;
   ForwardNode node_;
   const int offset_;
   Tensors seeds_;
@@ -120,6 +121,8 @@ class BranchDifferentiation {
 
 }  // namespace
 
-Gradients BranchGradient(const Backward& b) { return BranchDifferentiation(b).Run(); }
+Gradients BranchGradient(const Backward& b, Inliner inliner) {
+  return BranchDifferentiation(b, inliner).Run();
+}
 
 }  // namespace capstan

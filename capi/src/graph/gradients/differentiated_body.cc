@@ -92,7 +92,7 @@ Tensors ForwardNode::Replace(const std::vector<Ref<const Function>>& functions,
   return outputs;
 }
 
-DifferentiatedBody::DifferentiatedBody(const Function& function,
+DifferentiatedBody::DifferentiatedBody(const Function& function, Inliner inliner,
                                        const std::vector<TensorType>& types,
                                        const std::vector<int>& targets,
                                        const std::vector<int>& sources, Unconnected unconnected,
@@ -107,7 +107,7 @@ DifferentiatedBody::DifferentiatedBody(const Function& function,
   if (forward->body_gradients()) {
     recorded.tapes[0] = New<WithCustomGradients>(tape, forward->body_gradients());
   }
-  results = function.Run(recorded, Context::Default(), arguments);
+  results = inliner(function, recorded, Context::Default(), arguments);
   tape->Stop();
 
   const auto trace = New<Trace>(forward_frame);

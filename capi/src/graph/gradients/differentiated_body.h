@@ -4,6 +4,7 @@
 
 #include "autodiff/backward.h"
 #include "graph/calls.h"
+#include "graph/gradients/call_gradients.h"
 #include "graph/trace.h"
 
 namespace capstan {
@@ -39,9 +40,9 @@ struct DifferentiatedBody {
   // The backward function maps the gradients of the results numbered in `targets`, and then its
   // captures, to the gradients of the arguments numbered in `connected`: a part of `sources`,
   // or with kZeros all of them.
-  DifferentiatedBody(const Function& function, const std::vector<TensorType>& types,
-                     const std::vector<int>& targets, const std::vector<int>& sources,
-                     Unconnected unconnected, uint64_t sweep_id);
+  DifferentiatedBody(const Function& function, Inliner inliner,
+                     const std::vector<TensorType>& types, const std::vector<int>& targets,
+                     const std::vector<int>& sources, Unconnected unconnected, uint64_t sweep_id);
 
   // Inlines the backward function in the current trace.
   Tensors RunBackward(TensorSpan gradients, TensorSpan captures) const;

@@ -39,12 +39,13 @@ std::vector<TensorType> TypesOf(TensorSpan tensors) {
 // backward function needs. A second loop then pops those, and carries the gradients back.
 class LoopDifferentiation {
  public:
-  LoopDifferentiation(const Backward& b, ForwardNode& node, std::vector<int> carried)
+  LoopDifferentiation(const Backward& b, Inliner inliner, ForwardNode& node,
+                      std::vector<int> carried)
       : b_(b),
         node_(node),
         functions_(node.Functions()),
         carried_(std::move(carried)),
-        body_(*functions_[1], TypesOf(node.outputs()), carried_, carried_,
+        body_(*functions_[1], inliner, TypesOf(node.outputs()), carried_, carried_,
               DifferentiatedBody::Unconnected::kZeros, b.sweep_id()) {}
 
   Gradients Run() {
@@ -142,11 +143,11 @@ class LoopDifferentiation {
 
 }  // namespace
 
-Gradients LoopGradient(const Backward& b) {
+Gradients LoopGradient(const Backward& b, Inliner inliner) {
   ForwardNode node(b);
   std::vector<int> carried = CarriedVariables(b, *node.Functions()[1]);
   if (carried.empty()) return {};
-  return LoopDifferentiation(b, node, std::move(carried)).Run();
+  return LoopDifferentiation(b, inliner, node, std::move(carried)).Run();
 }
 
 }  // namespace capstan

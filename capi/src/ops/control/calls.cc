@@ -175,7 +175,11 @@ CAPSTAN_OP_FAMILY(Call) {
       OpBuilder op = ops.Add(std::string(name) + rest);
       op.Shape(is_loop ? LoopShapes : BranchShapes)
           .Kernel(is_loop ? RunLoop : RunBranch)
-          .Gradient(Saves::AllInputs(), is_loop ? LoopGradient : BranchGradient)
+          .Gradient(Saves::AllInputs(),
+                    [is_loop](const Backward& b) {
+                      return is_loop ? LoopGradient(b, RunFunction)
+                                     : BranchGradient(b, RunFunction);
+                    })
           .RecordsItself()
           .Internal();
       if (name == stateful_name) op.Stateful();

@@ -15,8 +15,8 @@ Tensors LayerNormBody(const Op& op, TensorSpan inputs) {
   Dims axes;
   for (int64_t axis = -op.attr<int64_t>("num_axes"); axis < 0; ++axis) axes.push_back(axis);
   return {NormalizeInSteps({inputs[0], optional(kNormScale), optional(kNormOffset),
-                            inputs[kNormEpsilon], op.attr<bool>("centers")},
-                           axes)
+                            inputs[kNormEpsilon], op.attr<bool>("centers"), op.attr<bool>("fixes_mean")},
+ axes)
               .y};
 }
 
@@ -77,7 +77,8 @@ bool LayerNormBackward(FusedBackward& b) {
 CAPSTAN_OP_FAMILY(FusedLayerNorm) {
   AddFused(ops,
            "_LayerNorm(x: T, epsilon: T, affine: N*T) -> (y: T) "
-           "[T: floating, N: int >= 0, num_axes: int >= 1 = 1, centers: bool = true]",
+           "[T: floating, N: int >= 0, num_axes: int >= 1 = 1, centers: bool = true, "
+"fixes_mean: bool = false]",
            {LayerNormBody, LayerNormShape, LayerNormForward, LayerNormBackward});
 }
 

@@ -11,6 +11,9 @@ struct Norm {
   Tensor offset;  // May be absent.
   Tensor epsilon;
   bool centers = true;
+  // Whether the variance takes the mean for a constant, as TensorFlow's moments do. That changes
+  // only derivatives past the first.
+  bool fixes_mean = false;
 };
 
 struct NormSteps {
