@@ -27,28 +27,17 @@ void AddLstmWeights(LayerBuilder& b) {
                                    Reshape(Ints({units, width / 2}, DType::kInt64), {1, 2})}));
 }
 
-Tensors RunLstm(const LayerCall& c) {
+Tensors ApplyLstm(const LayerCall& c) {
   const Tensor x = c.input();
   const int64_t units = c.args.Int("units");
   FeaturesOf(x, 3, 3);
   Check(x.dim(1) != 0, "there must be at least one time step, got {}", x);
-  const Tensor kernel = c["kernel"];
-  const Tensor recurrent_kernel = c["recurrent_kernel"];
-  const Tensor projected = Project(x, kernel, c["bias"]);
-  const auto sigmoid = [](const Tensor& gate) { return Call<"Sigmoid">({gate}); };
-  const auto tanh = [](const Tensor& gate) { return Call<"Tanh">({gate}); };
-  const LstmCell cell = {sigmoid, tanh, tanh};
-  const auto advance = [&](const Tensors& states, const Tensors& steps) {
-    const Tensors gates =
-        CallAll<"Split">({Int(1), steps[0] + Call<"MatMul">({states[0], recurrent_kernel})},
-                         {{"num_split", kGates}});
-    return cell.Advance({gates[0], gates[1], gates[2], gates[3]}, states[1]);
-  };
-  const Recurrence recurrence = {
-      .advance = advance, .time_axis = 1, .keeps_outputs = c.args.Bool("return_sequences")};
-  const auto [last, outputs] = recurrence.Run(
-      {FirstState(c.input(1), x, units), FirstState(c.input(2), x, units)}, {projected});
-  return {outputs ? outputs : last[0], last[0], last[1]};
+  const Tensor projected = Project(x, c["kernel"], c["bias"]);
+  const auto [last, outputs] =
+      RunLstm(projected, {c["recurrent_kernel"], kLstmGates}, FirstState(c.input(1), x, units),
+              FirstState(c.input(2), x, units),
+              {.time_axis = 1, .keeps_outputs = c.args.Bool("return_sequences")});
+  return {outputs, last[0], last[1]};
 }
 
 }  // namespace
@@ -63,7 +52,7 @@ CAPSTAN_LAYER_FAMILY(Recurrent) {
       .Forward("call_with_state",
                "Applies the layer from the given states [batch, units], zeros by default, and "
                "gives the last ones too.",
-               {"input", "hidden", "cell"}, {"output", "hidden", "cell"}, RunLstm);
+               {"input", "hidden", "cell"}, {"output", "hidden", "cell"}, ApplyLstm);
 }
 
 }  // namespace capstan::nn

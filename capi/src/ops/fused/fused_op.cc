@@ -73,7 +73,8 @@ void RunBackward(KernelContext& c, const FusedOp& fused) {
   if (g.workspace.size() == 0) {
     g.workspace = Execute(c.frame().Eager(), c.context(), *g.forward, g.inputs).back();
   }
-  FusedBackward backward{*g.forward,
+  FusedBackward backward{c.frame(),
+                         *g.forward,
                          g.inputs,
                          g.outputs,
                          g.grads,

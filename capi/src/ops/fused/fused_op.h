@@ -30,6 +30,7 @@ struct FusedBackward {
     return gradients[i] = Tensor::Allocate(inputs[i].dtype(), inputs[i].shape());
   }
 
+  const Frame& frame;
   const Op& op;  // The forward op.
   TensorSpan inputs;
   TensorSpan outputs;  // Empty unless the op `reads_outputs`.

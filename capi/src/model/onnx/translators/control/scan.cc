@@ -4,7 +4,7 @@
 #include "model/onnx/translator.h"
 #include "model/onnx/translators/control/repeat.h"
 #include "model/onnx/translators/text/operands.h"
-#include "nn/composites/recurrence.h"
+#include "ops/fused/recurrent/recurrence.h"
 
 namespace capstan::onnx {
 namespace {
@@ -14,7 +14,7 @@ using RowFunction = std::function<Values(Values)>;
 
 Values ScanRows(const Values& states, const Tensors& sequences, const RowFunction& function,
                 std::span<const ValueInfo> outputs) {
-  std::vector<nn::Rows> rows;
+  std::vector<RowList> rows;
   int64_t known = kUnknownDim;
   Tensor length;
   for (const Tensor& sequence : sequences) {
@@ -30,7 +30,7 @@ Values ScanRows(const Values& states, const Tensors& sequences, const RowFunctio
   const auto trip = [&](const Tensor& index, const Values& carried) {
     Values arguments = carried;
     const Tensor position = Cast(index, DType::kInt32);
-    for (const nn::Rows& all : rows) arguments.emplace_back(all[position]);
+    for (const RowList& all : rows) arguments.emplace_back(all[position]);
     const Values results = function(std::move(arguments));
     const auto scanned = results.begin() + std::ssize(carried);
     return Trip{Scalar(1, DType::kBool), Values(results.begin(), scanned),

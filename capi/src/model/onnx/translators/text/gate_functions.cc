@@ -30,12 +30,16 @@ Tensor GateAbove(const Tensor& x, double threshold, const Tensor& otherwise) {
   return Select(Call<"Greater">({x, ScalarLike(threshold, x)}), x, otherwise);
 }
 
-nn::GateFunction GateNamed(const std::string& given, GateParameters& alphas,
-                           GateParameters& betas) {
-  std::string name = given;
+std::string InLowerCase(std::string name) {
   std::ranges::transform(name, name.begin(), [](char letter) {
     return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   });
+  return name;
+}
+
+GateFunction GateNamed(const std::string& given, GateParameters& alphas,
+                           GateParameters& betas) {
+  const std::string name = InLowerCase(given);
   if (name == "sigmoid") return GateByOp<"Sigmoid">;
   if (name == "tanh") return GateByOp<"Tanh">;
   if (name == "relu") return GateByOp<"Relu">;
@@ -66,7 +70,7 @@ nn::GateFunction GateNamed(const std::string& given, GateParameters& alphas,
 
 }  // namespace
 
-std::vector<nn::GateFunction> GateFunctionsOf(const NodeCall& n,
+std::vector<GateFunction> GateFunctionsOf(const NodeCall& n,
                                               const std::vector<std::string>& defaults,
                                               size_t directions) {
   const std::vector<std::string> names = n.texts_attr("activations");
@@ -76,7 +80,7 @@ std::vector<nn::GateFunction> GateFunctionsOf(const NodeCall& n,
         "there must be {} activations, got {}", count, names.size());
   GateParameters alphas(n.floats_attr("activation_alpha"));
   GateParameters betas(n.floats_attr("activation_beta"));
-  std::vector<nn::GateFunction> functions;
+  std::vector<GateFunction> functions;
   functions.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     functions.push_back(
@@ -85,14 +89,22 @@ std::vector<nn::GateFunction> GateFunctionsOf(const NodeCall& n,
   return functions;
 }
 
-nn::GateFunction GateFunctionNamed(const std::string& name, std::vector<float> alpha,
+bool HasOnlyGateFunctions(const NodeCall& n, const std::vector<std::string>& defaults) {
+  const std::vector<std::string> names = n.texts_attr("activations");
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (InLowerCase(names[i]) != InLowerCase(defaults[i % defaults.size()])) return false;
+  }
+  return !n.has_attr("clip");
+}
+
+GateFunction GateFunctionNamed(const std::string& name, std::vector<float> alpha,
                                    std::vector<float> beta) {
   GateParameters alphas(std::move(alpha));
   GateParameters betas(std::move(beta));
   return GateNamed(name, alphas, betas);
 }
 
-nn::GateFunction WithClip(const NodeCall& n, nn::GateFunction function) {
+GateFunction WithClip(const NodeCall& n, GateFunction function) {
   if (!n.has_attr("clip")) return function;
   const float clip = n.float_attr("clip");
   Check(clip > 0, "clip must be positive, got {}", clip);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/program.h"
+
+namespace capstan {
+
+// Replaces the While loops that run an LSTM or a GRU with fused ops, takes the products of the
+// steps' inputs out of other loops, and says whether it did either. It is part of FindComposites.
+bool FindRecurrences(Program& program);
+// False if there is surely nothing to find.
+bool MayHaveRecurrences(const Program& program);
+
+}  // namespace capstan

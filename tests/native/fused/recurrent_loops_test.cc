@@ -1,0 +1,268 @@
+// While loops as Keras writes them, and what the compiler makes of them.
+
+#include <set>
+
+#include "compiler/compile.h"
+#include "compiler/loops/recurrences.h"
+#include "formats/models.h"
+#include "graph/control_flow.h"
+#include "nn/composites/recurrence.h"
+
+namespace capstan::testing {
+namespace {
+
+// The operands of a layer's loop.
+enum LayerInput : uint8_t { kSteps, kInputKernel, kStateKernel, kBiases, kFirstHidden, kFirstCell, kStepMask };
+
+enum class Twist : uint8_t {
+  kNone,
+  // These are still the same cell.
+  kInputDropout,
+  kFewerSteps,
+  kSharedFirstState,
+  // These are not.
+  kOtherActivation,
+  kForgetBias,
+  kSameGateTwice,
+  kStoppedGradient,
+  kListsOtherValue,
+  kOnesWhenMasked,
+  kUnmaskedHidden,
+  kCountsByTwo,
+  kListReadOtherwise,
+};
+
+struct KerasLoop {
+  static constexpr int64_t kUnits = 3;
+
+  int64_t width() const { return kUnits * (cell == "lstm" ? 4 : cell == "plain" ? 1 : 3); }
+
+  Tensors Inputs(int64_t steps) const {
+    const int64_t first = twist == Twist::kSharedFirstState ? 1 : 4;
+    return {Random({steps, 4, 2}, 1),   Random({2, width()}, 2),    Random({kUnits, width()}, 3),
+            Random({2, width()}, 4),    Random({first, kUnits}, 5), Random({first, kUnits}, 6),
+            Random({steps, 4, 1}, 7)};
+  }
+
+  static Tensor Columns(const Tensor& x, int64_t begin, int64_t end) {
+    return Call<"StridedSlice">({x, Ints({0, begin * kUnits}), Ints({0, end * kUnits}), Ints({1, 1})},
+                                {{"begin_mask", 1}, {"end_mask", 1}});
+  }
+  Tensor Biased(const Tensor& x, const Tensors& in, int row) const {
+    return has_bias ? Call<"BiasAdd">({x, CallAll<"Unpack">({in[kBiases]}, {{"num", 2}})[row]}) : x;
+  }
+  static Tensor Open(const Tensor& x) { return Call<"Sigmoid">({x}); }
+  Tensor Squash(const Tensor& x) const {
+    return twist == Twist::kOtherActivation ? Call<"Softsign">({x}) : Call<"Tanh">({x});
+  }
+
+  Tensors Advance(const Tensors& in, Tensor x, const Tensor& hidden, const Tensor& state) const {
+    const auto times = [](const Tensor& a, const Tensor& b) { return Call<"MatMul">({a, b}); };
+    if (twist == Twist::kInputDropout) x = x * Literal(Random({4, 2}, 8));
+    const Tensor given = times(x, in[kInputKernel]);
+    const Tensor& kernel = in[kStateKernel];
+    const Tensor seen = twist == Twist::kStoppedGradient ? Call<"StopGradient">({hidden}) : hidden;
+    const int second = twist == Twist::kSameGateTwice ? 0 : 1;
+    const auto shifted = [&](const Tensor& sum) { return twist == Twist::kForgetBias ? sum + 1 : sum; };
+    if (cell == "plain") return {Squash(Biased(given, in, 0) + times(seen, kernel)), state};
+    if (cell == "lstm") {
+      const Tensors z =
+          CallAll<"Split">({Int(1), Biased(given + times(seen, kernel), in, 0)}, {{"num_split", 4}});
+      const Tensor next = Open(shifted(z[second])) * state + Open(z[0]) * Squash(z[2]);
+      return {Open(z[3]) * Squash(next), next};
+    }
+    const Tensors z = CallAll<"Split">({Int(-1), Biased(given, in, 0)}, {{"num_split", 3}});
+    const bool after = cell == "gru_after";
+    const Tensor inner = after ? Biased(times(seen, kernel), in, 1) : times(seen, Columns(kernel, 0, 2));
+    const Tensor update = Open(shifted(z[0] + Columns(inner, 0, 1)));
+    const Tensor reset = Open(z[second] + Columns(inner, 1, 2));
+    const Tensor recalled =
+        after ? reset * Columns(inner, 2, 3) : times(reset * hidden, Columns(kernel, 2, 3));
+    return {update * hidden + (1 - update) * Squash(z[2] + recalled), state};
+  }
+
+  Tensors operator()(const Tensors& in) const {
+    const Tensor length = DimOf(in[kSteps], 0);
+    const Tensor row = Ints({-1, kUnits});
+    const RowList steps(in[kSteps]);
+    const RowList mask(Call<"Greater">({in[kStepMask], Scalar(0, DType::kFloat32)}));
+    const Tensor zeros = Call<"ZerosLike">({in[kFirstHidden]});
+    const Tensor blank = twist == Twist::kOnesWhenMasked ? zeros + 1 : zeros;
+    // The time, the outputs, the last output and the two states.
+    const auto trip = [&](const Tensors& now) {
+      Tensors next = Advance(in, steps[now[0]], now[3], now[4]);
+      Tensor output = twist == Twist::kListsOtherValue ? -next[0] : next[0];
+      if (masking != "none") {
+        const Tensor keeps = Call<"Tile">({mask[now[0]], Ints({1, 1})});
+        output = Select(keeps, output, masking == "zero" ? blank : now[2]);
+        if (twist != Twist::kUnmaskedHidden) next[0] = Select(keeps, next[0], now[3]);
+        if (cell == "lstm") next[1] = Select(keeps, next[1], now[4]);
+      }
+      return Tensors{now[0] + Int(twist == Twist::kCountsByTwo ? 2 : 1),
+                     Call<"TensorListSetItem">({now[1], returns_sequences ? now[0] : Int(0), output}),
+                     output, next[0], next[1]};
+    };
+    const auto goes_on = [&](const Tensors& now) {
+      return Tensors{Call<"LogicalAnd">(
+          {Call<"Less">({now[0], Int(twist == Twist::kFewerSteps ? 3 : 1000)}),
+           Call<"Less">({now[0], length})})};
+    };
+    const Tensor list = Call<"TensorListReserve">({row, returns_sequences ? length : Int(1)},
+                                                  {{"element_dtype", DType::kFloat32}});
+    const Tensors last = Loop(CurrentFrame(), *CallbackOf(goes_on), *CallbackOf(trip),
+                              Tensors{Int(0), list, blank, in[kFirstHidden], in[kFirstCell]});
+    const Attrs floats = {{"element_dtype", DType::kFloat32}};
+    return {twist == Twist::kListReadOtherwise
+                ? Call<"TensorListGetItem">({last[1], Int(0), row}, floats)
+                : Call<"TensorListStack">({last[1], row}, floats),
+            last[3], last[4]};
+  }
+
+  std::string cell;
+  std::string masking = "none";
+  bool returns_sequences = true;
+  bool has_bias = true;
+  Twist twist = Twist::kNone;
+};
+
+std::string EachKerasCell() { return GENERATE(as<std::string>(), "lstm", "gru_after", "gru_before"); }
+
+// What a trace gets of a program: its ops, but not those in its loops.
+std::set<std::string> OpsTracedBy(const Program& program, const Tensors& inputs) {
+  const auto trace = New<Trace>(EmptyFrame());
+  const Frame frame = trace->FrameInside(EmptyFrame());
+  const FrameScope scope(frame);
+  Tensors arguments;
+  for (const Tensor& input : inputs) arguments.push_back(trace->AddArgument(input.type()));
+  capstan::Program whole = trace->Close("test", program(arguments)).function->ToProgram();
+  Simplify(whole);
+  FindRecurrences(whole);
+  std::set<std::string> names;
+  for (const auto& instruction : whole.instructions) {
+    names.insert(instruction.op ? instruction.op->name() : "a compound");
+  }
+  return names;
+}
+
+bool HasLoop(const std::set<std::string>& ops) {
+  return ops.contains("While") || ops.contains("StatelessWhile");
+}
+
+// Holds the loop, traced for any batch and length, to the same ops called one by one. Gives the ops
+// that the pass leaves of it.
+std::set<std::string> CheckRewrittenLoop(const KerasLoop& layer) {
+  CAPTURE(layer.cell, layer.masking, layer.returns_sequences, layer.has_bias, layer.twist);
+  const Tensors inputs = layer.Inputs(5);
+  std::vector<TensorType> types;
+  for (const Tensor& input : inputs) types.push_back(input.type());
+  for (const int i : {kSteps, kStepMask}) types[i].shape = {kUnknownDim, kUnknownDim, inputs[i].dim(2)};
+  for (const int i : {kFirstHidden, kFirstCell}) types[i].shape = {kUnknownDim, KerasLoop::kUnits};
+  const Ref<const Function> function =
+      New<TracedFunction>(CallbackOf(layer), "test", false)->ClosureFor(EmptyFrame(), types).function;
+  capstan::Program program = function->ToProgram();
+  SimplifyForRecorders(program);
+  Prune(program);
+  FindRecurrences(program);
+  const Plan plan(program);
+  const Program rewritten = [&](const Tensors& in) {
+    return plan.Run(CurrentFrame(), Context::Default(), in);
+  };
+
+  const auto with_gradients = [](const Program& forward) -> Program {
+    return [forward](const Tensors& in) {
+      Tensors all = forward(in);
+      const auto squares = [&](const Tensors& watched) {
+        Tensors results = forward(watched);
+        for (Tensor& result : results) result = result * result;
+        return results;
+      };
+      const Tensors gradients = GradientsOf(squares, in);
+      for (size_t i = 0; i < in.size(); ++i) all.push_back(gradients[i] ? gradients[i] : ZerosFor(in[i]));
+      return all;
+    };
+  };
+  const Tensors wanted = with_gradients(layer)(inputs);
+  for (const Program& run : {with_gradients(rewritten), Traced(with_gradients(rewritten)),
+                             Traced(with_gradients(rewritten), types)}) {
+    const Tensors got = run(inputs);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      CAPTURE(i);
+      CHECK(Difference(got[i], wanted[i]) < 2e-5);
+    }
+  }
+  const auto trace = New<Trace>(EmptyFrame());
+  Tensors arguments;
+  for (const TensorType& type : types) arguments.push_back(trace->AddArgument(type));
+  const Tensors results = plan.Run(trace->FrameInside(EmptyFrame()), Context::Default(), arguments);
+  const Ref<const Function> traced = trace->Close("test", results).function;
+  std::set<std::string> names;
+  for (const auto& instruction : traced->instructions()) names.insert(instruction.op->name());
+  return names;
+}
+
+bool IsFusedLoop(const KerasLoop& layer) {
+  const std::set<std::string> ops = CheckRewrittenLoop(layer);
+  return ops.contains(layer.cell == "lstm" ? "_Lstm" : "_Gru") && !HasLoop(ops);
+}
+
+TEST_CASE("Keras's LSTM and GRU loops become fused ops", "[recurrent]") {
+  const std::string cell = EachKerasCell();
+  for (const char* masking : {"none", "zero", "repeat"}) {
+    CHECK(IsFusedLoop({cell, masking, true, true}));
+    CHECK(IsFusedLoop({cell, masking, false, false}));
+  }
+}
+
+TEST_CASE("a fused loop still stops early and broadcasts", "[recurrent]") {
+  const Twist twist = GENERATE(Twist::kInputDropout, Twist::kFewerSteps, Twist::kSharedFirstState);
+  CHECK(IsFusedLoop({.cell = EachKerasCell(), .masking = "zero", .twist = twist}));
+}
+
+TEST_CASE("a loop that is nearly a known cell stays a loop", "[recurrent]") {
+  const Twist twist =
+      GENERATE(Twist::kOtherActivation, Twist::kForgetBias, Twist::kSameGateTwice,
+               Twist::kStoppedGradient, Twist::kListsOtherValue, Twist::kOnesWhenMasked,
+               Twist::kUnmaskedHidden, Twist::kCountsByTwo, Twist::kListReadOtherwise);
+  const std::string masking = GENERATE("zero", "repeat");
+  CHECK(HasLoop(CheckRewrittenLoop({.cell = EachKerasCell(), .masking = masking, .twist = twist})));
+}
+
+TEST_CASE("the product of a step's input is taken out of any counted loop", "[recurrent]") {
+  const Twist twist = GENERATE(Twist::kNone, Twist::kFewerSteps, Twist::kCountsByTwo);
+  const auto ops = CheckRewrittenLoop({.cell = "plain", .masking = "repeat", .twist = twist});
+  CHECK(HasLoop(ops));
+  CHECK(ops.contains("BatchMatMulV2") == (twist != Twist::kCountsByTwo));
+}
+
+TEST_CASE("loaded Keras models lose their recurrent loops", "[recurrent]") {
+  const auto [name, input] = GENERATE(table<std::string, Tensor>(
+      {{"keras_lstm", Random({2, 4, 3}, 1)}, {"keras_gru", Make({1, 3}, {1, 2, 0}, DType::kInt32)}}));
+  const Ref<Model> model = Model::Load(TestFile("models/saved/" + name));
+  const auto serve = [&](const Tensors& in) {
+    return model->GetSignature("serve")->Call(CurrentFrame(), {}, in);
+  };
+  CHECK_FALSE(HasLoop(OpsTracedBy(serve, {input})));
+}
+
+TEST_CASE("a saved loop of our own is fused again when it is loaded", "[recurrent]") {
+  const bool keeps_outputs = GENERATE(false, true);
+  const bool is_lstm = GENERATE(false, true);
+  const Tensor x = Random({2, 5, is_lstm ? 12 : 9}, 1);
+  const auto layer = [&](const Tensors& in) {
+    const Tensor first = nn::ZeroState(in[0], 0, 3);
+    const Tensor kernel = Literal(Random({x.dim(2), 3}, 2));
+    const SequencePass pass = {1, true, keeps_outputs,
+                               Call<"Greater">({Sum(in[0], Int(2)), ScalarLike(0, x)}), keeps_outputs};
+    return Tensors{is_lstm ? nn::RunLstm(in[0], {kernel, "iofc", true}, first, first, pass).outputs
+                           : nn::RunGru(in[0], {kernel, "ruc", true}, {}, true, first, pass).outputs};
+  };
+  const TemporaryDirectory directory;
+  ModelOf(layer, {{DType::kFloat32, Shape{kUnknownDim, kUnknownDim, x.dim(2)}}})
+      ->Save(directory / "model");
+  const Ref<Model> model = Model::Load(directory / "model");
+  CHECK(Difference(Serve(*model, {x}), layer({x})[0]) < 1e-5);
+  CHECK_FALSE(HasLoop(OpsTracedBy([&](const Tensors& in) { return Tensors{Serve(*model, in)}; }, {x})));
+}
+
+}  // namespace
+}  // namespace capstan::testing
