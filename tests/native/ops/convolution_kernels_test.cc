@@ -5,7 +5,9 @@
 #include <string>
 #include <utility>
 
+#include "core/derived.h"
 #include "cpu/conv/convolution.h"
+#include "cpu/fused/activation.h"
 #include "ops/nn_references.h"
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
@@ -48,6 +50,19 @@ cpu::Window DrawAnyWindow(Dice& dice, int rank) {
   return window;
 }
 
+template <int kSide>
+void ConvolveInTiles(const cpu::Convolution& c) {
+  REQUIRE(cpu::ConvolveByWinograd(c, kSide));
+}
+
+// How a way is asked, besides the pass.
+struct Request {
+  cpu::Epilogue epilogue = {};
+  Tensor residual = {};
+  cpu::FilterLayout layout = cpu::FilterLayout::kPlacesFirst;
+  Derived* derived = nullptr;
+};
+
 // A convolution of small whole numbers, whose sums are exact in any order.
 class Trial {
  public:
@@ -62,7 +77,7 @@ class Trial {
               draw({window.Outputs(), groups * outputs})};
   }
 
-  Tensor Run(Way way, int pass, const cpu::Epilogue& epilogue = {}) const {
+  Tensor Run(Way way, int pass, const Request& request = {}) const {
     ConvolutionArrays own = arrays;
     Tensor& result = own.*kComputedArrays[pass];
     result = result.Clone();
@@ -73,15 +88,19 @@ class Trial {
     c.input = own.input.raw();
     c.filter = own.filter.raw();
     c.output = own.output.raw();
-    c.epilogue = epilogue;
+    c.epilogue = request.epilogue;
+    if (request.residual) {
+      c.epilogue.residual_offset = reinterpret_cast<intptr_t>(request.residual.raw()) -
+                                   reinterpret_cast<intptr_t>(result.raw());
+    }
+    c.layout = request.layout;
+    c.derived = request.derived;
     way(c);
     return result;
   }
 
-  void Check(Way way) const {
+  void Check(Way way, double tolerance = 0) const {
     const ConvolutionArrays want = ReferenceConvolution(c_.window, c_.groups, arrays);
-    const Tensor bias = Converted(Dice(1).Values({c_.OutputChannels()}, DType::kInt32), c_.dtype);
-    const Tensor finished = Call<"Relu">({Converted(want.output, c_.dtype) + bias});
     std::string axes;
     for (const cpu::WindowAxis& a : c_.window.axes) {
       axes += ToString(Dims{a.input, a.output, a.size, a.stride, a.dilation, a.before});
@@ -90,15 +109,70 @@ class Trial {
     ForEachTarget([&] {
       for (int pass = 0; pass < 3; ++pass) {
         CAPTURE(pass);
-        CHECK(Difference(Run(way, pass), want.*kComputedArrays[pass]) == 0);
+        const Tensor& wanted = want.*kComputedArrays[pass];
+        CHECK(Difference(Run(way, pass), wanted) <= tolerance);
+        if (pass < 2) CheckEpilogue(way, pass);
       }
-      CHECK(Difference(Run(way, 0, {c_.dtype, bias.raw(), true}), finished) == 0);
     });
+  }
+
+  // The first call finds no prepared filter, the second makes it and the third finds it.
+  void CheckPreparedFilters() const {
+    Trial turned = *this;
+    const Dims dims = {c_.Places(), c_.group_inputs, c_.OutputChannels()};
+    turned.arrays.filter = Call<"Transpose">({arrays.filter.Reshaped(dims), Ints({2, 1, 0})});
+    // What one pass or target prepared must not mislead another.
+    Derived derived;
+    ForEachTarget([&] {
+      for (int pass = 0; pass < 2; ++pass) {
+        CAPTURE(pass);
+        const Tensor want = Run(cpu::Convolve, pass);
+        for (int call = 0; call < 3; ++call) {
+          CHECK(HaveSameBits(Run(cpu::Convolve, pass, {.derived = &derived}), want));
+          const Request request = {.layout = cpu::FilterLayout::kOutputsFirst, .derived = &derived};
+          CHECK(HaveSameBits(turned.Run(cpu::Convolve, pass, request), want));
+        }
+      }
+    });
+  }
+
+  void DrawFractions(Dice& dice) {
+    for (const auto member : kComputedArrays) {
+      arrays.*member = dice.Values((arrays.*member).shape(), c_.dtype);
+    }
   }
 
   ConvolutionArrays arrays;
 
  private:
+  static bool HaveSameBits(const Tensor& a, const Tensor& b) {
+    return std::memcmp(a.raw(), b.raw(), a.size() * SizeOf(a.dtype())) == 0;
+  }
+
+  // Against the same epilogue, applied afterwards to the whole result.
+  void CheckEpilogue(Way way, int pass) const {
+    const Tensor& like = arrays.*kComputedArrays[pass];
+    Dice dice(like.size() + pass);
+    const Tensor scale = dice.Values({like.dim(1)}, c_.dtype);
+    const Tensor bias = dice.Values({like.dim(1)}, c_.dtype);
+    const cpu::Activation square(c_.dtype, {{(*cpu::FindLoops("Square"))[c_.dtype].run, {{}}}});
+    Request request = {{.dtype = c_.dtype,
+                        .scale = dice.Flip() ? scale.raw() : nullptr,
+                        .bias = dice.Flip() ? bias.raw() : nullptr,
+                        .low = -20,
+                        .high = 30,
+                        .activation = dice.Flip() ? &square : nullptr}};
+    const Tensor want = Run(way, pass);
+    cpu::Epilogue afterwards = request.epilogue;
+    if (dice.Flip()) {
+      request.residual = like;
+      afterwards.residual_offset =
+          reinterpret_cast<intptr_t>(like.raw()) - reinterpret_cast<intptr_t>(want.raw());
+    }
+    afterwards.ApplyInParallel(want.raw(), want.dim(0), want.dim(1));
+    CHECK(Difference(Run(way, pass, request), want) == 0);
+  }
+
   cpu::Convolution c_;
 };
 
@@ -141,12 +215,75 @@ TEST_CASE("depthwise convolutions under any window equal their definition", "[nn
 
 TEST_CASE("depthwise convolutions whose neighbours share taps equal their definition", "[nn]") {
   Dice dice(4);
-  for (const int64_t size : {3, 5, 7}) {
-    for (const auto& [stride, dilation] : {std::pair{1, 1}, {2, 1}, {2, 2}}) {
-      const cpu::Window window =
-          Planar(2, PaddedAxis(dice.Between(17, 23), size, stride, dilation));
-      Trial(dice, window, dice.Pick({16, 19, 41}), 1, 1).Check(cpu::ConvolveDepthwise);
+  for (int i = 0; i < 36; ++i) {
+    cpu::Window window = {.batch = dice.Between(1, 2)};
+    for (const int axis : {1, 2}) {
+      const int64_t size = axis == 1 ? dice.Between(1, 7) : 3 + i % 3 * 2;
+      const int64_t stride = axis == 1 ? dice.Between(1, 2) : 1 + i % 2;
+      const int64_t input = dice.Between(1, axis == 1 ? 7 : 37);
+      const int64_t output = std::max<int64_t>((input + dice.Between(-3, 4)) / stride, 1);
+      window.axes[axis] = {input, output, size, stride, 1, dice.Between(0, size - 1)};
     }
+    Trial(dice, window, dice.Pick({16, 19, 41}), 1, 1).Check(cpu::ConvolveDepthwise);
+  }
+}
+
+TEST_CASE("Winograd's convolutions that span chunks, blocks and parts equal their definition",
+          "[nn]") {
+  Dice dice(8);
+  Trial trials[] = {{dice, Planar(2, PaddedAxis(41, 3)), 1, 17, 19},  // Stored planes, and parts.
+                    {dice, Planar(1, PaddedAxis(7, 3)), 1, 139, 75},  // Blocks of the filter.
+                    {dice, Planar(5, PaddedAxis(9, 3)), 1, 80, 112},  // The same, in chunks.
+                    {dice, Planar(1, {13, 11, 3, 1, 1, 0}), 1, 35, 16}};
+  for (Trial& trial : trials) {
+    trial.Check(ConvolveInTiles<2>);
+    trial.DrawFractions(dice);
+    trial.Check(ConvolveInTiles<4>, 1e-4);
+  }
+}
+
+TEST_CASE("pointwise convolutions and those over patches equal their definition", "[nn]") {
+  Dice dice(9);
+  for (const int64_t stride : {1, 2, 3}) {
+    Trial(dice, Planar(2, PaddedAxis(10, 1, stride)), 1, 4 * stride - 3, 21).Check(cpu::Convolve);
+    Trial(dice, DrawAnyWindow(dice, 2), stride, 3, 5, DType::kFloat64).Check(cpu::Convolve);
+  }
+}
+
+TEST_CASE("a filter gives the same bits in either layout, prepared or not", "[nn]") {
+  Dice dice(10);
+  Trial trials[] = {{dice, Planar(2, PaddedAxis(17, 3)), 1, 33, 40},  // Winograd's stored planes.
+                    {dice, Planar(1, PaddedAxis(12, 3)), 1, 70, 90},  // Its packed panels.
+                    {dice, Planar(1, PaddedAxis(9, 3)), 1, 24, 48, DType::kFloat64},
+                    {dice, Planar(1, PaddedAxis(5, 3, 2)), 1, 141, 75},
+                    {dice, Planar(1, PaddedAxis(15, 7, 2)), 1, 3, 20},
+                    {dice, Planar(1, PaddedAxis(6, 3)), 3, 5, 19},
+                    {dice, Planar(1, PaddedAxis(9, 5)), 21, 1, 1},
+                    {dice, Planar(1, PaddedAxis(9, 1, 2)), 1, 30, 70},
+                    {dice, Planar(1, PaddedAxis(5, 1)), 2, 9, 7},
+                    {dice, Planar(1, PaddedAxis(5, 2)), 2, 3, 4, DType::kFloat64}};
+  for (Trial& trial : trials) {
+    CAPTURE(&trial - trials);
+    trial.DrawFractions(dice);
+    trial.CheckPreparedFilters();
+  }
+}
+
+TEST_CASE("a convolution sees a change to a filter that it had prepared", "[nn]") {
+  const int64_t stride = GENERATE(1, 2);
+  const Attrs attrs = {{"strides", Dims{1, stride, stride, 1}}, {"padding", "SAME"}};
+  const Tensor x = Random({1, 24, 24, 32}, 1);
+  const Tensor first = Random({3, 3, 32, 32}, 2);
+  const Tensor variable = Call<"VarHandleOp">({}, {{"dtype", x.dtype()}, {"shape", first.shape()}});
+  CallAll<"AssignVariableOp">({variable, first.Clone()});
+  for (const double times : {1, 2}) {
+    const Tensor want = Call<"Conv2D">({x, first * times}, attrs);
+    for (int call = 0; call < 3; ++call) {
+      const Tensor filter = Call<"ReadVariableOp">({variable}, {{"dtype", x.dtype()}});
+      REQUIRE(filter.derived() != nullptr);
+      CHECK(Difference(Call<"Conv2D">({x, filter}, attrs), want) == 0);
+    }
+    CallAll<"AssignAddVariableOp">({variable, first});
   }
 }
 
@@ -181,12 +318,11 @@ TEST_CASE("a convolution gives the same bits on any number of threads", "[nn]") 
   Trial trials[] = {{dice, Planar(4, PaddedAxis(27, 5, 2)), 1, 12, 40},
                     {dice, Planar(1, PaddedAxis(6, 3)), 1, 130, 128},
                     {dice, Planar(3, PaddedAxis(20, 3)), 35, 1, 1},
+                    {dice, Planar(3, PaddedAxis(34, 3)), 1, 40, 36},
                     {dice, Planar(21, PaddedAxis(9, 3)), 1, 3, 32},
                     {dice, Planar(2, PaddedAxis(1, 1)), 1, 600, 600}};
   for (Trial& trial : trials) {
-    for (const auto member : kComputedArrays) {
-      trial.arrays.*member = dice.Values((trial.arrays.*member).shape(), DType::kFloat32);
-    }
+    trial.DrawFractions(dice);
     for (int pass = 0; pass < 3; ++pass) {
       const auto run_on = [&](int count) {
         const UsingThreads threads(count);

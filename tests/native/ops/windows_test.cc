@@ -212,7 +212,11 @@ TEST_CASE("Winograd's convolutions match their definition", "[nn]") {
     const int64_t inputs = dice.Pick({16, 17, 35});
     const int64_t outputs = dice.Pick({16, 23, 32});
     const Problem problem(dice, s, i % 2 == 0 ? kFloat : kDouble, 1, inputs, outputs);
-    ForEachTarget([&] { CHECK(problem.CheckWay(cpu::ConvolveByWinograd) == 3); });
+    ForEachTarget([&] {
+      CHECK(problem.CheckWay([](const auto& c) { return cpu::ConvolveByWinograd(c, 2); }) == 3);
+      if (i % 2 != 0) return;
+      CHECK(problem.CheckWay([](const auto& c) { return cpu::ConvolveByWinograd(c, 4); }) == 3);
+    });
   }
 }
 

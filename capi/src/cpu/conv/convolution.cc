@@ -6,6 +6,7 @@
 
 #include "core/allocator.h"
 #include "core/shape.h"
+#include "cpu/conv/filter_view.h"
 #include "cpu/copy/strided.h"
 #include "cpu/gemm/matmul.h"
 #include "cpu/threads/parallel.h"
@@ -25,11 +26,6 @@ constexpr int64_t kFewestDirectInputs = 8;
 // With more pairs of channels, products over patches sum a filter's gradient faster.
 constexpr int64_t kMaxDirectPairs = 1 << 14;
 constexpr int64_t kMaxPointwisePairs = 1 << 11;
-// Outside these pairs of channels, Winograd's maps outweigh the products or its planes leave the
-// caches.
-constexpr int64_t kMinWinogradPairs = 1 << 10;
-constexpr int64_t kMaxWinogradPairs = 1 << 17;
-constexpr int64_t kWinogradPixels = 384;
 
 // A filter that outgrows the second-level cache, over too few pixels to hide the cost of copying
 // it.
@@ -161,6 +157,8 @@ class Patches {
                            in_place_ ? c_.InputChannels() : length_});
                    if (!in_place_) Scatter(first, count, group, buffer);
                  });
+    c_.epilogue.Apply(Input(first_image * inputs, 0), (end_image - first_image) * inputs,
+                      c_.InputChannels(), c_.InputChannels());
   }
 
   // Every range reads all of the filter, so with a large one each thread gets a single range.
@@ -180,7 +178,8 @@ class Patches {
     return static_cast<char*>(c_.output) + (pixel * c_.groups + group) * c_.group_outputs * size_;
   }
   MatrixView Filter(int64_t group) const {
-    return {static_cast<char*>(c_.filter) + group * c_.group_outputs * size_, c_.OutputChannels()};
+    return {static_cast<char*>(c_.filter) + group * c_.group_outputs * size_, c_.OutputChannels(),
+            1, false, c_.derived};
   }
 
   template <typename Body>
@@ -257,7 +256,31 @@ void MultiplyPixels(const Convolution& c) {
                    c.epilogue});
   }
   MatMul({c.dtype, c.window.Outputs(), c.group_inputs, c.group_outputs,
-          MatrixView{c.output, c.group_outputs}, filter.Transposed(), c.input, c.group_inputs});
+          MatrixView{c.output, c.group_outputs}, filter.Transposed(), c.input, c.group_inputs,
+          false, c.epilogue});
+}
+
+// Whether each window is one pixel of the input, so that a pointwise filter meets no padding.
+bool PicksPixels(const Convolution& c) {
+  return std::ranges::all_of(c.window.axes, [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.before == 0 && axis.output - 1 <= (axis.input - 1) / axis.stride;
+  });
+}
+
+// The output under a stride, as a pointwise convolution of the pixels that it picks.
+void MultiplyPickedPixels(const Convolution& c) {
+  const int64_t bytes = c.group_inputs * static_cast<int64_t>(SizeOf(c.dtype));
+  const Scratch<char> picked(c.window.Outputs() * bytes);
+  ParallelFor(c.window.Outputs(), bytes / 8 + 4, [&](int64_t begin, int64_t end) {
+    ForEachRun(c.window, begin, end, [&](const WindowRun& run) {
+      CopyPieces(static_cast<const char*>(c.input) + run.taps[0].pixel * bytes,
+                 run.count > 1 ? run.stride * bytes : 0, &picked[run.first * bytes], bytes, bytes,
+                 run.count);
+    });
+  });
+  Convolution pointwise = c;
+  pointwise.input = picked.data();
+  MultiplyPixels(pointwise);
 }
 
 bool IsDepthwise(const Convolution& c) { return c.groups > 1 && c.group_inputs == 1; }
@@ -274,14 +297,21 @@ bool SuitsDirect(const Convolution& c) {
              (c.Places() == 1 ? kMaxPointwisePairs : kMaxDirectPairs);
 }
 
-// Mapping the filter to its planes pays only if many tiles share them, and if few of a tile's
-// outputs are wasted beyond the edge.
-bool SuitsWinograd(const Convolution& c) {
-  const auto& [depth, height, width] = c.window.axes;
-  const int64_t pairs = c.group_inputs * c.group_outputs;
-  return c.window.Outputs() >= std::max(kWinogradPixels, 2 * c.group_outputs) &&
-         std::min(height.output, width.output) >= 4 && pairs >= kMinWinogradPairs &&
-         pairs <= kMaxWinogradPairs;
+// For the ways that read the filter as TensorFlow stores it.
+void ConvolveWithPlacesFirst(const Convolution& c, void (*way)(const Convolution&)) {
+  if (c.layout == FilterLayout::kPlacesFirst) return way(c);
+  const auto reorder = [&](char* to) {
+    const Dims dims = {c.Places(), c.group_inputs, c.OutputChannels()};
+    Copy({c.dtype, static_cast<char*>(c.filter), dims, {1, dims[0], dims[0] * dims[1]}},
+         {c.dtype, to, dims, StridesOf(dims)});
+  };
+  const auto reordered = PreparedFilter<char>::KeptOrNew(
+      c, "places first", {}, c.FilterSize() * static_cast<int64_t>(SizeOf(c.dtype)), reorder);
+  Convolution plain = c;
+  plain.filter = reordered->data();
+  plain.derived = nullptr;
+  plain.layout = FilterLayout::kPlacesFirst;
+  way(plain);
 }
 
 }  // namespace
@@ -301,20 +331,14 @@ void ConvolveByPatches(const Convolution& convolution) {
 void Convolve(const Convolution& c) {
   if (c.groups == 1 && IsPointwise(c) && c.pass != ConvolutionPass::kFilterGradient)
     return MultiplyPixels(c);
-  if (c.layout == FilterLayout::kOutputsFirst) {
-    const Scratch<char> reordered(c.FilterSize() * SizeOf(c.dtype));
-    const Dims dims = {c.Places(), c.group_inputs, c.OutputChannels()};
-    Copy({c.dtype, static_cast<char*>(c.filter), dims, {1, dims[0], dims[0] * dims[1]}},
-         {c.dtype, reordered.data(), dims, StridesOf(dims)});
-    Convolution plain = c;
-    plain.filter = reordered.data();
-    plain.derived = nullptr;
-    plain.layout = FilterLayout::kPlacesFirst;
-    return Convolve(plain);
+  if (c.groups == 1 && PicksPixels(c) && c.pass == ConvolutionPass::kOutput) {
+    return MultiplyPickedPixels(c);
   }
-  if (SuitsWinograd(c) && ConvolveByWinograd(c)) return;
-  if (IsDepthwise(c) && kFloating.Contains(c.dtype)) return ConvolveDepthwise(c);
-  SuitsDirect(c) ? ConvolveDirectly(c) : ConvolveByPatches(c);
+  if (const int64_t side = WinogradSideFor(c); side > 0 && ConvolveByWinograd(c, side)) return;
+  if (IsDepthwise(c) && kFloating.Contains(c.dtype)) {
+    return ConvolveWithPlacesFirst(c, ConvolveDepthwise);
+  }
+  SuitsDirect(c) ? ConvolveDirectly(c) : ConvolveWithPlacesFirst(c, ConvolveByPatches);
 }
 
 }  // namespace capstan::cpu

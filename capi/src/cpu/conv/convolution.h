@@ -31,7 +31,7 @@ struct Convolution {
   void* input;
   void* filter;
   void* output;
-  Epilogue epilogue = {};                            // Only for kOutput.
+  Epilogue epilogue = {};                            // Not for kFilterGradient.
   Derived* derived = nullptr;                        // If the filter is read, and is a weight.
   FilterLayout layout = FilterLayout::kPlacesFirst;  // Another only if the filter is read.
 
@@ -44,14 +44,17 @@ struct Convolution {
 // Picks the fastest way, on several threads if that pays.
 void Convolve(const Convolution& convolution);
 
-// The ways. Matrix products over gathered patches take anything.
+// The ways. Matrix products over gathered patches take anything that has its places first.
 void ConvolveByPatches(const Convolution& convolution);
 // For float32: products that read the image in place, and skip the padding.
 void ConvolveDirectly(const Convolution& convolution);
-// For float32 and float64 with one input channel in each group: vectors run along the channels.
+// For float32 and float64 with one input channel in each group, and places first: vectors run along
+// the channels.
 void ConvolveDepthwise(const Convolution& convolution);
-// For plain 3x3 filters over 16 channels or more. It returns false for any other, and also if a
-// result is not finite, since its sums would turn infinities into NaN.
-bool ConvolveByWinograd(const Convolution& convolution);
+// For plain 3x3 filters over 16 channels or more, in tiles whose side is 2, or for float32 also 4.
+// It returns false if a result is not finite, since its sums would turn infinities into NaN.
+bool ConvolveByWinograd(const Convolution& convolution, int64_t side);
+// The fastest side, by the shapes alone. It is 0 if that way does not fit or does not pay.
+int64_t WinogradSideFor(const Convolution& convolution);
 
 }  // namespace capstan::cpu

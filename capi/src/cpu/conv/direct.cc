@@ -71,22 +71,47 @@ class DirectImage {
   }
 
   void Compute() const {
+    const Ref<const PreparedFilter<float>> prepared = Prepared();
     ParallelFor(parts_ * strips_, CostOfOne(c_, parts_ * strips_), [&](int64_t begin, int64_t end) {
-      const Scratch<float> packed(CeilDivide(blocks_.panels(), strips_) * blocks_.PanelStride());
+      const Scratch<float> packed(
+          prepared ? 1 : CeilDivide(blocks_.panels(), strips_) * blocks_.PanelStride());
       const Scratch<StepRun> taps(blocks_.slice_rows());
       for (int64_t task = begin; task < end; ++task) {
         for (int64_t slice = 0; slice < blocks_.slices(); ++slice) {
           const FilterBlock block = blocks_.Block(slice, task % strips_, strips_);
-          if (task == begin || strips_ * blocks_.slices() > 1) {
-            blocks_.Pack(static_cast<const float*>(c_.filter), block, packed.data());
+          if (!prepared && (task == begin || strips_ * blocks_.slices() > 1)) {
+            blocks_.Pack(block, packed.data());
           }
-          Multiply(task / strips_, block, packed.data(), taps.data());
+          const float* const panels =
+              prepared ? prepared->data() + OffsetOf(slice, block) : packed.data();
+          Multiply(task / strips_, block, panels, taps.data());
         }
       }
     });
   }
 
  private:
+  // A prepared filter has all the panels of each slice in turn.
+  int64_t OffsetOf(int64_t slice, const FilterBlock& block) const {
+    return (slice * blocks_.panels() + block.first_panel) * blocks_.PanelStride();
+  }
+
+  Ref<const PreparedFilter<float>> Prepared() const {
+    const int64_t panels = blocks_.panels();
+    const int64_t size = blocks_.slices() * panels * blocks_.PanelStride();
+    const auto pack = [&](float* to) {
+      ParallelFor(blocks_.slices() * panels, blocks_.PanelStride(),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t i = begin; i < end; ++i) {
+                      const FilterBlock block = blocks_.Block(i / panels, i % panels, panels);
+                      blocks_.Pack(block, to + OffsetOf(i / panels, block));
+                    }
+                  });
+    };
+    return PreparedFilter<float>::IfReused(c_, "filter panels", {blocks_.panel_width()}, size,
+                                           pack);
+  }
+
   // `runs` has room for one for each row of the block.
   void Multiply(int64_t part, const FilterBlock& block, const float* packed, StepRun* runs) const {
     const int64_t width = blocks_.panel_width();

@@ -13,11 +13,11 @@ constexpr int64_t kFilterBlockSize = 56 << 10;
 }  // namespace
 
 FilterBlocks::FilterBlocks(const Convolution& c)
-    : is_transposed_(c.pass == ConvolutionPass::kInputGradient),
+    : filter_(FilterView<float>::Of(c)),
       groups_(c.groups),
-      tap_channels_(is_transposed_ ? c.group_outputs : c.group_inputs),
+      tap_channels_(c.pass == ConvolutionPass::kInputGradient ? c.group_outputs : c.group_inputs),
       rows_(c.Places() * tap_channels_),
-      columns_(is_transposed_ ? c.group_inputs : c.group_outputs),
+      columns_(c.pass == ConvolutionPass::kInputGradient ? c.group_inputs : c.group_outputs),
       slice_rows_(CeilDivide(
           rows_, CeilDivide(rows_, c.pass == ConvolutionPass::kFilterGradient ? kMaxGradientRows
                                                                               : kMaxSliceRows))) {
@@ -39,23 +39,18 @@ FilterBlock FilterBlocks::Block(int64_t slice, int64_t strip, int64_t strips) co
           panels() * (strip + 1) / strips - first_panel};
 }
 
-void FilterBlocks::Pack(const float* filter, const FilterBlock& block, float* to) const {
-  const int64_t outputs = groups_ * (is_transposed_ ? tap_channels_ : columns_);
+void FilterBlocks::Pack(const FilterBlock& block, float* to) const {
+  // Otherwise each place is a matrix of its own.
+  const bool is_one_matrix = filter_.place_stride == tap_channels_ * filter_.row_stride;
   ForEachGroup(block, [&](const GroupColumns& columns) {
-    float* const panel = to + columns.panel * PanelStride();
-    if (!is_transposed_) {
-      return kernels_.pack(filter + block.first_row * outputs + columns.first, outputs, 1,
-                           block.rows, columns.count, panel, panel_width_, PanelStride());
-    }
-    // Each place is a matrix of its own, and the last comes first.
-    const int64_t input = columns.first - columns.group * columns_;
     for (int64_t done = 0; done < block.rows;) {
-      const int64_t place = (rows_ - 1 - block.first_row - done) / tap_channels_;
+      const int64_t place = (block.first_row + done) / tap_channels_;
       const int64_t channel = (block.first_row + done) % tap_channels_;
-      const int64_t rows = std::min(block.rows - done, tap_channels_ - channel);
-      const float* const row = filter + (place * columns_ + input) * outputs;
-      kernels_.pack(row + columns.group * tap_channels_ + channel, 1, outputs, rows, columns.count,
-                    panel + done * panel_width_, panel_width_, PanelStride());
+      const int64_t rows =
+          std::min(block.rows - done, is_one_matrix ? rows_ : tap_channels_ - channel);
+      filter_.From(columns.group, place, channel, columns.first - columns.group * columns_)
+          .Pack(rows, columns.count, to + columns.panel * PanelStride() + done * panel_width_,
+                panel_width_, PanelStride());
       done += rows;
     }
   });

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cpu/conv/convolution.h"
+#include "cpu/conv/filter_view.h"
 #include "cpu/gemm/matmul_tiles.h"
 
 namespace capstan::cpu {
@@ -29,7 +29,6 @@ struct GroupColumns {
 // cache: slices of rows by strips of panels.
 class FilterBlocks {
  public:
-  // For the input's gradient, the filter is turned round and its two axes of channels change roles.
   explicit FilterBlocks(const Convolution& convolution);
 
   int64_t tap_channels() const { return tap_channels_; }
@@ -58,12 +57,12 @@ class FilterBlocks {
   }
 
   // Copies a block to panels that lie PanelStride() apart. They depend on no image.
-  void Pack(const float* filter, const FilterBlock& block, float* to) const;
+  void Pack(const FilterBlock& block, float* to) const;
   int64_t PanelStride() const { return (slice_rows_ | 1) * panel_width_; }
 
  private:
   TileKernels<float> kernels_;
-  bool is_transposed_;
+  FilterView<float> filter_;
   int64_t groups_;
   int64_t tap_channels_;
   int64_t rows_;

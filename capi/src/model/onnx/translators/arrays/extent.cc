@@ -19,7 +19,10 @@ Extent Extent::Of(const Value& x, int64_t axis) {
   return Extent(DimOf(x.stored(), x.StoredAxis(axis), DType::kInt64));
 }
 
-Tensor Extent::tensor() const { return is_known() ? Int(number_, DType::kInt64) : scalar_; }
+Tensor Extent::tensor(DType dtype) const {
+  if (!is_known()) return Cast(scalar_, dtype);
+  return kIndex.Contains(dtype) ? Int(number_, dtype) : Scalar(static_cast<double>(number_), dtype);
+}
 
 Extent Extent::operator+(const Extent& other) const {
   if (is_known() && other.is_known()) return CheckedAdd(number_, other.number_);
@@ -38,6 +41,11 @@ Extent Extent::operator*(const Extent& other) const {
 }
 
 Extent Extent::operator/(int64_t divisor) const {
+  if (is_known()) return number_ / divisor - (number_ % divisor < 0 ? 1 : 0);
+  return divisor == 1 ? *this : Extent(Call<"FloorDiv">({scalar_, Int(divisor, DType::kInt64)}));
+}
+
+Extent Extent::DividedTowardZero(int64_t divisor) const {
   if (is_known()) return number_ / divisor;
   return Extent(Call<"Div">({scalar_, Int(divisor, DType::kInt64)}));
 }
@@ -54,10 +62,10 @@ Extent Extent::Replacing(int64_t number, const Extent& replacement) const {
   return Extent(Select(matches, replacement.tensor(), scalar_));
 }
 
-Extents ExtentsOf(const Value& x) {
+Extents ExtentsOf(const Value& x, int first) {
   Extents extents;
   extents.reserve(x.rank());
-  for (int axis = 0; axis < x.rank(); ++axis) extents.push_back(Extent::Of(x, axis));
+  for (int axis = first; axis < x.rank(); ++axis) extents.push_back(Extent::Of(x, axis));
   return extents;
 }
 
@@ -102,10 +110,10 @@ Extent Multiplied(std::span<const Extent> factors) {
   return product;
 }
 
-Tensor Packed(const Extents& extents) {
-  if (const std::optional<Dims> numbers = NumbersIn(extents)) return Ints(*numbers, DType::kInt64);
+Tensor Packed(const Extents& extents, DType dtype) {
+  if (const std::optional<Dims> numbers = NumbersIn(extents)) return Ints(*numbers, dtype);
   Tensors scalars;
-  for (const Extent& extent : extents) scalars.push_back(extent.tensor());
+  for (const Extent& extent : extents) scalars.push_back(extent.tensor(dtype));
   return Call<"Pack">(scalars);
 }
 

@@ -11,21 +11,25 @@ namespace capstan::onnx {
 // Arithmetic on known ones runs no op, and fails on overflow.
 class Extent {
  public:
-  Extent(int64_t number) : number_(number) {}
+  Extent(int64_t number = 0) : number_(number) {}
   // `integer` must have one element.
   explicit Extent(const Tensor& integer);
   static Extent Of(const Value& x, int64_t axis);
 
   bool is_known() const { return !scalar_; }
+  // Both are false while it is unknown.
   bool Is(int64_t number) const { return is_known() && number_ == number; }
+  bool IsBelow(int64_t number) const { return is_known() && number_ < number; }
   int64_t Or(int64_t otherwise) const { return is_known() ? number_ : otherwise; }
-  Tensor tensor() const;
+  // A scalar of any real dtype.
+  Tensor tensor(DType dtype = DType::kInt64) const;
 
   Extent operator+(const Extent& other) const;
   Extent operator-(const Extent& other) const;
   Extent operator*(const Extent& other) const;
-  // Rounds toward zero. `divisor` is positive.
+  // The first rounds down. `divisor` is positive.
   Extent operator/(int64_t divisor) const;
+  Extent DividedTowardZero(int64_t divisor) const;
   Extent AtLeast(const Extent& bound) const;
   // `replacement` if this equals `number`, and otherwise this.
   Extent Replacing(int64_t number, const Extent& replacement) const;
@@ -37,7 +41,8 @@ class Extent {
 
 using Extents = std::vector<Extent>;
 
-Extents ExtentsOf(const Value& x);
+// Those of the axes from `first` on.
+Extents ExtentsOf(const Value& x, int first = 0);
 // The elements of an input, a vector of integers whose own length must be known.
 Extents ExtentsIn(const NodeCall& n, size_t input);
 // The same from the attribute that older opsets have in its place, if the node has that.
@@ -47,8 +52,8 @@ Dims AxesIn(const NodeCall& n, size_t input, std::string_view attribute);
 
 std::optional<Dims> NumbersIn(const Extents& extents);
 Extent Multiplied(std::span<const Extent> factors);
-// An int64 vector, of which a trace still knows the known elements.
-Tensor Packed(const Extents& extents);
+// A vector, of which a trace still knows the known elements.
+Tensor Packed(const Extents& extents, DType dtype = DType::kInt64);
 Tensor ReshapedTo(const Tensor& x, const Extents& shape);
 // 0 to count - 1, followed by so many axes of length 1.
 Tensor PositionsUpTo(const Extent& count, int trailing_axes = 0);

@@ -122,7 +122,7 @@ Value CenterCropPad(const NodeCall& n) {
     Check(shape[i].Or(0) >= 0, "the shape has the length {}", shape[i].Or(0));
     const int at = x.StoredAxis(axes[i]);
     const Extent growth = shape[i] - Extent::Of(x, axes[i]);
-    widths.before[at] = growth / 2;
+    widths.before[at] = growth.DividedTowardZero(2);
     widths.after[at] = growth - widths.before[at];
   }
   return x.WithStored(PaddedWithElement(x.stored(), widths, Tensor()));

@@ -17,7 +17,7 @@ Window FilterWindow(const NodeCall& n, const Value& x, const Value& w) {
   const Dims declared = n.ints_attr("kernel_shape");
   Check(declared.empty() || w.shape().Slice(2).IsCompatibleWith(declared),
         "kernel_shape is {}, and W is {}", declared, w.shape());
-  return {n, LengthsOf(x, 2), LengthsOf(w, 2)};
+  return {n, ExtentsOf(x, 2), ExtentsOf(w, 2)};
 }
 
 int64_t GroupCount(const NodeCall& n, const Value& w) {
@@ -74,7 +74,7 @@ void Reverse(const NodeCall& n, Window& window) {
         "output_shape must have {} entries, got {}", window.rank(), wanted);
   for (int i = 0; i < window.rank(); ++i) {
     WindowAxis& axis = window.axes[i];
-    const Length covered = (axis.input - 1) * axis.stride + axis.reach();
+    const Extent covered = (axis.input - 1) * axis.stride + axis.reach();
     if (wanted.empty()) {
       if (window.auto_pad != AutoPad::kNone) {
         axis.Pad((axis.reach() + extra[i] - axis.stride).AtLeast(0), window.auto_pad);
@@ -94,7 +94,7 @@ void Reverse(const NodeCall& n, Window& window) {
 // Whether the padding at each end is known, and leaves no room for a further window.
 bool EndsAreRegular(const Window& window) {
   return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
-    return axis.before.known() && axis.after.known() && !axis.after.IsBelow(1 - axis.stride);
+    return axis.before.is_known() && axis.after.is_known() && !axis.after.IsBelow(1 - axis.stride);
   });
 }
 
@@ -102,12 +102,12 @@ Value ConvTranspose(const NodeCall& n) {
   const Value& x = n.value(0);
   const Value& w = n.value(1);
   Window window = FilterWindow(n, x, w);
-  const Length channels = Length::Of(w, 1) * GroupCount(n, w);
+  const Extent channels = Extent::Of(w, 1) * GroupCount(n, w);
   Check(DimsAgree(x.dim(1), w.dim(0)), "channels differ: X is {}, W is {}", x.shape(), w.shape());
   Reverse(n, window);
-  const Length batch = Length::Of(x, 0);
-  const auto spread = [&](const StockWindow& stock, const Lengths& space) {
-    const Tensors inputs = {Listed(stock.Spread(space, batch, channels), DType::kInt32),
+  const Extent batch = Extent::Of(x, 0);
+  const auto spread = [&](const StockWindow& stock, const Extents& space) {
+    const Tensors inputs = {Packed(stock.Spread(space, batch, channels), DType::kInt32),
                             StockFilter(w), stock.Raised(ChannelsLast(x))};
     return stock.Lowered(stock.is_planar() ? Call<"Conv2DBackpropInput">(inputs, stock.attrs())
                                            : Call<"Conv3DBackpropInputV2">(inputs, stock.attrs()));
@@ -123,17 +123,17 @@ Value ConvTranspose(const NodeCall& n) {
   // Every window in full, then zeros where the result runs on, and then the part that is wanted.
   Window whole = window;
   Window overrun = window;
-  Lengths begin;
+  Extents begin;
   for (int i = 0; i < window.rank(); ++i) {
     const WindowAxis& axis = window.axes[i];
     whole.axes[i].input = axis.before + axis.input + axis.after;
     whole.axes[i].before = whole.axes[i].after = overrun.axes[i].before = 0;
-    overrun.axes[i].after = (Length(0) - axis.after).AtLeast(0);
+    overrun.axes[i].after = (Extent(0) - axis.after).AtLeast(0);
     begin.push_back(axis.before);
   }
   const Tensor y = Call<"Slice">({overrun.Padded(spread(StockWindow(whole, true), whole.inputs())),
-                                  Listed(Between(0, begin, 0)),
-                                  Listed(Between(batch, window.inputs(), channels))});
+                                  Packed(Between(0, begin, 0)),
+                                  Packed(Between(batch, window.inputs(), channels))});
   return FromChannelsLast(WithBias(y, n.optional(2)));
 }
 
@@ -157,19 +157,19 @@ Value DeformConv(const NodeCall& n) {
   const int64_t groups = n.int_attr("offset_group", 1);
   Check(groups >= 1 && (x.dim(1) < 0 || x.dim(1) % groups == 0),
         "offset_group must divide the channels: offset_group is {}, X is {}", groups, x.shape());
-  const Length batch = Length::Of(x, 0);
-  const Length channels = Length::Of(x, 1);
-  const Length members = channels / groups;
-  const Lengths outputs = window.outputs();
-  const Length elements = Product(window.sizes());
-  const Length windows = Product(outputs);
+  const Extent batch = Extent::Of(x, 0);
+  const Extent channels = Extent::Of(x, 1);
+  const Extent members = channels / groups;
+  const Extents outputs = window.outputs();
+  const Extent elements = Multiplied(window.sizes());
+  const Extent windows = Multiplied(outputs);
   const DType dtype = WorkingType(x.dtype());
   // [batch * groups, the window's axes..., count, the result's axes...], split along `count`.
   const auto per_element = [&](const char* name, size_t input, int count) {
-    Dims expected = {x.dim(0), (elements * groups * count).known().value_or(kUnknownDim)};
-    for (const Length& output : outputs) expected.push_back(output.known().value_or(kUnknownDim));
+    Dims expected = {x.dim(0), (elements * groups * count).Or(kUnknownDim)};
+    for (const Extent& output : outputs) expected.push_back(output.Or(kUnknownDim));
     RequireShape(name, n.value(input), expected);
-    Lengths shape = Between(batch * groups, window.sizes(), count);
+    Extents shape = Between(batch * groups, window.sizes(), count);
     shape.insert(shape.end(), outputs.begin(), outputs.end());
     return CallAll<"Unpack">({Reshaped(Cast(n.input(input), dtype), shape)},
                              {{"num", count}, {"axis", rank + 1}});
@@ -177,7 +177,7 @@ Value DeformConv(const NodeCall& n) {
   Tensors positions = per_element("offset", 2, rank);
   for (int i = 0; i < rank; ++i) positions[i] = positions[i] + RegularPositions(window, i, dtype);
   const Value grouped =
-      Reshaped(InWorkingType(ChannelsLast(x)), {batch, Product(window.inputs()), groups, members});
+      Reshaped(InWorkingType(ChannelsLast(x)), {batch, Multiplied(window.inputs()), groups, members});
   const Tensor images =
       Reshaped(grouped.InOrder({0, 2, 1, 3}), Between(batch * groups, window.inputs(), members));
   Tensor samples = SampleLinearly(images, positions);
@@ -185,11 +185,11 @@ Value DeformConv(const NodeCall& n) {
   const Value split = Reshaped(samples, {batch, groups, elements, windows, members});
   const Tensor rows =
       Reshaped(split.InOrder({0, 3, 2, 1, 4}), {batch, windows, elements, channels});
-  const Tensor filter = Reshaped(StockFilter(w), {1, elements, Length::Of(w, 1), Length::Of(w, 0)});
+  const Tensor filter = Reshaped(StockFilter(w), {1, elements, Extent::Of(w, 1), Extent::Of(w, 0)});
   const Tensor y = Call<"Conv2D">({WithKnownChannels(n, Cast(rows, x.dtype()), w), filter},
                                   {{"strides", Dims(4, 1)}, {"padding", "VALID"}});
   return FromChannelsLast(
-      Reshaped(WithBias(y, n.optional(3)), Between(batch, outputs, Length::Of(w, 0))));
+      Reshaped(WithBias(y, n.optional(3)), Between(batch, outputs, Extent::Of(w, 0))));
 }
 
 Value Col2Im(const NodeCall& n) {
@@ -197,16 +197,16 @@ Value Col2Im(const NodeCall& n) {
   RequireShape("input", x, Shape::OfRank(3));
   const int rank = ListLength("image_shape", n.value(1));
   Check(rank >= 1, "image_shape is empty");
-  const Window window(n, Unlisted(n.input(1), rank), Unlisted(n.input(2), rank));
+  const Window window(n, ListedIn(n, 1, rank), ListedIn(n, 2, rank));
   window.RequireFit();
-  const Length elements = Product(window.sizes());
-  const Length windows = Product(window.outputs());
-  const Length pixels = Product(window.inputs());
-  const Length channels(Call<"FloorDiv">({Length::Of(x, 1).tensor(), elements.tensor()}));
+  const Extent elements = Multiplied(window.sizes());
+  const Extent windows = Multiplied(window.outputs());
+  const Extent pixels = Multiplied(window.inputs());
+  const Extent channels(Call<"FloorDiv">({Extent::Of(x, 1).tensor(), elements.tensor()}));
   RequireShape("input", x,
-               {kUnknownDim, (channels * elements).known().value_or(kUnknownDim),
-                windows.known().value_or(kUnknownDim)});
-  const Length batch = Length::Of(x, 0);
+               {kUnknownDim, (channels * elements).Or(kUnknownDim),
+                windows.Or(kUnknownDim)});
+  const Extent batch = Extent::Of(x, 0);
   const Value blocks = Reshaped(x.tensor(), {batch, channels, elements, windows});
   const Tensor places = window.Places();
   const Tensor segments = Select(IsWithin(places, pixels), places, Int(-1, DType::kInt64));

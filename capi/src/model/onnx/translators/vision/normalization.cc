@@ -10,10 +10,10 @@ constexpr float kDefaultEpsilon = 1e-5F;
 Tensors FusedNorm(Tensors inputs, bool channels_last, float epsilon, bool is_training) {
   const Tensor x = inputs[0];
   if (x.rank() != 4) {
-    const Lengths all = LengthsOf(x);
+    const Extents all = ExtentsOf(x);
     inputs[0] = Reshaped(x, channels_last || x.rank() == 2
-                                ? Lengths{Product({all.begin(), all.end() - 1}), 1, 1, all.back()}
-                                : Lengths{all[0], all[1], Product(LengthsOf(x, 2)), 1});
+                                ? Extents{Multiplied({all.begin(), all.end() - 1}), 1, 1, all.back()}
+                                : Extents{all[0], all[1], Multiplied(ExtentsOf(x, 2)), 1});
   }
   Tensors outputs =
       CallAll<"FusedBatchNormV3">(inputs, {{"epsilon", epsilon},
@@ -30,7 +30,7 @@ Values BatchNormalization(const NodeCall& n) {
   const bool is_flattened = given.rank() == 1 || !n.flag("spatial", true);
   Value x = given;
   if (is_flattened) {
-    x = Reshaped(given.tensor(), {Length::Of(given, 0), Product(LengthsOf(given, 1))});
+    x = Reshaped(given.tensor(), {Extent::Of(given, 0), Multiplied(ExtentsOf(given, 1))});
   } else if (x.StoredAxis(1) != 1 && x.StoredAxis(1) != x.rank() - 1) {
     x = FromChannelsLast(ChannelsLast(x));
   }
@@ -46,7 +46,7 @@ Values BatchNormalization(const NodeCall& n) {
   const bool is_training = n.opset() >= 14 ? n.flag("training_mode") : n.num_outputs() > 1;
   const float epsilon = n.float_attr("epsilon", kDefaultEpsilon);
   const Tensors fused = FusedNorm(inputs, x.StoredAxis(1) == x.rank() - 1, epsilon, is_training);
-  Values outputs = {is_flattened ? Reshaped(fused[0], LengthsOf(given)) : x.WithStored(fused[0])};
+  Values outputs = {is_flattened ? Reshaped(fused[0], ExtentsOf(given)) : x.WithStored(fused[0])};
   if (!is_training) return outputs;
 
   const double momentum = n.float_attr("momentum", 0.9F);
@@ -73,7 +73,7 @@ struct Deviations {
 };
 
 // Normalises over `axes`, then scales and shifts by inputs 1 and 2 in the shape `spread`.
-Tensor Standardized(const NodeCall& n, const Tensor& x, const Tensor& axes, const Lengths& spread) {
+Tensor Standardized(const NodeCall& n, const Tensor& x, const Tensor& axes, const Extents& spread) {
   const Deviations deviations(x, axes);
   const auto parameter = [&](size_t i) { return Reshaped(Cast(n.input(i), x.dtype()), spread); };
   const double epsilon = n.float_attr("epsilon", kDefaultEpsilon);
@@ -83,8 +83,8 @@ Tensor Standardized(const NodeCall& n, const Tensor& x, const Tensor& axes, cons
 
 Value InstanceNormalization(const NodeCall& n) {
   const Value& x = n.value(0);
-  Lengths spread(SpatialRank(x) + 2, 1);
-  spread[x.StoredAxis(1)] = Length::Of(x, 1);
+  Extents spread(SpatialRank(x) + 2, 1);
+  spread[x.StoredAxis(1)] = Extent::Of(x, 1);
   RequireShape("scale", n.value(1), {x.dim(1)});
   RequireShape("B", n.value(2), {x.dim(1)});
   const Tensor y = Standardized(n, InWorkingType(x.stored()), StoredAxesFrom(x, 2), spread);
@@ -99,10 +99,10 @@ Value GroupNormalization(const NodeCall& n) {
   const bool is_per_group = n.opset() < 21;
   RequireShape("scale", n.value(1), {is_per_group ? groups : x.dim(1)});
   RequireShape("bias", n.value(2), {is_per_group ? groups : x.dim(1)});
-  const Length batch = Length::Of(x, 0);
-  const Length members = Length::Of(x, 1) / groups;
-  const Length pixels = Product(LengthsOf(x, 2));
-  const Length scales = is_per_group ? 1 : members;
+  const Extent batch = Extent::Of(x, 0);
+  const Extent members = Extent::Of(x, 1) / groups;
+  const Extent pixels = Multiplied(ExtentsOf(x, 2));
+  const Extent scales = is_per_group ? 1 : members;
   const bool keeps_order = x.order().empty();
   const Tensor stored = keeps_order ? x.tensor() : ChannelsLast(x);
   Tensor wide = InWorkingType(stored);
@@ -133,10 +133,10 @@ Value LocalResponseNormalization(const NodeCall& n) {
                                                   {"bias", bias}}));
   }
   const Tensor wide = InWorkingType(image);
-  const Lengths lengths = LengthsOf(image);
+  const Extents lengths = ExtentsOf(image);
   const Tensor rows =
       Reshaped(Call<"Square">({wide}),
-               {1, Product({lengths.begin(), lengths.end() - 1}), lengths.back(), 1});
+               {1, Multiplied({lengths.begin(), lengths.end() - 1}), lengths.back(), 1});
   const Tensor pads = Reshaped(Ints({0, 0, 0, 0, (size - 1) / 2, size / 2, 0, 0}), {4, 2});
   const Tensor means = Call<"AvgPool">(
       {Call<"Pad">({rows, pads})},

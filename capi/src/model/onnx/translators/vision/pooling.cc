@@ -11,7 +11,7 @@ namespace capstan::onnx {
 namespace vision {
 namespace {
 
-Lengths KernelShape(const NodeCall& n, const Value& x) {
+Extents KernelShape(const NodeCall& n, const Value& x) {
   Check(!n.ints_attr("kernel_shape").empty(), "the attribute 'kernel_shape' is missing");
   const Dims sizes = SizesAttr(n, "kernel_shape", SpatialRank(x), 1);
   return {sizes.begin(), sizes.end()};
@@ -19,7 +19,7 @@ Lengths KernelShape(const NodeCall& n, const Value& x) {
 
 // With the padding that the node states.
 Window StatedWindow(const NodeCall& n, const Value& x) {
-  Window window(n, LengthsOf(x, 2), KernelShape(n, x));
+  Window window(n, ExtentsOf(x, 2), KernelShape(n, x));
   window.ApplyAutoPad();
   for (const WindowAxis& axis : window.axes) {
     Check(!(axis.reach() - axis.before).IsBelow(1) && !(axis.reach() - axis.after).IsBelow(1),
@@ -33,11 +33,11 @@ Window StatedWindow(const NodeCall& n, const Value& x) {
 Window PoolWindow(const NodeCall& n, Window window) {
   if (n.flag("ceil_mode") && window.auto_pad == AutoPad::kNone) {
     for (WindowAxis& axis : window.axes) {
-      const Length stated = axis.after;
-      const Length room = axis.reach() - 1 - stated;
+      const Extent stated = axis.after;
+      const Extent room = axis.reach() - 1 - stated;
       axis.after = stated + (room.IsBelow(axis.stride) ? room : axis.stride - 1);
-      if (!axis.input.known()) continue;
-      const Length used = (axis.output() - 1) * axis.stride + axis.reach() - axis.before;
+      if (!axis.input.is_known()) continue;
+      const Extent used = (axis.output() - 1) * axis.stride + axis.reach() - axis.before;
       axis.after = stated + (used - axis.input - stated).AtLeast(0);
       if (axis.output().IsBelow(1)) axis.after = stated;
     }
@@ -51,13 +51,13 @@ bool SuitsStockPools(const Window& window) { return window.rank() <= 3 && !windo
 template <OpName kPlanar, OpName kVolumetric>
 Tensor StockPool(const Window& window, const StockWindow& stock, const Tensor& x) {
   Attrs attrs = stock.attrs();
-  attrs.push_back({"ksize", KnownLengths(stock.Spread(window.sizes())).value_or(Dims())});
+  attrs.push_back({"ksize", NumbersIn(stock.Spread(window.sizes())).value_or(Dims())});
   return stock.Lowered(stock.is_planar() ? Call<kPlanar>({stock.Raised(x)}, attrs)
                                          : Call<kVolumetric>({x}, attrs));
 }
 
 Tensor AsPooled(const Tensor& y, const Window& window) {
-  return Reshaped(y, Between(Length::Of(y, 0), window.outputs(), Length::Of(y, -1)));
+  return Reshaped(y, Between(Extent::Of(y, 0), window.outputs(), Extent::Of(y, -1)));
 }
 
 // Padding counts, as zeros.
@@ -91,17 +91,17 @@ Tensor ColumnMajor(Tensor pixel, const Window& window) {
 
 // For any window. The first of equal elements wins, and takes the whole gradient.
 Values MaxPoolByPlaces(const NodeCall& n, const Tensor& x, const Window& window) {
-  const Length count = Product(window.inputs());
-  const Length channels = Length::Of(x, -1);
+  const Extent count = Multiplied(window.inputs());
+  const Extent channels = Extent::Of(x, -1);
   const Tensor pixels = PixelsAndFill(x, Lowest(x.dtype()));
   // Padding must not win a tie, so the window's first pixel takes its place.
   Tensor places = window.Places();
   places = Select(Call<"Less">({places, count.tensor()}), places,
                   Call<"Min">({places, Int(1)}, {{"keep_dims", true}}));
   const Tensor chosen = Call<"ArgMax">({Take(Call<"StopGradient">({pixels}), places, 1), Int(2)});
-  const Tensor first = CountUp(Length::Of(places, 0)) * Length::Of(places, 1).tensor();
+  const Tensor first = CountUp(Extent::Of(places, 0)) * Extent::Of(places, 1).tensor();
   const Tensor winner = Take(Reshape(places, Dims{-1}), chosen + WithAxis(first, 1));
-  const Tensor image = WithAxis(WithAxis(CountUp(Length::Of(x, 0)), 1), 1);
+  const Tensor image = WithAxis(WithAxis(CountUp(Extent::Of(x, 0)), 1), 1);
   const Tensor channel = CountUp(channels);
   const Tensor element = (image * (count + 1).tensor() + winner) * channels.tensor() + channel;
   Values outputs = {FromChannelsLast(AsPooled(Take(Reshape(pixels, Dims{-1}), element), window))};
@@ -125,25 +125,25 @@ Value LpPool(const NodeCall& n) {
   const Window window = PoolWindow(n, StatedWindow(n, n.value(0)));
   const int64_t p = n.int_attr("p", 2);
   const Tensor powers = AbsolutePower(InWorkingType(ChannelsLast(n.value(0))), p);
-  const Tensor sums = WindowMeans(powers, window) * Product(window.sizes()).tensor(powers.dtype());
+  const Tensor sums = WindowMeans(powers, window) * Multiplied(window.sizes()).tensor(powers.dtype());
   return FromChannelsLast(Cast(Root(sums, p), n.value(0).dtype()));
 }
 
 // A pool and not Max, which would share the gradient among equal elements.
 Value GlobalMaxPool(const NodeCall& n) {
   const Value& x = n.value(0);
-  const Lengths ones(SpatialRank(x), 1);
-  const Length batch = Length::Of(x, 0);
-  const Length channels = Length::Of(x, 1);
-  const Length count = Product(LengthsOf(x, 2));
+  const Extents ones(SpatialRank(x), 1);
+  const Extent batch = Extent::Of(x, 0);
+  const Extent channels = Extent::Of(x, 1);
+  const Extent count = Multiplied(ExtentsOf(x, 2));
   const Tensor row = Reshaped(ChannelsLast(x), {batch, 1, count, channels});
-  const Lengths sizes = {1, 1, count, 1};
+  const Extents sizes = {1, 1, count, 1};
   const Dims strides(4, 1);
   Tensor y;
-  if (const std::optional<Dims> known = KnownLengths(sizes)) {
+  if (const std::optional<Dims> known = NumbersIn(sizes)) {
     y = Call<"MaxPool">({row}, {{"ksize", *known}, {"strides", strides}, {"padding", "VALID"}});
   } else {
-    y = Call<"MaxPoolV2">({row, Listed(sizes, DType::kInt32), Ints(strides)},
+    y = Call<"MaxPoolV2">({row, Packed(sizes, DType::kInt32), Ints(strides)},
                           {{"padding", "VALID"}});
   }
   return FromChannelsLast(Reshaped(y, Between(batch, ones, channels)));
@@ -161,12 +161,12 @@ Value GlobalLpPool(const NodeCall& n) {
 Tensor MaxUnpool(const NodeCall& n) {
   const Value& x = n.value(0);
   RequireShape("I", n.value(1), x.shape());
-  Lengths shape = {Length::Of(x, 0), Length::Of(x, 1)};
-  for (const WindowAxis& axis : Window(n, LengthsOf(x, 2), KernelShape(n, x)).axes) {
+  Extents shape = {Extent::Of(x, 0), Extent::Of(x, 1)};
+  for (const WindowAxis& axis : Window(n, ExtentsOf(x, 2), KernelShape(n, x)).axes) {
     shape.push_back((axis.input - 1) * axis.stride + axis.size - axis.before - axis.after);
   }
-  if (n.has(2)) shape = Unlisted(n.input(2), x.rank());
-  const Tensor zeros = Call<"Fill">({Listed(shape), Scalar(0, x.dtype())});
+  if (n.has(2)) shape = ListedIn(n, 2, x.rank());
+  const Tensor zeros = Call<"Fill">({Packed(shape), Scalar(0, x.dtype())});
   const Tensor flat = Call<"TensorScatterUpdate">(
       {Reshape(zeros, Dims{-1}), Reshape(n.input(1), Dims{-1, 1}), Reshape(x.tensor(), Dims{-1})});
   return Reshaped(flat, shape);
@@ -210,7 +210,7 @@ Value PoolAverages(const NodeCall& n, const Value& x) {
   const Tensor means = vision::WindowMeans(image, window);
   if (!counted.IsPadded()) return FromChannelsLast(means);
   const Tensor ones =
-      Call<"Fill">({vision::Listed(vision::Between(1, counted.inputs(), 1)), ScalarLike(1, image)});
+      Call<"Fill">({Packed(vision::Between(1, counted.inputs(), 1)), ScalarLike(1, image)});
   return FromChannelsLast(means / vision::WindowMeans(ones, counted));
 }
 

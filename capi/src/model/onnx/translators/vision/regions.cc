@@ -12,12 +12,12 @@ namespace capstan::onnx::vision {
 namespace {
 
 // Joins the int64[any, width] that `rows_for` gives for each int64 scalar below `count`.
-Tensor JoinedRows(const Length& count, const Length& width,
+Tensor JoinedRows(const Extent& count, const Extent& width,
                   const std::function<Tensor(const Tensor&)>& rows_for) {
   const Tensor zero = Int(0, DType::kInt64);
   if (count.Is(1)) return rows_for(zero);
   const Attrs of_indices = {{"element_dtype", DType::kInt64}};
-  const Tensor shape = Listed({kUnknownDim, width});
+  const Tensor shape = Packed({kUnknownDim, width});
   const auto goes_on = NewCallback(
       [&](Invocation& trip) { trip.results = {Call<"Less">({trip.inputs[0], count.tensor()})}; });
   const auto append = NewCallback([&](Invocation& trip) {
@@ -58,9 +58,9 @@ Tensor NonMaxSuppression(const NodeCall& n) {
                            DType::kInt32);
   const Tensor overlap = ScalarInput(n, "iou_threshold", 3, ScalarLike(0, scores));
   const Tensor least = ScalarInput(n, "score_threshold", 4, ScalarLike(-HUGE_VAL, scores));
-  const Length classes = Length::Of(scores, 1);
+  const Extent classes = Extent::Of(scores, 1);
   // With no boxes, the other two lengths may be huge at no cost to the file.
-  const Length searches = scores.size() == 0 ? 0 : Length::Of(scores, 0) * classes;
+  const Extent searches = scores.size() == 0 ? 0 : Extent::Of(scores, 0) * classes;
   return JoinedRows(searches, 3, [&](const Tensor& i) {
     const Tensor image = Call<"FloorDiv">({i, classes.AtLeast(1).tensor()});
     const Tensor label = i - image * classes.tensor();
@@ -75,7 +75,7 @@ Tensor NonMaxSuppression(const NodeCall& n) {
 
 // The number of each box's image's first pixel. Fails for an image that is not there.
 Tensor FirstPixels(const Value& x, const Tensor& images) {
-  return Take(CountUp(Length::Of(x, 0)) * Product(LengthsOf(x, 2)).tensor(), images);
+  return Take(CountUp(Extent::Of(x, 0)) * Multiplied(ExtentsOf(x, 2)).tensor(), images);
 }
 
 // One axis of RoiAlign's boxes.
@@ -103,7 +103,7 @@ class BinnedAxis {
 
   // The two pixels around each sample and their weights, both [samples, 2].
   std::pair<Tensor, Tensor> Taps(const Tensor& box, const Tensor& bin, const Tensor& sample,
-                                 const Length& length) const {
+                                 const Extent& length) const {
     const DType dtype = start_.dtype();
     const Tensor size = Take(bin_size_, box);
     const Tensor position = Take(start_, box) + Cast(bin, dtype) * size +
@@ -151,8 +151,8 @@ Value RoiAlign(const NodeCall& n) {
   const int64_t height = n.int_attr("output_height", 1);
   const int64_t width = n.int_attr("output_width", 1);
   Check(height >= 1 && width >= 1, "the output must not be empty, got {} by {}", height, width);
-  const Lengths shape = LengthsOf(x);
-  const Length num_pixels = shape[0] * shape[2] * shape[3];
+  const Extents shape = ExtentsOf(x);
+  const Extent num_pixels = shape[0] * shape[2] * shape[3];
   const Tensor pixels = Reshaped(InWorkingType(ChannelsLast(x)), {num_pixels, shape[1]});
   const Tensors edges =
       CallAll<"Unpack">({Cast(Detached(rois), pixels.dtype())}, {{"num", 4}, {"axis", 1}});
@@ -162,13 +162,13 @@ Value RoiAlign(const NodeCall& n) {
   const auto divided = [](const Tensor& number, const Tensor& by) {
     return std::pair(Call<"FloorDiv">({number, by}), Call<"FloorMod">({number, by}));
   };
-  const Length num_boxes = Length::Of(rois, 0);
-  const Length bins_per_box = Length(height) * width;
-  const Length num_bins = num_boxes * bins_per_box;
+  const Extent num_boxes = Extent::Of(rois, 0);
+  const Extent bins_per_box = Extent(height) * width;
+  const Extent num_bins = num_boxes * bins_per_box;
   // Counted in float64, so that a vast box is refused for its memory and cannot overflow.
   const Tensor counts = Take(rows.samples() * columns.samples(),
                              Call<"FloorDiv">({CountUp(num_bins), bins_per_box.tensor()}));
-  const Length num_samples(
+  const Extent num_samples(
       Cast(Call<"Minimum">({SumAll(counts), ScalarLike(0x1p50, counts)}), DType::kInt64));
   const Tensor numbers = CountUp(num_samples, DType::kFloat64);
   const Tensor ends = Call<"Cumsum">({counts, Int(0)});
@@ -176,7 +176,7 @@ Value RoiAlign(const NodeCall& n) {
       Call<"UpperBound">({WithAxis(ends, 0), WithAxis(numbers, 0)}, {{"out_type", DType::kInt64}}),
       {num_samples});
   const auto [box, bin] = divided(bins, bins_per_box.tensor());
-  const auto [bin_row, bin_column] = divided(bin, Length(width).tensor());
+  const auto [bin_row, bin_column] = divided(bin, Extent(width).tensor());
   const auto [row, column] =
       divided(numbers - Take(ends - counts, bins), Take(columns.samples(), box));
   const auto [ys, y_weights] = rows.Taps(box, bin_row, row, shape[2]);
@@ -194,14 +194,14 @@ Value RoiAlign(const NodeCall& n) {
         Call<"Pack">({BroadcastLike(WithAxis(bins, 1), places), places}, {{"axis", 2}});
     const Tensor shares = weights / WithAxis(Cast(Take(counts, bins), weights.dtype()), 1);
     y = Call<"SparseTensorDenseMatMul">({Reshape(terms, Dims{-1, 2}), Reshape(shares, Dims{-1}),
-                                         Listed({num_bins, num_pixels}), pixels});
+                                         Packed({num_bins, num_pixels}), pixels});
   }
   return FromChannelsLast(Cast(Reshaped(y, {num_boxes, height, width, shape[1]}), x.dtype()));
 }
 
 // One axis of MaxRoiPool's boxes: where each bin begins and ends, as int64[boxes, bins].
 std::pair<Tensor, Tensor> BinBounds(const NodeCall& n, const Tensor& from, const Tensor& to,
-                                    int64_t bins, const Length& length) {
+                                    int64_t bins, const Extent& length) {
   const DType dtype = from.dtype();
   const auto rounded = [&](const Tensor& edge) {
     const Tensor scaled = WithAxis(edge, 1) * n.float_attr("spatial_scale", 1);
@@ -223,7 +223,7 @@ std::pair<Tensor, Tensor> BinBounds(const NodeCall& n, const Tensor& from, const
 Tensor BinPixels(const std::pair<Tensor, Tensor>& bounds, const Tensor& box) {
   const Tensor begins = WithAxis(Take(bounds.first, box), 1);
   const Tensor ends = WithAxis(Take(bounds.second, box), 1);
-  const Length most(Call<"Max">({ends - begins, Ints({0, 1})}));
+  const Extent most(Call<"Max">({ends - begins, Ints({0, 1})}));
   return Call<"Minimum">({begins + CountUp(most.AtLeast(1)), ends - 1});
 }
 
@@ -234,9 +234,9 @@ Value MaxRoiPool(const NodeCall& n) {
   const Dims area = n.ints_attr("pooled_shape");
   Check(area.size() == 2 && area[0] >= 1 && area[1] >= 1,
         "pooled_shape must be a positive height and width, got {}", area);
-  const Lengths shape = LengthsOf(x);
-  const Length& channels = shape[1];
-  const Length num_pixels = shape[0] * shape[2] * shape[3];
+  const Extents shape = ExtentsOf(x);
+  const Extent& channels = shape[1];
+  const Extent num_pixels = shape[0] * shape[2] * shape[3];
   const Tensor pixels = Reshaped(PixelsAndFill(WithAxis(ChannelsLast(x), 0), Scalar(0, x.dtype())),
                                  {num_pixels + 1, channels});
   const Tensor compared = Detached(pixels);
@@ -247,14 +247,14 @@ Value MaxRoiPool(const NodeCall& n) {
   const Tensor is_filled =
       Call<"LogicalAnd">({WithAxis(Call<"Less">({rows.first, rows.second}), 2),
                           WithAxis(Call<"Less">({columns.first, columns.second}), 1)});
-  const Length num_boxes = Length::Of(rois, 0);
-  const Length bins = Length(area[0]) * area[1];
+  const Extent num_boxes = Extent::Of(rois, 0);
+  const Extent bins = Extent(area[0]) * area[1];
   const Tensor winners = JoinedRows(num_boxes, channels, [&](const Tensor& box) {
     const Tensor lines = BinPixels(rows, box) * shape[3].tensor() + Take(firsts, box);
     const Tensor all = WithAxis(WithAxis(lines, 1), 3) + WithAxis(BinPixels(columns, box), 1);
     const Tensor places =
         Select(Reshaped(Take(is_filled, box), {bins, 1}),
-               Reshaped(all, {bins, Product(LengthsOf(all, 2))}), num_pixels.tensor());
+               Reshaped(all, {bins, Multiplied(ExtentsOf(all, 2))}), num_pixels.tensor());
     return Take(places, Call<"ArgMax">({Take(compared, places), Int(1)}), 1, 1);
   });
   const Tensor y = Take(Reshape(pixels, Dims{-1}), winners * channels.tensor() + CountUp(channels));

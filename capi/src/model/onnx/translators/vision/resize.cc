@@ -22,7 +22,7 @@ bool SuitsStockResize(const ResizePlan& plan, const ResizedAxis& axis) {
   }
   if (plan.mode != "linear" || (plan.antialias && scale.value_or(0) < 1)) return false;
   if (how == "align_corners") return true;
-  if (how == "pytorch_half_pixel" && !is_multiple && axis.output.known().value_or(1) == 1) {
+  if (how == "pytorch_half_pixel" && !is_multiple && axis.output.Or(1) == 1) {
     return false;
   }
   return axis.scale_is_ratio && how != "tf_half_pixel_for_nn";
@@ -43,14 +43,14 @@ Value ResizeByStockOp(ResizePlan& plan, const Value& x) {
     return a.axis == first || a.axis == first + 1;
   };
   if ((!changes(first) && !changes(first + 1)) || (first == 2 && x.dim(3) == 0)) return x;
-  Lengths area = {Length::Of(x, first), Length::Of(x, first + 1)};
+  Extents area = {Extent::Of(x, first), Extent::Of(x, first + 1)};
   for (const ResizedAxis& axis : plan.axes) {
     if (!is_spatial(axis)) continue;
     if (!SuitsStockResize(plan, axis)) return x;
     area[axis.axis - first] = axis.output;
   }
   std::erase_if(plan.axes, is_spatial);
-  const Tensors inputs = {first == 1 ? x.tensor() : ChannelsLast(x), Listed(area, DType::kInt32)};
+  const Tensors inputs = {first == 1 ? x.tensor() : ChannelsLast(x), Packed(area, DType::kInt32)};
   const bool aligns = plan.transformation == "align_corners";
   const bool centers = is_nearest || (!aligns && plan.transformation != "asymmetric");
   const Attrs attrs = {{"align_corners", aligns}, {"half_pixel_centers", centers}};
@@ -74,12 +74,12 @@ std::pair<Tensor, Tensor> FilterTaps(const ResizePlan& plan, const ResizedAxis& 
   const DType dtype = positions.dtype();
   const Tensor zero = Scalar(0, dtype);
   const Tensor one = Scalar(1, dtype);
-  Length radius = plan.mode == "linear" ? 1 : 2;
+  Extent radius = plan.mode == "linear" ? 1 : 2;
   Tensor sharpness = one;
   if (plan.antialias) {
     // The lower bound matters only for an empty output, and keeps its taps few.
     sharpness = Clamped(Cast(axis.scale, dtype), 0.25 / (axis.input + 1).tensor(dtype), one);
-    radius = Length(Cast(Call<"Ceil">({radius.tensor(dtype) / sharpness}), DType::kInt64));
+    radius = Extent(Cast(Call<"Ceil">({radius.tensor(dtype) / sharpness}), DType::kInt64));
   }
   const Tensor low = Call<"Floor">({positions});
   const Tensor pixels = low + WithAxis(CountUp(radius * 2, dtype) - (radius - 1).tensor(dtype), 1);
@@ -149,7 +149,7 @@ Value Resample(const NodeCall& n, bool is_upsample) {
     const int stored = x.StoredAxis(axis.axis);
     y = Take(y, table.pixels, stored);
     if (table.weights) {
-      Lengths spread = LengthsOf(table.weights);
+      Extents spread = ExtentsOf(table.weights);
       spread.resize(x.rank() - stored + 1, 1);
       y = Sum(y * Reshaped(table.weights, spread), Int(stored));
     }

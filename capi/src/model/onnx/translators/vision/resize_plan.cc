@@ -23,9 +23,9 @@ Tensors RealsOf(const char* name, const Tensor& vector, int count, DType real) {
 }
 
 // In float32, whose rounding decides the length in ONNX Runtime.
-Length ScaledLength(const Length& length, const Tensor& scale, double addend) {
+Extent ScaledLength(const Extent& length, const Tensor& scale, double addend) {
   const Tensor factor = length.tensor(DType::kFloat32);
-  return Length(FoldedIfKnown({factor, scale}, [&] {
+  return Extent(FoldedIfKnown({factor, scale}, [&] {
     const Tensor product = factor * Cast(scale, DType::kFloat32) + addend;
     return Tensors{Cast(Call<"Floor">({product}), DType::kInt64)};
   })[0]);
@@ -36,10 +36,9 @@ void ApplyScales(std::vector<ResizedAxis>& axes, const Tensors& scales) {
     ResizedAxis& axis = axes[i];
     axis.scale = scales[i];
     const std::optional<double> scale = axis.KnownScale();
-    const std::optional<int64_t> input = axis.input.known();
     if (scale) {
       Check(*scale > 0 &&
-                *scale * static_cast<double>(std::max<int64_t>(input.value_or(1), 1)) <= INT32_MAX,
+                *scale * static_cast<double>(std::max<int64_t>(axis.input.Or(1), 1)) <= INT32_MAX,
             "scales must be positive and give 32-bit lengths, got {} for axis {}", *scale,
             axis.axis);
     }
@@ -49,18 +48,18 @@ void ApplyScales(std::vector<ResizedAxis>& axes, const Tensors& scales) {
       continue;
     }
     axis.output = ScaledLength(axis.input, axis.scale, 0);
-    axis.scale_is_ratio = scale && input &&
-                          static_cast<double>(axis.output.known().value_or(0)) ==
-                              *scale * static_cast<double>(*input);
+    axis.scale_is_ratio = scale && axis.input.is_known() &&
+                          static_cast<double>(axis.output.Or(0)) ==
+                              *scale * static_cast<double>(axis.input.Or(0));
   }
 }
 
-void ApplySizes(std::vector<ResizedAxis>& axes, const Lengths& sizes, const std::string& policy,
+void ApplySizes(std::vector<ResizedAxis>& axes, const Extents& sizes, const std::string& policy,
                 DType real) {
   Tensors ratios;
   for (size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& axis = axes[i];
-    const int64_t size = sizes[i].known().value_or(0);
+    const int64_t size = sizes[i].Or(0);
     Check(size >= 0 && size <= INT32_MAX && (size == 0 || !axis.input.Is(0)),
           "axis {} cannot be resized to a length of {}", axis.axis, size);
     axis.output = sizes[i];
@@ -94,7 +93,7 @@ std::vector<ResizedAxis> NamedAxes(const NodeCall& n) {
   for (const int64_t given : named) {
     const int axis = NormalizeAxis(given, x.rank());
     Check(std::ranges::count(axes, axis, &ResizedAxis::axis) == 0, "axes has a repeat: {}", named);
-    axes.push_back({.axis = axis, .input = Length::Of(x, axis)});
+    axes.push_back({.axis = axis, .input = Extent::Of(x, axis)});
   }
   return axes;
 }
@@ -139,7 +138,7 @@ ResizePlan::ResizePlan(const NodeCall& n, bool is_upsample)
     } else {
       RequireShape("sizes", n.value(3), {count});
       ApplySizes(
-          axes, Unlisted(n.input(3), count),
+          axes, ListedIn(n, 3, count),
           n.choice_attr("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
           real);
     }

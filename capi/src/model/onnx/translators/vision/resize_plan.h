@@ -4,7 +4,7 @@
 #include <string>
 
 #include "model/onnx/node_call.h"
-#include "model/onnx/translators/vision/length.h"
+#include "model/onnx/translators/arrays/extent.h"
 
 namespace capstan::onnx::vision {
 
@@ -13,8 +13,8 @@ struct ResizedAxis {
   std::optional<double> KnownScale() const;
 
   int axis = 0;
-  Length input;
-  Length output;
+  Extent input;
+  Extent output;
   // Scalars of the plan's `real` type. The last two are only for tf_crop_and_resize.
   Tensor scale;
   Tensor roi_start;

@@ -42,7 +42,7 @@ struct Corner {
   Tensor weight;
 };
 
-Corner Extended(const Corner& corner, const Corner& next, const Length& length) {
+Corner Extended(const Corner& corner, const Corner& next, const Extent& length) {
   if (!corner.pixel) return next;
   return {corner.pixel * length.tensor() + next.pixel,
           Call<"LogicalAnd">({corner.is_inside, next.is_inside}),
@@ -51,12 +51,12 @@ Corner Extended(const Corner& corner, const Corner& next, const Length& length) 
 
 Tensor Blended(const Tensor& images, const std::vector<AxisTaps>& axes) {
   std::vector<Corner> corners(1);
-  Length count = 1;
+  Extent count = 1;
   for (int i = 0; i < std::ssize(axes); ++i) {
     if (corners.size() * axes[i].size() > kMostCorners) {
       Fail(Code::kUnimplemented, "{} spatial axes are too many to interpolate", axes.size());
     }
-    const Length length = Length::Of(images, i + 1);
+    const Extent length = Extent::Of(images, i + 1);
     count = count * length;
     std::vector<Corner> extended;
     for (const AxisTap& tap : axes[i]) {
@@ -80,7 +80,7 @@ Tensor Blended(const Tensor& images, const std::vector<AxisTaps>& axes) {
 // How a grid's coordinates lie on one axis of the image.
 class GridAxis {
  public:
-  GridAxis(const NodeCall& n, const Length& length, DType dtype)
+  GridAxis(const NodeCall& n, const Extent& length, DType dtype)
       : padding_(n.choice_attr("padding_mode", {"zeros", "border", "reflection"})),
         aligns_corners_(n.flag("align_corners")),
         last_((length - 1).tensor(dtype)),
@@ -126,7 +126,7 @@ Value GridSample(const NodeCall& n) {
   std::vector<AxisTaps> axes;
   for (int i = 0; i < rank; ++i) {
     const Tensor& coordinate = coordinates[rank - 1 - i];
-    const GridAxis axis(n, Length::Of(x, i + 2), coordinate.dtype());
+    const GridAxis axis(n, Extent::Of(x, i + 2), coordinate.dtype());
     const Tensor position = axis.InPixels(coordinate);
     if (mode.ends_with("linear")) {
       axes.push_back(LinearTaps(Cast(axis.Folded(position), dtype)));
@@ -149,17 +149,17 @@ Tensor AffineGrid(const NodeCall& n) {
   const int64_t rank = theta.dim(1) >= 0 ? theta.dim(1) : ListLength("size", n.value(1)) - 2;
   Check(rank == 2 || rank == 3, "the grid must have 2 or 3 spatial axes, got {}", rank);
   const auto count = static_cast<int>(rank);
-  const Lengths size = Unlisted(n.input(1), count + 2);
-  RequireShape("theta", theta, {size[0].known().value_or(kUnknownDim), rank, rank + 1});
+  const Extents size = ListedIn(n, 1, count + 2);
+  RequireShape("theta", theta, {size[0].Or(kUnknownDim), rank, rank + 1});
   const Tensor matrices = InWorkingType(theta.tensor());
   const DType dtype = matrices.dtype();
   const Tensors columns = CallAll<"Unpack">({matrices}, {{"num", rank + 1}, {"axis", 2}});
-  const Lengths spread = Between(size[0], Lengths(count, 1), rank);
+  const Extents spread = Between(size[0], Extents(count, 1), rank);
   Tensor grid = Reshaped(columns[count], spread);
   for (int i = 0; i < count; ++i) {
-    const Length& length = size[i + 2];
+    const Extent& length = size[i + 2];
     Check(!length.IsBelow(0), "size is negative along spatial axis {}", i);
-    const Length span = n.flag("align_corners") ? (length - 1).AtLeast(1) : length;
+    const Extent span = n.flag("align_corners") ? (length - 1).AtLeast(1) : length;
     const Tensor steps =
         (CountUp(length, dtype) * 2 - (length - 1).tensor(dtype)) / span.tensor(dtype);
     grid = grid + AlongAxis(steps, i + 1, count + 2) * Reshaped(columns[count - 1 - i], spread);

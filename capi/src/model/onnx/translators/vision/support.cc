@@ -45,8 +45,8 @@ Tensor InWorkingType(const Tensor& x) {
 }
 
 Tensor AlongAxis(const Tensor& vector, int axis, int rank) {
-  Lengths lengths(rank, 1);
-  lengths[axis] = Length::Of(vector, 0);
+  Extents lengths(rank, 1);
+  lengths[axis] = Extent::Of(vector, 0);
   return Reshaped(vector, lengths);
 }
 
@@ -58,15 +58,42 @@ Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most) {
   return Call<"Minimum">({Call<"Maximum">({x, least}), most});
 }
 
-Tensor IsWithin(const Tensor& x, const Length& end) {
+Extents Between(const Extent& first, Extents middle, const Extent& last) {
+  middle.insert(middle.begin(), first);
+  middle.push_back(last);
+  return middle;
+}
+
+Extents ListedIn(const NodeCall& n, size_t input, int count) {
+  const Tensor list = n.input(input);
+  Check(kIndex.Contains(list.dtype()) && list.shape().IsCompatibleWith({count}),
+        "a list of {} integers is needed, got {}", count, list);
+  if (const std::optional<Dims> known = KnownInts(list)) return {known->begin(), known->end()};
+  Extents extents;
+  for (const Tensor& scalar : CallAll<"Unpack">({list}, {{"num", count}})) {
+    extents.emplace_back(scalar);
+  }
+  return extents;
+}
+
+Tensor Reshaped(const Tensor& x, const Extents& lengths) {
+  for (const Extent& length : lengths) {
+    Check(!length.IsBelow(0), "a length must not be negative, got {}", length.Or(0));
+  }
+  return ReshapedTo(x, lengths);
+}
+
+Tensor CountUp(const Extent& count, DType dtype) { return Cast(PositionsUpTo(count), dtype); }
+
+Tensor IsWithin(const Tensor& x, const Extent& end) {
   return Call<"LogicalAnd">(
       {Call<"GreaterEqual">({x, ScalarLike(0, x)}), Call<"Less">({x, end.tensor(x.dtype())})});
 }
 
 Tensor PixelsAndFill(const Tensor& x, const Tensor& fill) {
-  const Lengths all = LengthsOf(x);
+  const Extents all = ExtentsOf(x);
   const Tensor pixels =
-      Reshaped(x, {all.front(), Product({all.begin() + 1, all.end() - 1}), all.back()});
+      Reshaped(x, {all.front(), Multiplied({all.begin() + 1, all.end() - 1}), all.back()});
   return Call<"PadV2">({pixels, Reshaped(Ints({0, 0, 0, 1, 0, 0}), {3, 2}), fill});
 }
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/onnx/translators/vision/length.h"
+#include "model/onnx/translators/arrays/extent.h"
 
 namespace capstan::onnx::vision {
 
@@ -29,7 +29,16 @@ Tensor AlongAxis(const Tensor& vector, int axis, int rank);
 Tensor Take(const Tensor& x, const Tensor& indices, int axis = 0, int batch_dims = 0);
 Tensor Clamped(const Tensor& x, const Tensor& least, const Tensor& most);
 // Whether 0 <= x < end.
-Tensor IsWithin(const Tensor& x, const Length& end);
+Tensor IsWithin(const Tensor& x, const Extent& end);
+
+// {first, middle..., last}
+Extents Between(const Extent& first, Extents middle, const Extent& last);
+// The elements of an input that must have `count`. A trace need not know that it does.
+Extents ListedIn(const NodeCall& n, size_t input, int count);
+// ReshapedTo, where a negative length is a mistake and not one to infer.
+Tensor Reshaped(const Tensor& x, const Extents& lengths);
+// 0, 1, ..., count - 1
+Tensor CountUp(const Extent& count, DType dtype = DType::kInt64);
 
 // From channels-last to [batch, pixels + 1, channels]. The last pixel stands for all outside.
 Tensor PixelsAndFill(const Tensor& x, const Tensor& fill);

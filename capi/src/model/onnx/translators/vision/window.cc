@@ -8,14 +8,14 @@
 namespace capstan::onnx::vision {
 namespace {
 
-Length SamePadding(const WindowAxis& axis) {
+Extent SamePadding(const WindowAxis& axis) {
   if (axis.stride == 1) return axis.reach() - 1;
   return ((axis.input - 1) / axis.stride * axis.stride + axis.reach() - axis.input).AtLeast(0);
 }
 
 template <typename Member>
-Lengths OfEachAxis(const Window& window, Member member) {
-  Lengths lengths;
+Extents OfEachAxis(const Window& window, Member member) {
+  Extents lengths;
   for (const WindowAxis& axis : window.axes) lengths.emplace_back(std::invoke(member, axis));
   return lengths;
 }
@@ -32,12 +32,12 @@ Dims SizesAttr(const NodeCall& n, std::string_view name, int count, int64_t leas
   return sizes;
 }
 
-void WindowAxis::Pad(const Length& total, AutoPad auto_pad) {
+void WindowAxis::Pad(const Extent& total, AutoPad auto_pad) {
   before = (auto_pad == AutoPad::kSameUpper ? total : total + 1) / 2;
   after = total - before;
 }
 
-Window::Window(const NodeCall& n, const Lengths& inputs, const Lengths& sizes) {
+Window::Window(const NodeCall& n, const Extents& inputs, const Extents& sizes) {
   const auto count = static_cast<int>(inputs.size());
   const std::string mode =
       n.choice_attr("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
@@ -61,16 +61,16 @@ void Window::ApplyAutoPad() {
 
 void Window::RequireFit() const {
   for (const WindowAxis& axis : axes) {
-    const std::optional<Dims> known = KnownLengths({axis.input, axis.size});
+    const std::optional<Dims> known = NumbersIn({axis.input, axis.size});
     if (!known || !axis.output().IsBelow(1)) continue;
     Fail(Code::kInvalidArgument, "a window of {} with dilation {} does not fit a length of {}",
          (*known)[1], axis.dilation, (*known)[0]);
   }
 }
 
-Lengths Window::inputs() const { return OfEachAxis(*this, &WindowAxis::input); }
-Lengths Window::sizes() const { return OfEachAxis(*this, &WindowAxis::size); }
-Lengths Window::outputs() const { return OfEachAxis(*this, &WindowAxis::output); }
+Extents Window::inputs() const { return OfEachAxis(*this, &WindowAxis::input); }
+Extents Window::sizes() const { return OfEachAxis(*this, &WindowAxis::size); }
+Extents Window::outputs() const { return OfEachAxis(*this, &WindowAxis::output); }
 
 bool Window::IsDilated() const {
   return std::ranges::any_of(
@@ -84,16 +84,16 @@ bool Window::IsPadded() const {
 
 bool Window::IsSame() const {
   return auto_pad == AutoPad::kSameUpper || std::ranges::all_of(axes, [](const WindowAxis& axis) {
-           const Length total = SamePadding(axis);
-           const Length surplus = axis.stride == 1
+           const Extent total = SamePadding(axis);
+           const Extent surplus = axis.stride == 1
                                       ? axis.before + axis.after - total
                                       : axis.output() - (axis.input - 1) / axis.stride - 1;
            return (total / 2 - axis.before).Is(0) && surplus.Is(0);
          });
 }
 
-Lengths Window::Paddings() const {
-  Lengths paddings(2);
+Extents Window::Paddings() const {
+  Extents paddings(2);
   for (const WindowAxis& axis : axes) paddings.insert(paddings.end(), {axis.before, axis.after});
   paddings.resize(paddings.size() + 2);
   return paddings;
@@ -101,38 +101,38 @@ Lengths Window::Paddings() const {
 
 Tensor Window::Padded(const Tensor& x, const Tensor& fill) const {
   if (!IsPadded()) return x;
-  const Tensor pairs = Reshaped(Listed(Paddings()), {rank() + 2, 2});
+  const Tensor pairs = Reshaped(Packed(Paddings()), {rank() + 2, 2});
   return fill ? Call<"PadV2">({x, pairs, fill}) : Call<"Pad">({x, pairs});
 }
 
 Tensor Window::Places() const {
-  Length windows = 1;
-  Length elements = 1;
+  Extent windows = 1;
+  Extent elements = 1;
   Tensor places = Reshaped(Int(0, DType::kInt64), {1, 1, 1, 1});
   Tensor is_inside = Reshaped(Scalar(1, DType::kBool), {1, 1, 1, 1});
   for (const WindowAxis& axis : axes) {
-    const Length output = axis.output();
-    const Tensor starts = CountUp(output) * Length(axis.stride).tensor() - axis.before.tensor();
+    const Extent output = axis.output();
+    const Tensor starts = CountUp(output) * Extent(axis.stride).tensor() - axis.before.tensor();
     const Tensor along =
-        Reshaped(starts, {output, 1, 1}) + CountUp(axis.size) * Length(axis.dilation).tensor();
+        Reshaped(starts, {output, 1, 1}) + CountUp(axis.size) * Extent(axis.dilation).tensor();
     windows = windows * output;
     elements = elements * axis.size;
-    const Lengths merged = {windows, 1, elements, 1};
+    const Extents merged = {windows, 1, elements, 1};
     places = Reshaped(places * axis.input.tensor() + along, merged);
     is_inside = Reshaped(Call<"LogicalAnd">({is_inside, IsWithin(along, axis.input)}), merged);
   }
-  return Reshaped(Select(is_inside, places, Product(inputs()).tensor()), {windows, elements});
+  return Reshaped(Select(is_inside, places, Multiplied(inputs()).tensor()), {windows, elements});
 }
 
 StockWindow::StockWindow(const Window& window, bool takes_explicit) : rank_(window.rank()) {
   if (rank_ > 3) Fail(Code::kUnimplemented, "at most 3 spatial axes are supported, got {}", rank_);
   const auto spread = [&](int64_t WindowAxis::* member) {
-    return KnownLengths(Spread(OfEachAxis(window, member))).value_or(Dims());
+    return NumbersIn(Spread(OfEachAxis(window, member))).value_or(Dims());
   };
   attrs_ = {{"strides", spread(&WindowAxis::stride)}, {"dilations", spread(&WindowAxis::dilation)}};
-  Lengths paddings = window.Paddings();
-  if (rank_ == 1) paddings.insert(paddings.begin(), 2, Length());
-  const std::optional<Dims> known = KnownLengths(paddings);
+  Extents paddings = window.Paddings();
+  if (rank_ == 1) paddings.insert(paddings.begin(), 2, Extent());
+  const std::optional<Dims> known = NumbersIn(paddings);
   if (window.IsPadded() && known && takes_explicit && is_planar()) {
     attrs_.push_back({"padding", "EXPLICIT"});
     attrs_.push_back({"explicit_paddings", *known});
@@ -143,7 +143,7 @@ StockWindow::StockWindow(const Window& window, bool takes_explicit) : rank_(wind
   attrs_.push_back({"padding", is_same ? "SAME" : "VALID"});
 }
 
-Lengths StockWindow::Spread(Lengths spatial, const Length& batch, const Length& channels) const {
+Extents StockWindow::Spread(Extents spatial, const Extent& batch, const Extent& channels) const {
   if (rank_ == 1) spatial.insert(spatial.begin(), 1);
   return Between(batch, std::move(spatial), channels);
 }

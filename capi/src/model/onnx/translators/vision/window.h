@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/onnx/node_call.h"
-#include "model/onnx/translators/vision/length.h"
+#include "model/onnx/translators/arrays/extent.h"
 
 namespace capstan::onnx::vision {
 
@@ -9,38 +9,38 @@ enum class AutoPad : uint8_t { kNone, kSameUpper, kSameLower };
 
 struct WindowAxis {
   // From the window's first element to its last.
-  Length reach() const { return (size - 1) * dilation + 1; }
-  Length output() const { return (input + before + after - reach()) / stride + 1; }
+  Extent reach() const { return (size - 1) * dilation + 1; }
+  Extent output() const { return (input + before + after - reach()) / stride + 1; }
   // Splits `total` between the ends, with the odd element where `auto_pad` puts it.
-  void Pad(const Length& total, AutoPad auto_pad);
+  void Pad(const Extent& total, AutoPad auto_pad);
 
-  Length input;
-  Length size;
+  Extent input;
+  Extent size;
   int64_t stride = 1;
   int64_t dilation = 1;
-  Length before;  // Padding.
-  Length after;
+  Extent before;  // Padding.
+  Extent after;
 };
 
 // A window that slides over the spatial axes of channels-last tensors.
 struct Window {
   // Reads the node's strides, dilations, pads and auto_pad, without applying the last.
-  Window(const NodeCall& n, const Lengths& inputs, const Lengths& sizes);
+  Window(const NodeCall& n, const Extents& inputs, const Extents& sizes);
   // Pads so that each output's length is the input's over the stride, if the node asks for that.
   void ApplyAutoPad();
   // Fails unless there is room for one window.
   void RequireFit() const;
 
   int rank() const { return static_cast<int>(axes.size()); }
-  Lengths inputs() const;
-  Lengths sizes() const;
-  Lengths outputs() const;
+  Extents inputs() const;
+  Extents sizes() const;
+  Extents outputs() const;
   bool IsDilated() const;
   bool IsPadded() const;
   // Whether TensorFlow's SAME padding puts the windows in the same places.
   bool IsSame() const;
   // Each axis's two paddings, with zeros for the batch and the channels.
-  Lengths Paddings() const;
+  Extents Paddings() const;
   // Pads with zeros if `fill` is absent.
   Tensor Padded(const Tensor& x, const Tensor& fill = {}) const;
 
@@ -67,7 +67,7 @@ class StockWindow {
   bool needs_padding() const { return needs_padding_; }
   const Attrs& attrs() const { return attrs_; }
   // With the batch, the channels and any added axis.
-  Lengths Spread(Lengths spatial, const Length& batch = 1, const Length& channels = 1) const;
+  Extents Spread(Extents spatial, const Extent& batch = 1, const Extent& channels = 1) const;
   Tensor Raised(const Tensor& x) const;
   Tensor Lowered(const Tensor& y) const;
 
