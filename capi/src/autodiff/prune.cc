@@ -69,6 +69,7 @@ std::shared_ptr<Recording> Pruned(Recording& recording) {
   }
   kept->stacked = recording.stacked;
   kept->has_constant_inputs = recording.has_constant_inputs;
+  kept->trace = recording.trace;
   kept->watcher = recording.watcher;
   kept->is_long = kept->was_pruned = true;
   return kept;

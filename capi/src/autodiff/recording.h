@@ -5,6 +5,7 @@
 
 #include "autodiff/backward.h"
 #include "autodiff/id_map.h"
+#include "runtime/debug/origin.h"
 #include "runtime/notes.h"
 
 namespace capstan {
@@ -18,6 +19,7 @@ struct Recording {
     uint32_t num_inputs = 0;
     uint32_t num_outputs = 0;
     bool passes_gradient = false;
+    Ref<const Origin> origin = nullptr;
   };
 
   // Returns whether it was not watched before. A tensor that cannot have a gradient is ignored.
@@ -48,6 +50,8 @@ struct Recording {
   std::vector<uint8_t> tracked;
   // By slot, up to the last one that is followed.
   std::vector<Ref<Lifetime>> lifetimes;
+
+  const Tracer* trace = nullptr;  // Where the calls went. It is only ever compared.
 
   uint64_t watcher = 0;  // The tape's bit, for the outputs that it tracks.
   bool is_long = false;  // If so it saves twins, which do not prolong lifetimes.

@@ -117,6 +117,7 @@ class Function::Builder {
 
   int Emit(const std::string& name, const Node& node) {
     Instruction instruction{name, node.op, {}, {}, function_.num_values(), node.num_outputs};
+    instruction.origin = node.origin;
     for (const Endpoint input : node.inputs) instruction.inputs.push_back(ValueOf(input));
     for (const Node* control : node.control_inputs) {
       if (!IsReplacedByArgument(*control))
@@ -214,6 +215,7 @@ Program Function::ToProgram() const {
   for (const Tensor& value : values_) program.AddValue(value);
   for (const Instruction& source : instructions_) {
     Program::Instruction copy{source.name, source.op, source.inputs, {}, source.op->def().stateful};
+    copy.origin = source.origin;
     for (int i = 0; i < source.num_outputs; ++i) copy.outputs.push_back(source.first_output + i);
     for (const int earlier : source.control_inputs) program.instructions[earlier].required = true;
     program.instructions.push_back(std::move(copy));

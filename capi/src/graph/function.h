@@ -43,6 +43,7 @@ class Function final : public FunctionBody {
     std::vector<int> control_inputs;  // Earlier instructions.
     int first_output = 0;
     int num_outputs = 0;
+    Ref<const Origin> origin = nullptr;
   };
 
   // Keeps only what the results and targets need, and does not refer to the graph afterwards.

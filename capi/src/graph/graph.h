@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/debug/origin.h"
 #include "runtime/table/op.h"
 
 namespace capstan {
@@ -26,6 +27,7 @@ struct NodeSpec {
   std::vector<Endpoint> inputs;
   std::vector<const Node*> control_inputs = {};
   std::string device = {};
+  Ref<const Origin> origin = nullptr;
 };
 
 // A node lives as long as its graph, at one address.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/context.h"
+#include "runtime/debug/origin.h"
 #include "runtime/frame.h"
 
 namespace capstan {
@@ -28,6 +29,7 @@ struct Program {
     SmallVector<int, 2> outputs;
     bool required = false;                   // It runs even if nothing uses its outputs.
     Ref<const Compound> compound = nullptr;  // In place of `op`.
+    Ref<const Origin> origin = nullptr;      // If null, that of its outputs.
   };
 
   struct Value {
@@ -35,6 +37,7 @@ struct Program {
     Shape shape;
     DType dtype = DType::kInvalid;
     Tensor constant = {};
+    Ref<const Origin> origin = nullptr;  // Of the instruction that made it before any rewrite.
   };
 
   int AddValue(const Tensor& like);

@@ -17,6 +17,7 @@ Frame Frame::WithTape(Ref<Recorder> tape) const {
 
 Frame Frame::WithoutTape(const Recorder* tape) const {
   Frame frame{{}, trace, resources, summary_writer, cancellation, bfloat16_products, may_stray};
+  frame.monitor = monitor;
   for (const Ref<Recorder>& kept : tapes) {
     if (kept.get() != tape && !kept->closed()) frame.tapes.push_back(kept);
   }
@@ -24,7 +25,7 @@ Frame Frame::WithoutTape(const Recorder* tape) const {
 }
 
 Frame Frame::Eager() const {
-  return {{}, nullptr, resources, summary_writer, cancellation, bfloat16_products};
+  return {{}, nullptr, resources, summary_writer, cancellation, bfloat16_products, false, monitor};
 }
 
 bool Frame::Records(TensorSpan inputs) const {

@@ -57,6 +57,8 @@ struct Frame {
   // Whether a tape or trace that is open elsewhere may have been meant to see these ops. It holds
   // for the host's calls unless they pause recording, and never for the library's own.
   bool may_stray = false;
+  // What sees each op that runs now, to check or to time it: see runtime/debug/monitor.h.
+  Ref<const Object> monitor = nullptr;
 
   Frame WithTape(Ref<Recorder> tape) const;
   Frame WithoutTape(const Recorder* tape) const;
