@@ -108,6 +108,8 @@ Parameter ParseParameter(std::string_view text, const std::vector<Parameter>& ea
   Check(take_word() == "=", "expected a default for '{}'", parameter.name);
   if (std::ranges::find(earlier, text, &Parameter::name) != earlier.end()) {
     parameter.default_from = text;
+  } else if (text == "none") {
+    parameter.default_value = std::string(text);
   } else {
     parameter.default_value = Parse(parameter, text);
   }
@@ -157,6 +159,11 @@ const Value& Arguments::Find(std::string_view name) const {
     if (entry_->parameters[i].name == name) return values_[i];
   }
   Fail(Code::kInternal, "{} has no argument '{}'", entry_->name, name);
+}
+
+std::optional<int64_t> Arguments::OptionalInt(std::string_view name) const {
+  const auto* value = std::get_if<int64_t>(&Find(name));
+  return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
 std::string Arguments::Text(size_t first) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -26,7 +27,9 @@ struct Parameter {
 // What every entry of a catalog has. The signature's notation is:
 //
 //   Name(units: int > 0, rate: float >= 0 < 1 = 0.5, size: size, strides: size = size,
-//        activation: Activation = none, factors: list(float))
+//        activation: Activation = none, factors: list(float), ignored: long = none)
+//
+// An integer whose default is `none` may be left without a value.
 struct Description {
   Description(std::string_view signature, std::string_view documentation);
 
@@ -42,6 +45,7 @@ class Arguments {
   Arguments(const Description& entry, std::string_view text);
 
   int64_t Int(std::string_view name) const { return std::get<int64_t>(Find(name)); }
+  std::optional<int64_t> OptionalInt(std::string_view name) const;
   double Float(std::string_view name) const { return std::get<double>(Find(name)); }
   bool Bool(std::string_view name) const { return std::get<bool>(Find(name)); }
   DType Type(std::string_view name) const { return std::get<DType>(Find(name)); }
