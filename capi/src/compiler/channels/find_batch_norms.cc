@@ -94,7 +94,7 @@ bool ReducesLeadingAxes(const MomentsChain& p, const Match& m) {
 }
 
 struct ChainReplacement {
-  std::vector<int> members;
+  std::vector<int> members;  // Those that go.
   int place;
   Program::Instruction call;
 };
@@ -117,7 +117,7 @@ int PlaceFor(const Program& program, const Wiring& wiring, const std::vector<int
   return *std::prev(std::ranges::lower_bound(members, first_use));
 }
 
-std::optional<ChainReplacement> ReplacementFor(const Program& program, const Wiring& wiring,
+std::optional<ChainReplacement> ReplacementFor(Program& program, const Wiring& wiring,
                                                const MomentsChain& p, const Match& m) {
   ChainReplacement found{m.Instructions(), -1, {}};
   Program::Instruction& call = found.call;
@@ -126,11 +126,10 @@ std::optional<ChainReplacement> ReplacementFor(const Program& program, const Wir
   }
   call.outputs = {m[p.y], m[p.mean], m[p.variance]};
   found.place = PlaceFor(program, wiring, found.members, call.outputs);
-  const auto is_ready = [&](int input) {
-    const int producer = wiring.ProducerOf(input);
-    return producer < found.place && !std::ranges::binary_search(found.members, producer);
+  const auto is_made_inside = [&](int input) {
+    return std::ranges::binary_search(found.members, wiring.ProducerOf(input));
   };
-  if (found.place < 0 || !std::ranges::all_of(call.inputs, is_ready)) return {};
+  if (found.place < 0 || std::ranges::any_of(call.inputs, is_made_inside)) return {};
   std::vector<Program::Instruction> chain;
   chain.reserve(found.members.size());
   for (const int s : found.members) chain.push_back(program.instructions[s]);
@@ -144,6 +143,16 @@ std::optional<ChainReplacement> ReplacementFor(const Program& program, const Wir
                               {"epsilon", static_cast<float>(m.number(p.epsilon))},
                               {"stops_mean", m.has(p.stopped_mean)}}},
       Excerpt(program, std::move(chain), call.inputs, call.outputs));
+  const auto is_late = [&](int input) { return wiring.ProducerOf(input) >= found.place; };
+  if (std::ranges::any_of(call.inputs, is_late)) {
+    // The moving statistics are written before a parameter is read, so they keep their own moments.
+    found.place = found.members.back();
+    found.members = {found.place};
+    for (int& moment : std::span(call.outputs).subspan(1)) {
+      program.values.push_back(Program::Value(program.values[moment]));
+      moment = static_cast<int>(program.values.size()) - 1;
+    }
+  }
   return found;
 }
 
@@ -178,6 +187,7 @@ bool FindBatchNorms(Program& program) {
     program.instructions[found.place] = std::move(found.call);
   }
   EraseEmptied(program);
+  Prune(program);
   return !replacements.empty();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/compile.h"
 #include "compiler/matching/rules/rules.h"
 
 namespace capstan {
@@ -32,7 +33,7 @@ const std::vector<RuleFamily>& RuleFamilies() {
 }  // namespace
 
 bool FindComposites(Program& program) {
-  bool found = false;
+  bool found = FindBatchNorms(program);
   for (const RuleFamily& family : RuleFamilies()) {
     if (family.MayFireIn(program)) found |= matching::ApplyRules(program, family.rules);
   }

@@ -18,16 +18,15 @@ void RunJob(Product::Job& job, const cpu::Epilogue& epilogue, const Tensor& outp
     return;
   }
   auto& convolution = std::get<cpu::Convolution>(job.work);
-  if (convolution.pass == cpu::ConvolutionPass::kOutput) {
-    convolution.output = output.raw();
-    convolution.epilogue = epilogue;
+  if (convolution.pass == cpu::ConvolutionPass::kFilterGradient) {
+    convolution.filter = output.raw();
     cpu::Convolve(convolution);
-    return;
+    return epilogue.ApplyInParallel(output.raw(), output.size() / job.columns, job.columns);
   }
-  const bool makes_filter = convolution.pass == cpu::ConvolutionPass::kFilterGradient;
-  (makes_filter ? convolution.filter : convolution.input) = output.raw();
+  const bool is_forwards = convolution.pass == cpu::ConvolutionPass::kOutput;
+  (is_forwards ? convolution.output : convolution.input) = output.raw();
+  convolution.epilogue = epilogue;
   cpu::Convolve(convolution);
-  epilogue.ApplyInParallel(output.raw(), output.size() / job.columns, job.columns);
 }
 
 // Whether a sum has the same bits either way, so that it cannot matter who else holds the addend.
