@@ -4,6 +4,7 @@
 
 #include "autodiff/callback.h"
 #include "compiler/compile.h"
+#include "compiler/own_gradient.h"
 #include "graph/calls.h"
 #include "graph/dependencies.h"
 #include "graph/draw_site.h"
@@ -19,11 +20,6 @@ constexpr size_t kLargestFolded = size_t{1} << 20;
 constexpr size_t kLargestMergedConstant = 256;
 // Functions that each call the next one twice would otherwise grow exponentially.
 constexpr size_t kMostInlinedInstructions = 200000;
-
-bool HasOwnGradient(const Op& op) {
-  return op.gradient_override() != nullptr ||
-         (op.name().starts_with("Identity") && ForwardedInput(op, 0) < 0);
-}
 
 bool SameCall(const Program::Instruction& a, const Program::Instruction& b) {
   if (&a.op->def() != &b.op->def() || a.inputs != b.inputs) return false;

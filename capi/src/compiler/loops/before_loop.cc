@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/callback.h"
+#include "runtime/adapter.h"
 #include "runtime/call.h"
 
 namespace capstan::loops {
@@ -14,6 +15,7 @@ class CallingCompound final : public Program::Compound {
 
   Tensors Run(const Frame& frame, Context& /*context*/, Tensors inputs) const override {
     const FrameScope scope(frame);
+    const WithoutAdapters as_instructions_are;
     return calls_(inputs);
   }
 

@@ -5,6 +5,7 @@
 
 #include "autodiff/callback.h"
 #include "compiler/compile.h"
+#include "compiler/own_gradient.h"
 #include "graph/calls.h"
 #include "graph/rebuilding.h"
 
@@ -19,10 +20,11 @@ bool IsAmong(const Op& op, std::initializer_list<std::string_view> names) {
 bool ChangesGradients(const Function& function, std::set<const Function*>& seen) {
   RequireStackRoom();
   return seen.insert(&function).second && HasOp(function, [&](const Op& op) {
-    if (HasOwnGradient(op) || IsAmong(op, {"StopGradient", "PreventGradient"})) return true;
-    const Function* callee = CallKindOf(op) == CallKind::kCall ? BodyOf(*FunctionsOf(op)[0]) : nullptr;
-    return callee != nullptr && ChangesGradients(*callee, seen);
-  });
+           if (HasOwnGradient(op) || IsAmong(op, {"StopGradient", "PreventGradient"})) return true;
+           const Function* callee =
+               CallKindOf(op) == CallKind::kCall ? BodyOf(*FunctionsOf(op)[0]) : nullptr;
+           return callee != nullptr && ChangesGradients(*callee, seen);
+         });
 }
 
 // Whether leaving it out, or running it once for all steps, changes nothing but the results.
@@ -46,7 +48,9 @@ std::optional<Program> PlainProgramOf(const FunctionRef& ref, const Program::Ins
   Program program = function->ToProgram();
   Simplify(program);
   Prune(program);
-  if (!std::ranges::all_of(program.instructions, IsPlain) || std::ranges::any_of(program.values, IsConstantHandle)) return {};
+  if (!std::ranges::all_of(program.instructions, IsPlain) ||
+      std::ranges::any_of(program.values, IsConstantHandle))
+    return {};
   return program;
 }
 

@@ -59,7 +59,9 @@ class CellLoop {
   }
 
  private:
-  bool IsUsed(int variable) const { return loop_.outer().wiring.IsUsed(loop_.call().outputs[variable]); }
+  bool IsUsed(int variable) const {
+    return loop_.outer().wiring.IsUsed(loop_.call().outputs[variable]);
+  }
   int Next(int variable) const { return loop_.body().results[variable]; }
   bool StartsAtZero(int variable) const {
     return loop_.outer().IsZero(loop_.call().inputs[variable]);
@@ -68,7 +70,8 @@ class CellLoop {
   // What a masked step gives, if `value` is otherwise `unmasked`. Else -1.
   int Alternative(int value, int unmasked) const {
     const auto* choice = ProducerAmong(loop_.matcher(), value, {"SelectV2"});
-    const bool fits = choice != nullptr && choice->inputs[0] == mask_ && choice->inputs[1] == unmasked;
+    const bool fits =
+        choice != nullptr && choice->inputs[0] == mask_ && choice->inputs[1] == unmasked;
     return fits ? choice->inputs[2] : -1;
   }
 
@@ -110,10 +113,9 @@ class CellLoop {
   bool ReadList(int variable) {
     const matching::Matcher& outer = loop_.outer().matcher;
     const int reader = loop_.outer().wiring.SoleReaderOf(loop_.call().outputs[variable]);
-    const auto* write = ProducerAmong(loop_.matcher(), Next(variable),
-                                      {"TensorListSetItem", "TensorListPushBack"});
-    if (write == nullptr || write->inputs[0] != variable || reader < 0)
-      return false;
+    const auto* write =
+        ProducerAmong(loop_.matcher(), Next(variable), {"TensorListSetItem", "TensorListPushBack"});
+    if (write == nullptr || write->inputs[0] != variable || reader < 0) return false;
     const auto& stacked = outer.program().instructions[reader].outputs;
     if (stacked.size() != 1 || ProducerAmong(outer, stacked[0], {"TensorListStack"}) == nullptr ||
         outer.program().values[stacked[0]].dtype != DType::kFloat32) {

@@ -11,7 +11,8 @@ namespace {
 class Batched {
  public:
   Batched(Tensor& tensor, int rank) : tensor_(tensor), rank_(rank) {
-    if (tensor.rank() != rank) tensor = Call<"EnsureShape">({tensor}, {{"shape", Shape::OfRank(rank)}});
+    if (tensor.rank() != rank)
+      tensor = Call<"EnsureShape">({tensor}, {{"shape", Shape::OfRank(rank)}});
   }
 
   int64_t batch() const { return tensor_.dim(rank_ - 2); }
@@ -49,10 +50,9 @@ Tensor PaddedTo(const Tensor& length, const Tensor& outputs) {
 }
 
 Tensor OnlyElement(const Tensor& output, const Tensor& sequence) {
-  const Tensor element =
-      sequence.dim(0) > 0
-          ? output
-          : Select(Call<"Greater">({DimOf(sequence, 0), Int(0)}), output, ScalarLike(0, output));
+  const Tensor element = sequence.dim(0) > 0 ? output
+                                             : Select(Call<"Greater">({DimOf(sequence, 0), Int(0)}),
+                                                      output, ScalarLike(0, output));
   return Call<"ExpandDims">({element, Int(0)});
 }
 

@@ -34,7 +34,8 @@ std::optional<Cut> CutBySplit(const CountedLoop& loop, const Program::Instructio
 std::optional<Cut> CutBySlice(const CountedLoop& loop, const Program::Instruction& slice) {
   const Op& op = *slice.op;
   const std::optional<Dims> begin = ConstantInts(loop.body(), slice.inputs[1], 1);
-  if (!begin || begin->size() != 2 || ConstantInts(loop.body(), slice.inputs[3], 1) != Dims{1, 1}) return {};
+  if (!begin || begin->size() != 2 || ConstantInts(loop.body(), slice.inputs[3], 1) != Dims{1, 1})
+    return {};
   const int64_t begin_mask = op.attr<int64_t>("begin_mask");
   const bool has_all_rows = (begin_mask & op.attr<int64_t>("end_mask") & 1) != 0;
   const int64_t reshapes = op.attr<int64_t>("ellipsis_mask") | op.attr<int64_t>("new_axis_mask") |
@@ -87,7 +88,8 @@ class SumReader {
     sum_.transposes_kernel = product.op->attr<bool>("transpose_b");
     if (loop_.variation(sum_.kernel) != CountedLoop::Variation::kFixed) return false;
     const int64_t width = gates_ * sum_.units;
-    const Shape whole = sum_.transposes_kernel ? Shape{width, sum_.units} : Shape{sum_.units, width};
+    const Shape whole =
+        sum_.transposes_kernel ? Shape{width, sum_.units} : Shape{sum_.units, width};
     if (loop_.hint(sum_.kernel) != whole && !sum_.transposes_kernel) {
       const std::optional<Cut> cut = CutOf(loop_, sum_.kernel);
       if (!cut) return false;

@@ -35,11 +35,14 @@ std::vector<int> ValuesToHoist(const CountedLoop& loop) {
 class WiderFunction {
  public:
   WiderFunction(const Function& like, size_t lists)
-      : trace_(New<Trace>(EmptyFrame())), frame_(trace_->FrameInside(EmptyFrame())), scope_(frame_) {
+      : trace_(New<Trace>(EmptyFrame())),
+        frame_(trace_->FrameInside(EmptyFrame())),
+        scope_(frame_) {
     for (int i = 0; i < like.num_arguments(); ++i) {
       variables.push_back(trace_->AddArgument(like.value(i).type()));
     }
-    while (lists-- > 0) extra.push_back(trace_->AddArgument({DType::kVariant, Shape()}, "products"));
+    while (lists-- > 0)
+      extra.push_back(trace_->AddArgument({DType::kVariant, Shape()}, "products"));
   }
 
   const Frame& frame() const { return frame_; }
@@ -56,8 +59,8 @@ class WiderFunction {
 
 Ref<const Function> ConditionIgnoringLists(const Function& condition, size_t lists) {
   const WiderFunction wider(condition, lists);
-  return wider.trace().Finish("cond",
-                              condition.Run(wider.frame(), Context::Default(), wider.variables), {});
+  return wider.trace().Finish(
+      "cond", condition.Run(wider.frame(), Context::Default(), wider.variables), {});
 }
 
 Ref<const Function> BodyReadingLists(const CountedLoop& loop, const Function& original,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/compile.h"
+#include "compiler/loops/recurrences.h"
 #include "compiler/matching/rules/rules.h"
 
 namespace capstan {
@@ -34,6 +35,7 @@ const std::vector<RuleFamily>& RuleFamilies() {
 
 bool FindComposites(Program& program) {
   bool found = FindBatchNorms(program);
+  found |= FindRecurrences(program);
   for (const RuleFamily& family : RuleFamilies()) {
     if (family.MayFireIn(program)) found |= matching::ApplyRules(program, family.rules);
   }
@@ -41,7 +43,8 @@ bool FindComposites(Program& program) {
 }
 
 bool MayHaveComposites(const Program& program) {
-  return std::ranges::any_of(RuleFamilies(),
+  return MayHaveRecurrences(program) ||
+         std::ranges::any_of(RuleFamilies(),
                              [&](const RuleFamily& family) { return family.MayFireIn(program); });
 }
 

@@ -39,8 +39,8 @@ struct RecurrentLoop {
   int64_t units;
   bool is_time_major;
   bool backwards;
-  bool keeps_outputs;   // If not, the outputs are only those of the last step.
-  bool repeats_output;  // What a masked step gives: the output before it, or else zeros.
+  bool keeps_outputs;              // If not, the outputs are only those of the last step.
+  bool repeats_output;             // What a masked step gives: the output before it, or else zeros.
   std::array<int64_t, 4> columns;  // Where each gate starts in a row of `projected` or `kernel`.
   const float* projected;          // The input's share of each gate.
   MatrixView kernel;               // [units, gates * units]

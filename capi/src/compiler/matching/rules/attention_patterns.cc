@@ -51,7 +51,8 @@ AttentionOperand::AttentionOperand(bool may_be_scaled) {
       Maybe("Transpose", {Is("BroadcastTo", {widened, tiled_shape}), tiled_order});
   const Pattern repeated = OneOf({Is("Reshape", {tiled, repeated_shape}), turned});
   const Pattern merged = Maybe("Transpose", {Is("Reshape", {repeated, merged_shape}), swap});
-  whole = Maybe("Transpose", {OneOf({Is("Reshape", {merged, parted_shape}), repeated}), last_order});
+  whole =
+      Maybe("Transpose", {OneOf({Is("Reshape", {merged, parted_shape}), repeated}), last_order});
   if (may_be_scaled) whole = last_scaling.Of(whole);
 }
 

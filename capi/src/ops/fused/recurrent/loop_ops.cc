@@ -146,12 +146,13 @@ bool RecurrentBackward(FusedBackward& b) {
     return b.needs(input) ? b.Allocate(input).data<float>() : nullptr;
   };
   const bool has_cell = IsLstm(b.op);
-  cpu::DifferentiateRecurrence(DescribeLoop(b.op, b.inputs, b.frame), b.workspace,
-                               {.outputs = b.grads[0] ? b.grads[0].data<float>() : nullptr,
-                                .states = {of_state(kHidden, 1), has_cell ? of_state(kCell, 2) : nullptr},
-                                .projected = b.Allocate(kProjected).data<float>(),
-                                .kernel = if_needed(kKernel),
-                                .bias = has_cell ? nullptr : if_needed(kBias)});
+  cpu::DifferentiateRecurrence(
+      DescribeLoop(b.op, b.inputs, b.frame), b.workspace,
+      {.outputs = b.grads[0] ? b.grads[0].data<float>() : nullptr,
+       .states = {of_state(kHidden, 1), has_cell ? of_state(kCell, 2) : nullptr},
+       .projected = b.Allocate(kProjected).data<float>(),
+       .kernel = if_needed(kKernel),
+       .bias = has_cell ? nullptr : if_needed(kBias)});
   return true;
 }
 
@@ -168,11 +169,12 @@ CAPSTAN_OP_FAMILY(RecurrentLoops) {
            " -> (outputs: T, last_hidden: T, last_cell: T) [gate_order: string = 'ifco', " +
                attrs,
            fused);
-  AddFused(ops,
-           "_Gru(projected: T, kernel: T, hidden: T, bias: T, mask: N*bool)"
-           " -> (outputs: T, last_hidden: T) [gate_order: string = 'urc', resets_after_product: bool, " +
-               attrs,
-           fused);
+  AddFused(
+      ops,
+      "_Gru(projected: T, kernel: T, hidden: T, bias: T, mask: N*bool)"
+      " -> (outputs: T, last_hidden: T) [gate_order: string = 'urc', resets_after_product: bool, " +
+          attrs,
+      fused);
 }
 
 }  // namespace capstan
