@@ -37,8 +37,8 @@ TensorHeader* NewHeader(Kind kind, DType dtype, const Shape& shape, int64_t size
   const size_t bytes = sizeof(TensorHeader) + (kind == Kind::kOwner ? size * SizeOf(dtype) : 0);
   void* block = AllocateTensorBlock(bytes);
   try {
-    return new (block)
-        TensorHeader{1, dtype, kind, Use::kPlain, id, nullptr, size, nullptr, nullptr, shape};
+    return new (block) TensorHeader{1,       dtype, kind,    Use::kPlain, false, id,
+                                    nullptr, size,  nullptr, nullptr,     shape};
   } catch (...) {
     FreeTensorBlock(block, bytes);
     throw;
@@ -111,6 +111,9 @@ void Tensor::Release(TensorHeader* header) noexcept {
   if (header->count.load(std::memory_order_acquire) != 1 &&
       header->count.fetch_sub(1, std::memory_order_acq_rel) != 1) {
     return;
+  }
+  if (header->is_tagged.load(std::memory_order_relaxed)) [[unlikely]] {
+    ForgetTag(header);
   }
   size_t bytes = sizeof(TensorHeader);
   void* const link = header->link.load(std::memory_order_relaxed);

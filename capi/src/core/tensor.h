@@ -47,6 +47,7 @@ struct alignas(64) TensorHeader {
   DType dtype = DType::kInvalid;
   Kind kind = Kind::kOwner;
   std::atomic<Use> use = Use::kPlain;
+  std::atomic<bool> is_tagged = false;
   uint64_t id = 0;
   void* data = nullptr;
   int64_t size = 0;
@@ -148,6 +149,11 @@ class Tensor {
   }
   Tensor WithNote(Ref<const Object> note) &&;
 
+  // The same for a header of any kind. Few have a tag, so it is kept in a table, behind a lock.
+  bool is_tagged() const { return header_->is_tagged.load(std::memory_order_relaxed); }
+  Ref<const Object> tag() const;
+  void SetTag(Ref<const Object> tag) const;
+
   // The bits of the tapes that have tracked it. Bits are reused, so one may be out of date.
   uint64_t watchers() const { return header_->watchers.load(std::memory_order_relaxed); }
   void AddWatchers(uint64_t bits) const {
@@ -185,6 +191,7 @@ class Tensor {
 
  private:
   static void Release(TensorHeader* header) noexcept;
+  static void ForgetTag(const TensorHeader* header) noexcept;
   HandleTarget* target() const;
   TensorHeader* owner() const;
 

@@ -7,6 +7,7 @@
 #include "graph/trace.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
+#include "runtime/masks.h"
 
 namespace capstan {
 namespace {
@@ -15,14 +16,22 @@ namespace {
 struct OpenTrace {
   Ref<Trace> trace;
   Tensors results;
+  std::vector<size_t> masked_results = {};
 };
 
 OpenTrace TraceCallback(const Frame& frame, const Callback& callback,
-                        const std::vector<TensorType>& types, const char* role) {
+                        const std::vector<TensorType>& types, const char* role,
+                        TensorSpan initial_values = {}) {
   OpenTrace open{New<Trace>(frame), {}};
   Tensors arguments;
   for (const TensorType& type : types) arguments.push_back(open.trace->AddArgument(type));
+  for (size_t i = 0; i < initial_values.size(); ++i) {
+    if (IsMasked(initial_values[i])) NoteMaskLost(arguments[i], "a traced loop");
+  }
   open.results = callback.Call(open.trace->FrameInside(frame), arguments, role);
+  for (size_t i = 0; i < open.results.size(); ++i) {
+    if (IsMasked(open.results[i])) open.masked_results.push_back(i);
+  }
   for (Tensor& result : open.results) result = open.trace->Substitute(result);
   return open;
 }
@@ -72,7 +81,7 @@ Tensors RunLoop(const Frame& frame, const Callback& condition, const Callback& b
 OpenTrace TraceBody(const Frame& frame, const Callback& body, TensorSpan initial_values,
                     std::vector<TensorType>& types) {
   while (true) {
-    OpenTrace open = TraceCallback(frame, body, types, "the loop's body");
+    OpenTrace open = TraceCallback(frame, body, types, "the loop's body", initial_values);
     CheckTrip(initial_values, open.results);
     std::vector<TensorType> joined(types.size());
     for (size_t i = 0; i < types.size(); ++i) joined[i] = Join(types[i], open.results[i].type());
@@ -127,7 +136,11 @@ Tensors Branch(const Frame& frame, CallKind kind, const Tensor& selector,
   }
   Tensors inputs = {selector};
   inputs.append(captures);
-  return Execute(frame, Context::Default(), *PrepareCall(kind, functions), inputs);
+  Tensors outputs = Execute(frame, Context::Default(), *PrepareCall(kind, functions), inputs);
+  for (const OpenTrace& open : traces) {
+    for (const size_t i : open.masked_results) NoteMaskLost(outputs[i], "a traced branch");
+  }
+  return outputs;
 }
 
 Tensors Loop(const Frame& frame, const Callback& condition, const Callback& body,
@@ -140,7 +153,7 @@ Tensors Loop(const Frame& frame, const Callback& condition, const Callback& body
   OpenTrace traces[2];
   auto& [test, trip] = traces;
   trip = TraceBody(frame, body, values, types);
-  test = TraceCallback(frame, condition, types, "the loop's condition");
+  test = TraceCallback(frame, condition, types, "the loop's condition", initial_values);
   OnlyCondition(test.results);
 
   // Captures become loop variables that the body hands on unchanged.
@@ -152,6 +165,7 @@ Tensors Loop(const Frame& frame, const Callback& condition, const Callback& body
                                      trip.trace->Finish("body", trip.results, captures)});
   Tensors outputs = Execute(frame, Context::Default(), *op, values);
   outputs.resize(initial_values.size());
+  for (const size_t i : trip.masked_results) NoteMaskLost(outputs[i], "a traced loop");
   return outputs;
 }
 

@@ -6,6 +6,7 @@
 #include "graph/calls.h"
 #include "runtime/context.h"
 #include "runtime/execute.h"
+#include "runtime/masks.h"
 
 namespace capstan {
 
@@ -13,12 +14,13 @@ bool TracedFunction::Parameter::operator==(const Parameter& other) const {
   if (resource || other.resource) {
     return resource && other.resource && resource.id() == other.resource.id();
   }
-  return type == other.type;
+  return type == other.type && is_masked == other.is_masked;
 }
 
 bool TracedFunction::Parameter::IsLike(const Parameter& other) const {
   if (resource || other.resource || kHandle.Contains(type.dtype)) return *this == other;
-  return type.dtype == other.type.dtype && type.shape.rank() == other.type.shape.rank();
+  return type.dtype == other.type.dtype && type.shape.rank() == other.type.shape.rank() &&
+         is_masked == other.is_masked;
 }
 
 bool TracedFunction::Variant::IsCurrent() const {
@@ -78,7 +80,7 @@ TracedFunction::Parameters TracedFunction::ParametersFor(TensorSpan inputs) cons
     Check(type.dtype == input.dtype() && type.shape.IsCompatibleWith(input.shape()),
           "input {} of function '{}' must be {}, got {}", i, name_, type, input);
     const bool by_identity = input.dtype() == DType::kResource && input.has_data();
-    parameters.push_back({type, by_identity ? input : Tensor()});
+    parameters.push_back({type, by_identity ? input : Tensor(), IsMasked(input)});
   }
   return parameters;
 }
@@ -155,6 +157,7 @@ Ref<const TracedFunction::Variant> TracedFunction::TraceVariant(const Frame& fra
   for (const Parameter& parameter : parameters) {
     arguments.push_back(parameter.resource ? parameter.resource
                                            : trace->AddArgument(parameter.type));
+    if (parameter.is_masked) NoteMaskLost(arguments.back(), "a traced function's argument");
   }
   const auto variant = New<Variant>();
   const Tensors results = [&] {
@@ -162,6 +165,9 @@ Ref<const TracedFunction::Variant> TracedFunction::TraceVariant(const Frame& fra
     const UndoLog::Collector undo(variant->undo);
     return body_->Call(trace->FrameInside(frame), arguments, "the function");
   }();
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (IsMasked(results[i])) variant->masked_results.push_back(i);
+  }
   variant->parameters = std::move(parameters);
   variant->is_widened = is_widened;
   variant->closure =
@@ -204,7 +210,11 @@ Tensors TracedFunction::Call(const Frame& frame, TensorSpan inputs) {
   arguments.append(variant->closure.captures);
   const Tensors before = frame.trace ? Tensors() : variant->undo.Snapshot();
   try {
-    return Execute(frame, Context::Default(), *variant->call, arguments);
+    Tensors results = Execute(frame, Context::Default(), *variant->call, arguments);
+    for (const size_t i : variant->masked_results) {
+      NoteMaskLost(results[i], "a traced function's result");
+    }
+    return results;
   } catch (const Error&) {
     variant->undo.Restore(before);
     throw;

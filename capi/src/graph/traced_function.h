@@ -43,6 +43,7 @@ class TracedFunction final : public Object {
   struct Parameter {
     TensorType type;
     Tensor resource;
+    bool is_masked = false;
     bool operator==(const Parameter& other) const;
     // Whether the two differ in the lengths of dimensions at most.
     bool IsLike(const Parameter& other) const;
@@ -57,6 +58,7 @@ class TracedFunction final : public Object {
     Ref<const Op> call;
     Assumptions assumptions;
     UndoLog undo;
+    std::vector<size_t> masked_results;
     bool is_widened = false;
     // The lock guards these two.
     mutable uint64_t current_in_generation = UINT64_MAX;

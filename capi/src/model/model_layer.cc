@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/undo.h"
+#include "runtime/masks.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -79,8 +80,10 @@ Tensors ModelLayer::Forward(TensorSpan inputs, bool training) {
          "the model has no __call__, serving_default or single function to run as a layer: make it "
          "a part of a layer of your own, which calls the function that you mean");
   }
-  for (const Tensor& input : inputs)
+  for (const Tensor& input : inputs) {
     Check(static_cast<bool>(input), "an input of a model is missing");
+    RequireNoMask(input);
+  }
   // One trace cannot move some of its statistics and not others, so a frozen part keeps them all.
   const bool trains = training && entry->training &&
                       (entry->statistics.empty() ||

@@ -5,6 +5,7 @@
 
 #include "runtime/call.h"
 #include "runtime/execute.h"
+#include "runtime/masks.h"
 #include "runtime/variable.h"
 
 namespace capstan {
@@ -76,6 +77,21 @@ Tensor ReadFactor(const Tensor& variable) {
   return Call<"ReadVariableOp">({variable}, {{"dtype", Variable::Of(variable).dtype()}});
 }
 
+Tensors ExecuteWithAdapters(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
+                            uint32_t donated) {
+  if (frame.trace) {
+    for (const Tensor& input : inputs) {
+      if (IsVariableHandle(input)) AdapterTable::Get()->Assume(input);
+    }
+  }
+  if (num_adapters.load(std::memory_order_acquire) != 0 && !ignores_adapters) [[unlikely]] {
+    if (std::optional<Tensors> outputs = the_substitution.load()(frame, context, op, inputs)) {
+      return std::move(*outputs);
+    }
+  }
+  return Execute(frame, context, op, inputs, donated);
+}
+
 }  // namespace
 
 Tensor Adapter::ScaledA(DType dtype) const { return Cast(ReadFactor(a) * scale, dtype); }
@@ -108,17 +124,12 @@ Tensor MergedValueOf(const Tensor& variable) {
 
 Tensors ExecuteAdapted(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
                        uint32_t donated) {
-  if (frame.trace) {
-    for (const Tensor& input : inputs) {
-      if (IsVariableHandle(input)) AdapterTable::Get()->Assume(input);
-    }
+  if (std::ranges::none_of(inputs, IsMasked)) [[likely]] {
+    return ExecuteWithAdapters(frame, context, op, inputs, donated);
   }
-  if (num_adapters.load(std::memory_order_acquire) != 0 && !ignores_adapters) [[unlikely]] {
-    if (std::optional<Tensors> outputs = the_substitution.load()(frame, context, op, inputs)) {
-      return std::move(*outputs);
-    }
-  }
-  return Execute(frame, context, op, inputs, donated);
+  Tensors outputs = ExecuteWithAdapters(frame, context, op, inputs, 0);
+  PassMasksOn(frame, op, inputs, outputs);
+  return outputs;
 }
 
 void SetSubstitution(Substitution substitution) { the_substitution = substitution; }

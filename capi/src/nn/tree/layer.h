@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -12,6 +13,14 @@ namespace capstan::nn {
 struct NamedVariable {
   std::string path;
   Tensor variable;
+};
+
+// A penalty of l1 * sum(|w|) + l2 * sum(w^2) on some weights of a layer.
+struct Regularizer {
+  double l1 = 0;
+  double l2 = 0;
+  // Of their paths in the layer, or names. None stands for its kernels and embeddings.
+  std::vector<std::string> patterns = {};
 };
 
 class Survey;
@@ -58,6 +67,13 @@ class Layer : public Object {
   // For the layer at a path, or else the weights whose paths or names start with it.
   void SetTrainable(std::string_view path, bool trainable);
 
+  // A weight takes that of the innermost layer whose regularizer chooses it.
+  std::optional<Regularizer> regularizer() const;
+  void SetRegularizer(std::optional<Regularizer> regularizer);
+  // The penalties of the trainable weights in it, as a scalar in the current frame: float64 if one
+  // of them is, or else float32. Absent if none has a penalty. Call the layer first.
+  Tensor RegularizationLoss() const;
+
   // Each variable once, in the order of the parts. These never give part of the truth: they fail
   // with kFailedPrecondition if a layer is not built, or uses weights that are not in the tree.
   Tensors Variables() const;
@@ -91,7 +107,9 @@ class Layer : public Object {
 
   const std::string name_;
   const Ref<Setting> trainable_ = New<Setting>(1);
+  const Ref<Setting> regularizer_version_ = New<Setting>(0);
   // TreeMutex guards these.
+  std::optional<Regularizer> regularizer_;
   std::vector<Part> parts_;
   std::unordered_set<std::string> part_names_;
   std::unordered_set<Layer*> parents_;
