@@ -19,7 +19,7 @@ struct Recording {
     uint32_t num_inputs = 0;
     uint32_t num_outputs = 0;
     bool passes_gradient = false;
-    Ref<const Origin> origin = nullptr;
+    Ref<const OpOrigin> origin = nullptr;
   };
 
   // Returns whether it was not watched before. A tensor that cannot have a gradient is ignored.

@@ -43,7 +43,7 @@ class Function final : public FunctionBody {
     std::vector<int> control_inputs;  // Earlier instructions.
     int first_output = 0;
     int num_outputs = 0;
-    Ref<const Origin> origin = nullptr;
+    Ref<const OpOrigin> origin = nullptr;
   };
 
   // Keeps only what the results and targets need, and does not refer to the graph afterwards.

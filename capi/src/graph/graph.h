@@ -27,7 +27,7 @@ struct NodeSpec {
   std::vector<Endpoint> inputs;
   std::vector<const Node*> control_inputs = {};
   std::string device = {};
-  Ref<const Origin> origin = nullptr;
+  Ref<const OpOrigin> origin = nullptr;
 };
 
 // A node lives as long as its graph, at one address.

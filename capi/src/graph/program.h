@@ -29,7 +29,7 @@ struct Program {
     SmallVector<int, 2> outputs;
     bool required = false;                   // It runs even if nothing uses its outputs.
     Ref<const Compound> compound = nullptr;  // In place of `op`.
-    Ref<const Origin> origin = nullptr;      // If null, that of its outputs.
+    Ref<const OpOrigin> origin = nullptr;    // If null, that of its outputs.
   };
 
   struct Value {
@@ -37,7 +37,7 @@ struct Program {
     Shape shape;
     DType dtype = DType::kInvalid;
     Tensor constant = {};
-    Ref<const Origin> origin = nullptr;  // Of the instruction that made it before any rewrite.
+    Ref<const OpOrigin> origin = nullptr;  // Of the instruction that made it before any rewrite.
   };
 
   int AddValue(const Tensor& like);
