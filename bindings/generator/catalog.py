@@ -1,4 +1,4 @@
-"""The built-in layers, losses, optimizers and schedules, as a typed model."""
+"""The built-in layers, losses, metrics, optimizers and schedules, as a typed model."""
 
 import re
 from collections.abc import Callable
@@ -16,6 +16,10 @@ class Parameter:
     @property
     def is_optional(self) -> bool:
         return self.default is not None or self.default_from is not None
+
+    @property
+    def may_be_absent(self) -> bool:
+        return self.kind in ("int", "long") and self.default == "none"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Catalog:
     choices: list[Entry]
     layers: list[Entry]
     losses: list[Entry]
+    metrics: list[Entry]
     optimizers: list[Entry]
     schedules: list[Entry]
 
@@ -57,6 +62,10 @@ LOSSES_DOC = (
     "The last axis of the predictions holds one example's outputs or classes; where there are no "
     "classes, each element of a vector is an example. Labels take the predictions' data type, and "
     "are never broadcast. Weights multiply the examples' losses before the reduction.")
+METRICS_DOC = (
+    "Each one's text starts with the name that it reports under. A `threshold` is a probability, "
+    "above which a binary label is predicted to be 1. A position whose label is `ignore_index` is "
+    "not counted; in a fit it is the loss's by default.")
 SCHEDULES_DOC = "A factor on an optimizer's learning rate that depends on the step, counted from 0."
 
 
@@ -68,5 +77,5 @@ def _parse_entry(row: dict[str, Any]) -> Entry:
 
 
 def parse(tables: dict[str, Any]) -> Catalog:
-    kinds = ["choices", "layers", "losses", "optimizers", "schedules"]
+    kinds = ["choices", "layers", "losses", "metrics", "optimizers", "schedules"]
     return Catalog(**{kind: [_parse_entry(row) for row in tables[kind]] for kind in kinds})

@@ -1,9 +1,9 @@
-"""The reference to the built-in layers, losses, optimizers and schedules, docs/layers.md."""
+"""The reference to the built-in layers, losses, metrics, optimizers and schedules, docs/layers.md."""
 
-from .catalog import LOSSES_DOC, SCHEDULES_DOC, Catalog, Entry
+from .catalog import LOSSES_DOC, METRICS_DOC, SCHEDULES_DOC, Catalog, Entry
 
 _INTRODUCTION = """\
-# Layers, losses and optimizers
+# Layers, losses, metrics and optimizers
 
 This page is generated from the library's tables by `./run docs`. [Training](training.md) shows how
 to use them.
@@ -36,6 +36,7 @@ def generate(catalog: Catalog) -> dict[str, str]:
     sections = [
         ("Layers", "They have Keras's formulas and weight layouts.", catalog.layers),
         ("Losses", LOSSES_DOC, catalog.losses),
+        ("Metrics", METRICS_DOC, catalog.metrics),
         ("Optimizers", "They have Keras's formulas.", catalog.optimizers),
         ("Schedules", SCHEDULES_DOC, catalog.schedules),
     ]

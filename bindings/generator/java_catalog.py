@@ -1,4 +1,4 @@
-"""The Java classes of the built-in layers and optimizers, and the losses, schedules and enums."""
+"""The Java classes of the built-in layers, losses, metrics and optimizers, and their helpers."""
 
 import html
 import textwrap
@@ -149,6 +149,8 @@ def generate(catalog: Catalog) -> dict[str, str]:
     classes = {choice.name: _enum(choice) for choice in catalog.choices}
     classes |= {layer.name: _class(layer, "Layer") for layer in catalog.layers}
     classes |= {each.name: _class(each, "Optimizer") for each in catalog.optimizers}
+    classes |= {each.name: _class(each, "Loss") for each in catalog.losses}
+    classes |= {each.name: _class(each, "Metric") for each in catalog.metrics}
     classes["Losses"] = _losses(catalog.losses)
     classes["LearningRateSchedule"] = _schedules(catalog.schedules)
     return {f"{name}.java": text for name, text in classes.items()}

@@ -27,7 +27,8 @@ MAY_BE_NEGATIVE = {"num_dims"}  # An unknown rank.
 MAY_BE_NULL = {"frame", "opts"}
 TEXTS = {"op_type": b"Identity", "op_name": b"Identity", "op_or_function_name": b"Identity",
          "attr_name": b"dtype", "arguments": b"", "activation": b"relu", "initializer": b"ones"}
-KINDS = [b"Flatten", b"Huber", b"Adam", b"Constant", b"norm"]  # One for each function with a kind.
+# One for each function with a kind.
+KINDS = [b"Flatten", b"Huber", b"Auc", b"Adam", b"Constant", b"norm"]
 NUMBERS: dict[str, list[Any]] = {
     "int": [0, -1, -2, -2**31], "int64_t": [0, -1, -2**63, 2**63 - 1], "size_t": [0, 2**64 - 1],
     "float": [math.nan], "double": [-1, math.nan, math.inf], "unsigned char": [0, 255],

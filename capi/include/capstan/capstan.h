@@ -18,6 +18,7 @@
 #include "capstan/graph.h"
 #include "capstan/layer.h"
 #include "capstan/loss.h"
+#include "capstan/metric.h"
 #include "capstan/optimizer.h"
 #include "capstan/parts.h"
 #include "capstan/precision.h"

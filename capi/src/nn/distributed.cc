@@ -6,7 +6,7 @@
 #include "distributed/reductions.h"
 #include "nn/random_state.h"
 #include "nn/weights.h"
-#include "ops/distributed/training_step.h"
+#include "ops/control/deferred_work.h"
 #include "runtime/call.h"
 #include "runtime/execute.h"
 
@@ -189,7 +189,7 @@ void DistributedSteps::Trace(Optimizer& optimizer, TensorSpan variables, TensorS
     first += count;
   }
   const Ref<Optimizer> kept = &optimizer;
-  const auto step = New<DeferredTrainingStep>([kept, places, count](TensorSpan given) {
+  const auto step = New<DeferredWork>([kept, places, count](TensorSpan given) {
     Check(given.size() == places.size(), "expected {} operands, got {}", places.size(),
           given.size());
     std::vector<Tensor> all(3 * count);

@@ -10,6 +10,13 @@ internal sealed unsafe class NativeHandle(nint handle, delegate*<nint, void> del
 
     public bool IsDisposed => _uses.IsClosed;
 
+    /// <summary>Owns what <paramref name="create"/> makes, given a status.</summary>
+    public static NativeHandle Create(Func<nint, nint> create, delegate*<nint, void> delete, string ownerName)
+    {
+        using var status = new Status();
+        return new NativeHandle(status.Check(create(status)), delete, ownerName);
+    }
+
     public bool TryUse(out InUse use)
     {
         var entered = _uses.TryEnter();

@@ -91,7 +91,7 @@ public abstract unsafe class Optimizer : IDisposable
     public void Apply(IReadOnlyList<Tensor?> gradients, IReadOnlyList<Variable> variables) =>
         Apply(gradients, [], variables);
 
-    /// <summary>Takes one step with gradients that may be sparse. Plain SGD then touches only their rows.</summary>
+    /// <summary>Takes one step with gradients that may be sparse, which some optimizers apply row by row.</summary>
     public void Apply(IReadOnlyList<Gradient?> gradients, IReadOnlyList<Variable> variables)
     {
         Gradient?[] all = [.. gradients];
@@ -121,11 +121,8 @@ public abstract unsafe class Optimizer : IDisposable
         GC.SuppressFinalize(this);
     }
 
-    private static NativeHandle Create(Func<nint, nint> create)
-    {
-        using var status = new Status();
-        return new NativeHandle(status.Check(create(status)), &Capstan_DeleteOptimizer, nameof(Optimizer));
-    }
+    private static NativeHandle Create(Func<nint, nint> create) =>
+        NativeHandle.Create(create, &Capstan_DeleteOptimizer, nameof(Optimizer));
 
     private void Apply(
         IReadOnlyList<Tensor?> gradients, IReadOnlyList<Tensor?> rowIndices, IReadOnlyList<Variable> variables)

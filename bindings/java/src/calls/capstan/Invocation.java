@@ -8,6 +8,7 @@ import static capstan.interop.NativeMethods.Capstan_InvocationSaved;
 
 import capstan.interop.Callbacks;
 import capstan.interop.NativeMethods;
+import java.lang.ref.WeakReference;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.BiFunction;
@@ -35,6 +36,16 @@ final class Invocation {
 
   static Handle callback(BiFunction<Invocation, List<Tensor>, List<? extends Operand>> body) {
     return create(body, true);
+  }
+
+  /**
+   * One whose body its Java owner keeps alive. Were native code to, a body that refers to its owner
+   * would stop the collector from freeing either.
+   */
+  static Handle weakCallback(Function<List<Tensor>, List<? extends Operand>> body) {
+    var weak = new WeakReference<>(body);
+    return callback(
+        inputs -> Objects.requireNonNull(weak.get(), "its owner is gone").apply(inputs));
   }
 
   /** One whose tensors go to its caller's scope, as they would if Java had called it. */

@@ -71,7 +71,7 @@ public abstract class Optimizer implements AutoCloseable {
     }
   }
 
-  /** Takes one step with gradients that may be sparse. Plain SGD touches only their rows. */
+  /** Takes one step with gradients that may be sparse, which some optimizers apply row by row. */
   public final void applySparse(List<Gradient> gradients, List<Variable> variables) {
     try (NativeCall call = new NativeCall()) {
       step(

@@ -4,6 +4,7 @@
 #include "nn/catalog/choice.h"
 #include "nn/layers/built_in.h"
 #include "nn/losses.h"
+#include "nn/metrics/tally.h"
 #include "nn/optimizers/schedule.h"
 #include "nn/optimizers/update_method.h"
 
@@ -38,7 +39,8 @@ std::string OwnFields(const nn::LayerEntry& layer) {
 }
 
 std::string OwnFields(const nn::LossEntry& loss) {
-  return TextsField("inputs", {"labels", loss.predictions});
+  return TextsField("inputs",
+                    {"labels", loss.labels == nn::LabelKind::kAuto ? "predictions" : "logits"});
 }
 
 template <typename Entry>
@@ -58,9 +60,9 @@ TF_Buffer* Capstan_Catalog(TF_Status* status) {
   using namespace capstan::abi;
   using namespace capstan::nn;
   return Guard(status, [] {
-    return ToBuffer(
-        fmt::format(R"({{"choices":{},"layers":{},"losses":{},"optimizers":{},"schedules":{}}})",
-                    CatalogJson<Choice>(), CatalogJson<LayerEntry>(), CatalogJson<LossEntry>(),
-                    CatalogJson<OptimizerEntry>(), CatalogJson<ScheduleEntry>()));
+    return ToBuffer(fmt::format(
+        R"({{"choices":{},"layers":{},"losses":{},"metrics":{},"optimizers":{},"schedules":{}}})",
+        CatalogJson<Choice>(), CatalogJson<LayerEntry>(), CatalogJson<LossEntry>(),
+        CatalogJson<MetricEntry>(), CatalogJson<OptimizerEntry>(), CatalogJson<ScheduleEntry>()));
   });
 }
