@@ -30,8 +30,8 @@ TF_CAPI_EXPORT void Capstan_DeleteOptimizer(Capstan_Optimizer* optimizer);
 /* One step, which no tape records. `gradients` and `row_indices` are as Capstan_TapeGradients gives
  * them, and `row_indices` may be NULL. A variable whose gradient is NULL is skipped; it is an error
  * if all are, or if a variable is listed twice. Sparse rows give the result of their dense form,
- * and SGD without momentum touches only those rows. A step is whole or changes nothing; a gradient
- * that is NaN or infinite is an error that names its variable. */
+ * but for LazyAdam. It, Adagrad and SGD without momentum touch only those rows. A step is whole or
+ * changes nothing; a gradient that is NaN or infinite is an error that names its variable. */
 TF_CAPI_EXPORT void Capstan_OptimizerApply(Capstan_Frame* frame, Capstan_Optimizer* optimizer,
                                            TFE_TensorHandle** variables,
                                            TFE_TensorHandle** gradients,

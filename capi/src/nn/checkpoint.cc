@@ -106,7 +106,7 @@ class Checkpoint::Restoration {
         return Has(SlotKey(state.name, owner, slot));
       };
       if (std::ranges::none_of(names, is_saved)) {
-        fresh_.append(optimizer.slots().Find(owner.variable));
+        fresh_.emplace_back(&optimizer.slots(), owner.variable);
         if (Variable::Of(owner.variable).trainable() && !names.empty()) lacking = &owner;
       } else if (is_state) {
         for (const std::string& slot : names) unused_.erase(SlotKey(state.name, owner, slot));
@@ -154,10 +154,7 @@ class Checkpoint::Restoration {
   void Assign() const {
     RestoreCheckpoint(reader_, keys_, variables_);
     for (const auto& [table, entries] : tables_) table->Import(entries);
-    for (const Tensor& slot : fresh_) {
-      const Tensor old = Variable::Of(slot).Read();
-      Variable::Of(slot).Assign(Tensor::Zeros(old.dtype(), old.shape()));
-    }
+    for (const auto& [slots, variable] : fresh_) slots->Restart(variable);
     if (random_state_) SetRandomState(random_state_);
   }
 
@@ -189,7 +186,7 @@ class Checkpoint::Restoration {
   std::vector<std::string> keys_;
   Tensors variables_;
   std::vector<std::pair<Table*, Table::Entries>> tables_;
-  Tensors fresh_;
+  std::vector<std::pair<const Slots*, Tensor>> fresh_;
   Tensor random_state_;
   std::vector<Gap> gaps_;
 };

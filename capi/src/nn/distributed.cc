@@ -40,8 +40,10 @@ int64_t JointForm(const Tensor& forms, size_t variable) {
   return joint;
 }
 
-// Leaves every rank with the same gradients, in the same form.
-void Average(const Exchange& exchange, TensorSpan variables, Tensors& values, Tensors& rows) {
+// Leaves every rank with the same gradients, in the same form. Unless it `keeps_rows`, as it must
+// for a method that moves only those, it makes a gradient dense where that is smaller.
+void Average(const Exchange& exchange, TensorSpan variables, bool keeps_rows, Tensors& values,
+             Tensors& rows) {
   Dims own;
   for (size_t i = 0; i < variables.size(); ++i) {
     own.push_back(!values[i] ? kAbsent : rows[i] ? rows[i].size() : kDense);
@@ -54,7 +56,7 @@ void Average(const Exchange& exchange, TensorSpan variables, Tensors& values, Te
     const int64_t form = JointForm(forms, i);
     if (form == kAbsent) continue;
     const Tensor like = Variable::Of(variables[i]).Read();
-    if (form != kDense && form < like.dim(0)) {
+    if (form != kDense && (keeps_rows || form < like.dim(0))) {
       if (!values[i]) {
         values[i] = Tensor::Zeros(like.dtype(), Shape{0}.Concat(like.shape().Slice(1)));
         rows[i] = Tensor::Zeros(DType::kInt64, {0});
@@ -111,7 +113,7 @@ void DistributedSteps::Wrap(Optimizer& optimizer, TensorSpan variables) {
     has_slots = exchange.Sum(has_slots);
     SetRandomState(exchange.Broadcast(RandomState(), 0));
   }
-  // Slots that no rank has yet will start from zeros on all of them.
+  // Slots that no rank has yet will start alike on all of them.
   Tensors state = optimizer.Counters();
   for (size_t i = 0; i < variables.size(); ++i) {
     state.push_back(variables[i]);
@@ -163,7 +165,7 @@ void DistributedSteps::Run(Optimizer& optimizer, TensorSpan variables, TensorSpa
                          optimizer.ScheduledRate(), static_cast<int>(clipping),
                          clipping == Clipping::kNone ? 0 : limit);
     });
-    Average(exchange, sorted, values, rows);
+    Average(exchange, sorted, static_cast<bool>(optimizer.method_.op_on_rows), values, rows);
   }
   optimizer.ApplyLocally(sorted, values, rows);
 }

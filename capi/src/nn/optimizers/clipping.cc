@@ -8,6 +8,8 @@
 namespace capstan::nn {
 namespace {
 
+constexpr std::string_view kClippingNames[] = {"none", "value", "norm", "global_norm"};
+
 Tensor JointNorm(TensorSpan gradients) {
   Tensors halves;
   for (const Tensor& gradient : gradients) {
@@ -52,13 +54,14 @@ Tensors ClipNorm(const Tensor& limit, TensorSpan gradients) {
 }  // namespace
 
 Clipping ClippingNamed(std::string_view name) {
-  constexpr std::string_view kNames[] = {"none", "value", "norm", "global_norm"};
-  for (size_t i = 0; i < std::size(kNames); ++i) {
-    if (IsSameWord(name, kNames[i])) return static_cast<Clipping>(i);
+  for (size_t i = 0; i < std::size(kClippingNames); ++i) {
+    if (IsSameWord(name, kClippingNames[i])) return static_cast<Clipping>(i);
   }
   Fail(Code::kInvalidArgument,
        "'{}' is not a kind of clipping; there are none, value, norm, global_norm", name);
 }
+
+std::string_view NameOf(Clipping clipping) { return kClippingNames[static_cast<size_t>(clipping)]; }
 
 Tensors Clipped(Clipping clipping, const Tensor& limit, Tensors gradients) {
   if (clipping == Clipping::kNone) return gradients;

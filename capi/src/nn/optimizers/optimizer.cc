@@ -23,7 +23,7 @@ const Op* Plain() {
   return OpDefOf<kName>().without_attrs;
 }
 
-// Clipping is not linear, so repeated rows must be summed first.
+// Clipping and squaring are not linear, so repeated rows must be summed first.
 void MergeRepeatedRows(Target& target) {
   const Tensors unique = CallAll<"Unique">({target.rows});
   target.rows = unique[0];
@@ -38,14 +38,24 @@ bool IsWidened(const Target& target) {
 
 // Moves as much of the remainder into the variable as its few digits can hold. Small steps would
 // be rounded away one by one, and this way they add up.
-void CarryOver(const Tensor& remainder, const Tensor& variable) {
-  const Tensor before = Cast(Read(variable), DType::kFloat32);
-  const Tensor after = Cast(before + Read(remainder), GradientTypeOf(variable).dtype);
+// `rows` are distinct, or absent for the whole variable.
+void CarryOver(const Tensor& remainder, const Tensor& variable, const Tensor& rows) {
+  const auto read = [&](const Tensor& handle) {
+    if (!rows) return Read(handle);
+    return Call<"ResourceGather">({handle, rows}, {{"dtype", GradientTypeOf(handle).dtype}});
+  };
+  const Tensor before = Cast(read(variable), DType::kFloat32);
+  const Tensor after = Cast(before + read(remainder), GradientTypeOf(variable).dtype);
   const Tensor moved = Cast(after, DType::kFloat32) - before;
   // An infinite weight must not turn into NaN.
   const Tensor taken = Call<"SelectV2">({Call<"IsFinite">({moved}), moved, ScalarLike(0, moved)});
-  CallAll(*Plain<"AssignVariableOp">(), Tensors{variable, after});
-  CallAll(*Plain<"AssignSubVariableOp">(), Tensors{remainder, taken});
+  if (rows) {
+    CallAll<"ResourceScatterUpdate">({variable, rows, after});
+    CallAll<"ResourceScatterSub">({remainder, rows, taken});
+  } else {
+    CallAll<"AssignVariableOp">({variable, after});
+    CallAll<"AssignSubVariableOp">({remainder, taken});
+  }
 }
 
 std::vector<Target> TargetsOf(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices) {
@@ -74,7 +84,8 @@ Optimizer::Optimizer(std::string description, UpdateMethod method, double learni
       iterations_(NewState("iterations", Tensor::Of<int64_t>(0))),
       learning_rate_(NewState("learning_rate", Tensor::Of(0.0))),
       clipping_limit_(NewState("clipping_limit", Tensor::Of(0.0))),
-      slots_(std::make_shared<Slots>(method_.slots, method_.squares_gradients)) {
+      slots_(std::make_shared<Slots>(method_.slots, method_.initial_slot_value,
+                                     method_.squares_gradients)) {
   set_learning_rate(learning_rate);
   SetSchedule("Constant");
 }
@@ -108,7 +119,9 @@ void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorS
 
   for (Target& target : targets) {
     if (!target.rows) continue;
-    if (method_.host || !method_.slots.empty()) {
+    if (method_.op_on_rows) {
+      MergeRepeatedRows(target);
+    } else if (method_.host || !method_.slots.empty()) {
       // Slots move on every row, whether or not it has a gradient.
       target.gradient =
           Gradient::Rows(target.gradient, std::exchange(target.rows, {}), ShapeOf(target.variable))
@@ -138,7 +151,7 @@ void Optimizer::ApplyLocally(TensorSpan variables, TensorSpan gradients, TensorS
     write.inputs.clear();
   }
   for (const Target& target : targets) {
-    if (IsWidened(target)) CarryOver(SlotsOf(target.variable).back(), target.variable);
+    if (IsWidened(target)) CarryOver(SlotsOf(target.variable).back(), target.variable, target.rows);
   }
 }
 
@@ -157,7 +170,7 @@ std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> t
       scalars = method_.scalars(rate, step);
       if (method_.weight_decay > 0) decay = rate * method_.weight_decay;
     }
-    if (rows) {
+    if (rows && !method_.op_on_rows) {
       writes.push_back({Plain<"ResourceScatterSub">(), {variable, rows, gradient * rate}});
       continue;
     }
@@ -175,10 +188,12 @@ std::vector<Optimizer::Write> Optimizer::BuiltInWrites(std::span<const Target> t
     } else if (decay) {
       writes.push_back({GetFusedOp("_ResourceDecay").without_attrs, {updated, decay}});
     }
-    Tensors& inputs = writes.emplace_back(Write{method_.op.get(), {updated}}).inputs;
+    const Op* op = (rows ? method_.op_on_rows : method_.op).get();
+    Tensors& inputs = writes.emplace_back(Write{op, {updated}}).inputs;
     inputs.append(slots);
     inputs.append(scalars);
     inputs.insert(inputs.end() - method_.scalars_after_gradient, gradient);
+    if (rows) inputs.insert(inputs.end() - method_.scalars_after_gradient, rows);
   }
   return writes;
 }
@@ -246,6 +261,14 @@ Optimizer::Recipe Optimizer::recipe() const {
   const std::lock_guard lock(mutex_);
   recipe_hash_->Get();
   return recipe_;
+}
+
+std::string Optimizer::RecipeText() const {
+  const Recipe chosen = recipe();
+  const double limit = *Variable::Of(clipping_limit_).Read().data<double>();
+  if (chosen.clipping == Clipping::kNone) return chosen.schedule_text;
+  return fmt::format("{}, clipping by {} to {}", chosen.schedule_text, NameOf(chosen.clipping),
+                     limit);
 }
 
 void Optimizer::NoteRecipe() {

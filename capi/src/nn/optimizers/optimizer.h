@@ -22,6 +22,8 @@ class Optimizer final : public Object {
   void Apply(TensorSpan variables, TensorSpan gradients, TensorSpan row_indices = {});
 
   const std::string& description() const { return description_; }
+  // The schedule and the clipping.
+  std::string RecipeText() const;
   double learning_rate() const;
   void set_learning_rate(double learning_rate);
   double ScheduledRate() const;

@@ -14,7 +14,8 @@ namespace capstan::nn {
 // std::make_shared. Safe on any thread.
 class Slots final : public Variable::Observer, public std::enable_shared_from_this<Slots> {
  public:
-  Slots(std::vector<std::string> names, bool widens) : names_(std::move(names)), widens_(widens) {}
+  Slots(std::vector<std::string> names, double initial_value, bool widens)
+      : names_(std::move(names)), initial_value_(initial_value), widens_(widens) {}
 
   // If so, the slots are float32, and a last one holds what rounding has kept out of the variable.
   bool Widens(DType dtype) const {
@@ -23,13 +24,18 @@ class Slots final : public Variable::Observer, public std::enable_shared_from_th
   std::vector<std::string> NamesFor(const Tensor& variable) const;
   // Empty if it has none yet.
   Tensors Find(const Tensor& variable) const;
-  // They start as zeros of the variable's shape.
+  // They have the variable's shape.
   Tensors FindOrMake(const Tensor& variable);
+  // Gives the variable's slots, if it has any, the values that they started with.
+  void Restart(const Tensor& variable) const;
 
   void Forget(uint64_t variable_id) noexcept override;
 
  private:
+  Tensor InitialValueOf(size_t slot, const Tensor& variable) const;
+
   const std::vector<std::string> names_;
+  const double initial_value_;
   const bool widens_;
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, Tensors> by_id_;

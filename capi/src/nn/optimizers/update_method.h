@@ -13,7 +13,11 @@ namespace capstan::nn {
 // the gradient, or else by the host.
 struct UpdateMethod {
   Ref<const Op> op;
+  // If there is one, a sparse gradient moves only its own rows and their slots. It takes the inputs
+  // of `op`, with the rows after the gradient.
+  Ref<const Op> op_on_rows = nullptr;
   std::vector<std::string> slots;
+  double initial_slot_value = 0;
   // From the learning rate, which has the variable's dtype, and the number of steps before this.
   std::function<Tensors(const Tensor& rate, const Tensor& step)> scalars;
   int scalars_after_gradient = 0;

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <limits>
+
 #include "nn/optimizers/update_method.h"
 #include "runtime/call.h"
 
@@ -37,6 +40,19 @@ UpdateMethod Adam(const Arguments& args) {
   return {.op = Prepare("ResourceApplyAdam"),
           .slots = {"m", "v"},
           .scalars = scalars,
+          .squares_gradients = true};
+}
+
+UpdateMethod Adagrad(const Arguments& args) {
+  // Epsilon belongs under the root, so it can be part of the sum from the start. A sum that float32
+  // took for zero would make NaN of a zero gradient.
+  const double start = std::max<double>(args.Float("initial_accumulator") + args.Float("epsilon"),
+                                        std::numeric_limits<float>::min());
+  return {.op = Prepare("ResourceApplyAdagrad"),
+          .op_on_rows = Prepare("ResourceSparseApplyAdagrad"),
+          .slots = {"accumulator"},
+          .initial_slot_value = start,
+          .scalars = [](const Tensor& rate, const Tensor&) { return Tensors{rate}; },
           .squares_gradients = true};
 }
 
@@ -86,6 +102,28 @@ CAPSTAN_CATALOG_FAMILY(OptimizerEntry, optimizers, Optimizers) {
         method.weight_decay = args.Float("weight_decay");
         return method;
       });
+
+  optimizers
+      .Add(
+          "LazyAdam(learning_rate: float >= 0 = 0.001, beta1: float >= 0 < 1 = 0.9,"
+          " beta2: float >= 0 < 1 = 0.999, epsilon: float >= 0 = 1e-7)",
+          "Adam, in which a sparse gradient, such as an embedding's, moves only its own rows of "
+          "the variable and of `m` and `v`, as in PyTorch's SparseAdam. So a step costs what its "
+          "rows cost. A dense gradient gets Adam's step.")
+      .Method([](const Arguments& args) {
+        UpdateMethod method = Adam(args);
+        method.op_on_rows = GetFusedOp("_ResourceSparseApplyAdam").without_attrs;
+        return method;
+      });
+
+  optimizers
+      .Add(
+          "Adagrad(learning_rate: float >= 0 = 0.001, initial_accumulator: float >= 0 = 0.1,"
+          " epsilon: float >= 0 = 1e-7)",
+          "Divides each step by the root of the slot `accumulator`, which is the sum of "
+          "`initial_accumulator`, `epsilon` and all squared gradients so far. A sparse gradient "
+          "costs what its rows cost.")
+      .Method(Adagrad);
 
   optimizers
       .Add(

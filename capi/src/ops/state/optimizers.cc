@@ -1,6 +1,7 @@
 #include "core/dispatch.h"
 #include "cpu/elementwise/convert.h"
 #include "cpu/nn/update_rules.h"
+#include "ops/composite.h"
 #include "ops/state/handles.h"
 #include "ops/tf1/graph_only.h"
 
@@ -176,6 +177,22 @@ void AddUpdate(OpTable& ops, const Method& method, bool is_sparse) {
     AddGraphOnly(ops, signature_for(true), SameAsInput).NotDifferentiable();
 }
 
+// TensorFlow has no op for Adam on some rows, which must be distinct.
+Tensors SparseAdamBody(const Op&, TensorSpan in) {
+  const Tensor& grad = in[9];
+  const Tensor& rows = in[10];
+  const auto moved = [&](const Tensor& slot, const Tensor& beta, const Tensor& towards) {
+    const Tensor old = Call<"ResourceGather">({slot, rows}, {{"dtype", grad.dtype()}});
+    Tensor value = old + (towards - old) * (1 - beta);
+    CallAll<"ResourceScatterUpdate">({slot, rows, value});
+    return value;
+  };
+  const Tensor m = moved(in[1], in[6], grad);
+  const Tensor v = moved(in[2], in[7], grad * grad);
+  const Tensor rate = in[5] * Call<"Sqrt">({1 - in[4]}) / (1 - in[3]);
+  return CallAll<"ResourceScatterSub">({in[0], rows, m * rate / (Call<"Sqrt">({v}) + in[8])});
+}
+
 constexpr std::string_view kNesterov = "use_nesterov: bool = false";
 constexpr std::string_view kUpdateSlots = "update_slots: bool = true";
 constexpr std::string_view kScaledLinear = "multiply_linear_by_lr: bool = false";
@@ -222,6 +239,15 @@ CAPSTAN_OP_FAMILY(Optimizers) {
     AddUpdate(ops, method, false);
     if (!method.sparse.empty()) AddUpdate(ops, method, true);
   }
+
+  const Layout sparse_adam{UpdateRule::kAdam, 3, 9, 10};
+  ops.Add(fmt::format("_ResourceSparseApplyAdam({}, {}) -> () [T: floating, Tindices: index]",
+                      Declared("var m v", "resource"),
+                      Declared("beta1_power beta2_power lr beta1 beta2 epsilon grad indices", "T")))
+      .Body(SparseAdamBody)
+      .Shape([sparse_adam](ShapeContext& c) { UpdateShape(c, sparse_adam); })
+      .Kernel([sparse_adam](KernelContext& c) { UpdateKernel(c, sparse_adam); })
+      .Stateful();
 }
 
 }  // namespace capstan
