@@ -14,6 +14,8 @@
 #define COUNT_Capstan_TensorShape_dims IS(in_max_dims)
 #define COUNT_Capstan_VariableShape_dims IS(in_max_dims)
 #define COUNT_Capstan_Subscript_subscripts IS(in_num_subscripts * 4)
+#define COUNT_Capstan_Pick_subscripts IS(in_num_subscripts * 4)
+#define COUNT_Capstan_AssignPart_subscripts IS(in_num_subscripts * 4)
 #define COUNT_Capstan_FunctionSetSignature_dtypes IS(in_num_inputs)
 #define COUNT_Capstan_FunctionSetSignature_ranks IS(in_num_inputs)
 #define COUNT_Capstan_LayerBuild_dtypes IS(in_num_inputs)

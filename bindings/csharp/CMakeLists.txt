@@ -12,7 +12,7 @@ add_dependencies(csharp_sources capstan csharp_ops)
 if(CAPSTAN_TESTS)
   set(project Capstan.slnx)
 else()
-  set(project Capstan/Capstan.csproj)
+  set(project Capstan.Numerics/Capstan.Numerics.csproj)  # It refers to the other library.
 endif()
 add_custom_target(csharp ALL
   COMMAND ${DOTNET_EXECUTABLE} build ${project} --configuration Release --nologo --verbosity quiet

@@ -1,4 +1,4 @@
-"""The reference to the built-in layers, losses, metrics, optimizers and schedules, docs/layers.md."""
+"""The reference to the built-in layers, losses and their kin, docs/layers.md."""
 
 from .catalog import LOSSES_DOC, METRICS_DOC, SCHEDULES_DOC, Catalog, Entry
 

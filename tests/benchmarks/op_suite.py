@@ -15,7 +15,9 @@ TRACED_STEPS = ["lstm_step", "transformer_step"]
 SINGLE_OPS = ["scalar_add", *KERNELS, *OTHER_KERNELS, *MATH]
 SERVER = ["server_1_host", "server_8_hosts", "server_busy_core", "server_idle"]
 GROWTH = [("sparse_sgd_10000", "sparse_sgd_1000000"), ("tape_100000", "tape_1000000"),
-          ("loop_gradient_10000", "loop_gradient_100000"), ("graph_10000", "graph_100000")]
+          ("loop_gradient_10000", "loop_gradient_100000"), ("graph_10000", "graph_100000"),
+          ("sparse_sgd_1000000", "lazy_adam_1000000"),
+          ("sparse_sgd_1000000", "sparse_adagrad_1000000")]
 
 # The least ratio of the best peer's figure to ours that each row aims at.
 TARGETS = {

@@ -1,4 +1,4 @@
-"""Writes answers.txt: what Keras gives for the cases of tests/native/nn/keras_test.cc.
+"""Writes answers.txt: what Keras gives for the cases of tests/native/nn and metrics.
 
 Run it with a Python that has TensorFlow and Keras 3. Each line is a tensor: its case, its role, its
 rank, its dimensions and its elements.
@@ -112,6 +112,7 @@ def optimizer_cases() -> Iterator[str]:
         "adamw": rules.AdamW(0.1, 0.3),
         "rmsprop": rules.RMSprop(0.1),
         "centered_rmsprop": rules.RMSprop(0.1, 0.8, 0.5, 1e-3, centered=True),
+        "adagrad": rules.Adagrad(0.1, 0.2, 1e-2),
         "clip_value": rules.SGD(0.1, clipvalue=0.5),
         "clip_norm": rules.SGD(0.1, clipnorm=1.0),
         "clip_global_norm": rules.SGD(0.1, global_clipnorm=1.5),
@@ -135,6 +136,7 @@ def loss_cases() -> Iterator[str]:
     losses = keras.losses
     predictions, shares = draw(2, 2, 3, low=-3, high=3), draw(2, 2, 3, low=0)
     classes = np.array([[2, 0], [1, 1]])
+    smooth = {"from_logits": True, "label_smoothing": 0.2}
     cases = {
         "squared_error": (losses.MeanSquaredError, {}, shares),
         "absolute_error": (losses.MeanAbsoluteError, {}, shares),
@@ -142,6 +144,7 @@ def loss_cases() -> Iterator[str]:
         "binary": (losses.BinaryCrossentropy, {"from_logits": True}, shares),
         "categorical": (losses.CategoricalCrossentropy, {"from_logits": True}, shares),
         "sparse": (losses.SparseCategoricalCrossentropy, {"from_logits": True}, classes),
+        "smooth_binary": (losses.BinaryCrossentropy, smooth, shares),
     }
     for case, (loss, options, labels) in cases.items():
         yield from lines(case, "input", [labels, predictions])
@@ -150,6 +153,31 @@ def loss_cases() -> Iterator[str]:
         yield from lines(case, "output", results)
 
 
+def metric_cases() -> Iterator[str]:
+    metrics = keras.metrics
+    scores, weights = generator.normal(size=(23, 4)).round(3).astype("float32"), draw(23, low=0)
+    classes, flags = generator.integers(4, size=23), generator.integers(2, size=(23, 4))
+    one_hot, chances = np.eye(4)[classes], 1 / (1 + np.exp(-scores))
+    each_flag = np.repeat(weights[:, None], 4, axis=1)
+    yield from lines("metrics", "input", [scores, weights, classes, flags])
+    for case, metric, *inputs in [
+        ("accuracy", metrics.SparseCategoricalAccuracy(), classes, scores, weights),
+        ("top_2", metrics.SparseTopKCategoricalAccuracy(2), classes, scores, weights),
+        *((f"f1_{average}".lower(), metrics.F1Score(average), one_hot, chances, weights)
+          for average in ("macro", "micro", "weighted", None)),
+        ("binary_accuracy", metrics.BinaryAccuracy(threshold=0.7), flags, chances, weights),
+        ("precision", metrics.Precision(), flags, chances, each_flag),
+        ("recall", metrics.Recall(0.3), flags, chances, each_flag),
+        ("f1_of_flags", metrics.F1Score("macro", 0.5), flags, chances, weights),
+        ("mean_absolute", metrics.MeanAbsoluteError(), flags, scores, weights),
+        ("mean_squared", metrics.MeanSquaredError(), flags, scores, weights),
+    ]:
+        yield from lines(case, "output", [metric(*inputs)])
+    confusion = tf.math.confusion_matrix(classes, scores.argmax(1), 4, weights, "float32")
+    yield from lines("confusion", "output", [confusion])
+
+
 if __name__ == "__main__":
-    answers = [*layer_cases(), *activation_cases(), *optimizer_cases(), *loss_cases()]
+    answers = [*layer_cases(), *activation_cases(), *optimizer_cases(), *loss_cases(),
+               *metric_cases()]
     Path(__file__).with_name("answers.txt").write_text("\n".join(answers) + "\n")

@@ -6,6 +6,7 @@
 #ifndef CAPSTAN_CAPSTAN_H_
 #define CAPSTAN_CAPSTAN_H_
 
+#include "capstan/arrays.h"
 #include "capstan/batches.h"
 #include "capstan/call.h"
 #include "capstan/callback.h"

@@ -46,7 +46,8 @@ TF_CAPI_EXPORT Capstan_Result Capstan_ReadTensor(TFE_TensorHandle* tensor, TF_Da
 /* The bytes of one element of a string tensor. */
 TF_CAPI_EXPORT TF_Buffer* Capstan_ReadString(TFE_TensorHandle* tensor, int64_t index,
                                              TF_Status* status);
-/* Text such as `float32[2] [12, 30]`. Large tensors are abridged. */
+/* Text such as `float32[2] [12, 30]`. Each row of a matrix has a line, and large tensors are
+ * abridged. */
 TF_CAPI_EXPORT TF_Buffer* Capstan_FormatTensor(TFE_TensorHandle* tensor, TF_Status* status);
 
 /* NumPy's basic indexing. Each subscript is four numbers: its kind, begin, end and stride. An index
@@ -56,7 +57,8 @@ typedef enum Capstan_SubscriptKind {
   CAPSTAN_SUBSCRIPT_INDEX = 0,
   CAPSTAN_SUBSCRIPT_RANGE = 1,
   CAPSTAN_SUBSCRIPT_NEW_AXIS = 2,
-  CAPSTAN_SUBSCRIPT_ELLIPSIS = 3
+  CAPSTAN_SUBSCRIPT_ELLIPSIS = 3,
+  CAPSTAN_SUBSCRIPT_TENSOR = 4 /* Only for the functions of capstan/arrays.h. */
 } Capstan_SubscriptKind;
 #define CAPSTAN_OPEN INT64_MIN
 TF_CAPI_EXPORT Capstan_Result Capstan_Subscript(Capstan_Frame* frame, TFE_TensorHandle* tensor,

@@ -1,5 +1,6 @@
 #include "runtime/format.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/dispatch.h"
@@ -71,28 +72,41 @@ std::string FormatElement(const Tensor& tensor, int64_t index) {
   return text + (imaginary.starts_with('-') ? "" : "+") + imaginary + "i";
 }
 
-void AppendAxis(const Tensor& tensor, int axis, int64_t position, std::string& text) {
-  if (axis == tensor.rank()) {
-    text += FormatElement(tensor, position);
-    return;
-  }
-  const int64_t dim = tensor.dim(axis);
-  const bool abridged = tensor.size() > kLargestShownWhole && dim > 2 * kEdgeItems;
-  text += '[';
-  for (int64_t i = 0; i < dim; ++i) {
-    if (i > 0) text += ", ";
-    if (text.size() > kLongestText) {
-      text += "...";
-      break;
+// Writes a line for each row, with numbers right-aligned to `width`.
+struct RowWriter {
+  void AppendAxis(int axis, int64_t position) {
+    if (axis == tensor.rank()) {
+      const std::string element = FormatElement(tensor, position);
+      widest = std::max(widest, element.size());
+      text.append(std::max(width, element.size()) - element.size(), ' ').append(element);
+      return;
     }
-    if (abridged && i == kEdgeItems) {
-      text += "..., ";
-      i = dim - kEdgeItems;
+    const int64_t dim = tensor.dim(axis);
+    const bool abridged = tensor.size() > kLargestShownWhole && dim > 2 * kEdgeItems;
+    const int inner = tensor.rank() - 1 - axis;
+    const std::string separator =
+        inner == 0 ? ", " : (inner == 1 ? ",\n" : ",\n\n") + std::string(axis + 1, ' ');
+    text += '[';
+    for (int64_t i = 0; i < dim; ++i) {
+      if (i > 0) text += separator;
+      if (text.size() > kLongestText) {
+        text += "...";
+        break;
+      }
+      if (abridged && i == kEdgeItems) {
+        text += "..." + separator;
+        i = dim - kEdgeItems;
+      }
+      AppendAxis(axis + 1, position * dim + i);
     }
-    AppendAxis(tensor, axis + 1, position * dim + i, text);
+    text += ']';
   }
-  text += ']';
-}
+
+  const Tensor& tensor;
+  size_t width = 0;
+  size_t widest = 0;
+  std::string text;
+};
 
 }  // namespace
 
@@ -100,10 +114,13 @@ std::string Format(const Tensor& tensor) {
   std::string text = ToString(tensor.type());
   if (const Symbol* symbol = tensor.symbol()) return text + " <symbolic " + symbol->name + ">";
   if (kHandle.Contains(tensor.dtype())) return text;
-  text += ' ';
-  if (tensor.size() == 0) return text + "[]";
-  AppendAxis(tensor, 0, 0, text);
-  return text;
+  if (tensor.size() == 0) return text + " []";
+  RowWriter plain{tensor};
+  plain.AppendAxis(0, 0);
+  if (tensor.rank() < 2 || tensor.size() == tensor.dim(-1)) return text + " " + plain.text;
+  RowWriter aligned{tensor, tensor.dtype() == DType::kString ? 0 : plain.widest};
+  aligned.AppendAxis(0, 0);
+  return text + "\n" + aligned.text;
 }
 
 }  // namespace capstan

@@ -4,11 +4,10 @@
 
 namespace capstan {
 
-Tensor ApplySubscripts(const Tensor& tensor, std::span<const Subscript> subscripts) {
+std::pair<Tensors, Attrs> SliceFor(const Tensor& tensor, std::span<const Subscript> subscripts) {
   constexpr size_t kMaskBits = 31;
   Check(subscripts.size() <= kMaskBits, "{} subscripts are more than the limit of {}",
         subscripts.size(), kMaskBits);
-  if (subscripts.empty()) return Call<"Identity">({tensor});
   Dims begin(subscripts.size(), 0);
   Dims end(subscripts.size(), 0);
   Dims strides(subscripts.size(), 1);
@@ -43,17 +42,23 @@ Tensor ApplySubscripts(const Tensor& tensor, std::span<const Subscript> subscrip
         ellipsis_mask |= bit;
         break;
       default:
-        Fail(Code::kInvalidArgument, "{} is not a kind of subscript",
+        Fail(Code::kInvalidArgument, "{} is not a kind of basic subscript",
              static_cast<int64_t>(item.kind));
     }
   }
-  return Call<"StridedSlice">(
-      {tensor, Ints(begin, DType::kInt64), Ints(end, DType::kInt64), Ints(strides, DType::kInt64)},
-      {{"begin_mask", begin_mask},
-       {"end_mask", end_mask},
-       {"ellipsis_mask", ellipsis_mask},
-       {"new_axis_mask", new_axis_mask},
-       {"shrink_axis_mask", shrink_axis_mask}});
+  return std::pair<Tensors, Attrs>(Tensors{tensor, Ints(begin, DType::kInt64),
+                                           Ints(end, DType::kInt64), Ints(strides, DType::kInt64)},
+                                   Attrs{{"begin_mask", begin_mask},
+                                         {"end_mask", end_mask},
+                                         {"ellipsis_mask", ellipsis_mask},
+                                         {"new_axis_mask", new_axis_mask},
+                                         {"shrink_axis_mask", shrink_axis_mask}});
+}
+
+Tensor ApplySubscripts(const Tensor& tensor, std::span<const Subscript> subscripts) {
+  if (subscripts.empty()) return Call<"Identity">({tensor});
+  const auto [inputs, masks] = SliceFor(tensor, subscripts);
+  return Call<"StridedSlice">(inputs, masks);
 }
 
 }  // namespace capstan

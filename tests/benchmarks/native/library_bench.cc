@@ -85,13 +85,13 @@ Step ElementwiseChain(Library& lib, bool compiled) {
   return [chain, inputs = Handles{lib.Floats({1 << 22}), lib.Floats({1 << 22})}] { chain(inputs); };
 }
 
-Step SparseSgd(Library& lib, int64_t table_rows) {
-  const auto sgd = lib.Optimizer("Sgd", "learning_rate=0.1");
+Step SparseStep(Library& lib, const char* kind, int64_t table_rows) {
+  const auto optimizer = lib.Optimizer(kind, "learning_rate=0.1");
   const Handle zeros =
       lib.Op("Fill", {lib.Ints({2}, {static_cast<int>(table_rows), 64}), Constant(lib, 0)});
-  return [&lib, sgd, table = lib.Variable(zeros),
+  return [&lib, optimizer, table = lib.Variable(zeros),
           rows = lib.Indices({256}, static_cast<int>(table_rows))] {
-    lib.Minimize(sgd.get(), [&] {
+    lib.Minimize(optimizer.get(), [&] {
       const auto as_floats = [](TFE_Op* op) { TFE_OpSetAttrType(op, "dtype", TF_FLOAT); };
       return lib.Op("L2Loss", {lib.Op("ResourceGather", {table, rows}, as_floats)});
     });
@@ -135,8 +135,10 @@ std::vector<Row> Rows(Library& lib) {
       {"transformer_step", [&] { return Training(lib, Transformer(lib), {16, 64, 128}, true); }},
       {"chain_eager", [&] { return ElementwiseChain(lib, false); }},
       {"chain_compiled", [&] { return ElementwiseChain(lib, true); }},
-      {"sparse_sgd_10000", [&] { return SparseSgd(lib, 10000); }},
-      {"sparse_sgd_1000000", [&] { return SparseSgd(lib, 1000000); }},
+      {"sparse_sgd_10000", [&] { return SparseStep(lib, "Sgd", 10000); }},
+      {"sparse_sgd_1000000", [&] { return SparseStep(lib, "Sgd", 1000000); }},
+      {"lazy_adam_1000000", [&] { return SparseStep(lib, "LazyAdam", 1000000); }},
+      {"sparse_adagrad_1000000", [&] { return SparseStep(lib, "Adagrad", 1000000); }},
       {"loop_gradient_10000", [&] { return LoopGradient(lib, 10000); }},
       {"loop_gradient_100000", [&] { return LoopGradient(lib, 100000); }},
       {"tape_100000", [&] { return TapeChain(lib, 50000); }},

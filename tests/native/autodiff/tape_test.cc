@@ -132,8 +132,8 @@ TEST_CASE("a Jacobian has the target's shape and then the source's") {
   const Tensors parts = CallAll<"Unpack">({v}, {{"num", 2}});
   const Tensor y = Call<"Pack">({parts[0] * parts[1], parts[0] * parts[0]});
   const Tensors jacobians = r.tape->Jacobians(y, Tensors{v, Make({3}, {1, 2, 3})}, true);
-  CHECK(Format(jacobians[0]) == "float32[2,2] [[3, 2], [4, 0]]");
-  CHECK(Format(jacobians[1]) == "float32[2,3] [[0, 0, 0], [0, 0, 0]]");
+  CHECK(Format(jacobians[0]) == "float32[2,2]\n[[3, 2],\n [4, 0]]");
+  CHECK(Format(jacobians[1]) == "float32[2,3]\n[[0, 0, 0],\n [0, 0, 0]]");
 }
 
 TEST_CASE("a custom gradient is differentiable through what it saved, eagerly and traced") {

@@ -11,6 +11,7 @@
 #include "nn/batches.h"
 #include "nn/distributed.h"
 #include "nn/losses.h"
+#include "nn/metrics/metric.h"
 #include "ops/random/streams.h"
 #include "runtime/call.h"
 #include "runtime/variable.h"
@@ -103,6 +104,29 @@ TEST_CASE("ranks that share batches of 128 follow one rank, eagerly and traced",
     if (traced) step = Traced(step);
     for (int i = 0; i < 5; ++i) step(BatchFor(i, true));
     CheckFollowsOneRank(learner, 5);
+  }
+}
+
+TEST_CASE("a lazy step leaves unused rows alone, however many the ranks use", "[all]") {
+  const auto adam = NewOptimizer("LazyAdam", "learning_rate=1, epsilon=0");
+  const Tensors table = {NewVariable(Make({2}, {0, 0}))};
+  DistributedSteps::Wrap(*adam, table);
+  for (const int row : {0, 1})
+    adam->Apply(table, Tensors{Make({2}, {1, 1})}, Tensors{Ints({row, row})});
+  CHECK(Values(Read(table[0]))[0] == Approx(-1).epsilon(1e-4));
+}
+
+TEST_CASE("a metric joins the ranks' examples, though one rank has none", "[all]") {
+  const Tensor labels = Ints({0, 1, 2, 1, 0, 2, 2});
+  const Tensor logits = Random({7, 3}, 1);
+  for (const char* kind : {"Accuracy", "F1", "Auc", "ConfusionMatrix"}) {
+    const auto whole = nn::NewMetric(kind);
+    const auto part = whole->Fresh();
+    whole->Update(labels, logits);
+    if (Rank() == 0) part->Update(labels, logits, Ints({1, 1, 0, 0, 0, 0, 0}));
+    CHECK(Difference(part->ResultOverRanks(), whole->Result()) > 0);
+    if (Rank() == Size() - 1) part->Update(labels, logits, Ints({0, 0, 1, 1, 1, 1, 1}));
+    CHECK(Difference(part->ResultOverRanks(), whole->Result()) == 0);
   }
 }
 

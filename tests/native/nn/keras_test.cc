@@ -1,6 +1,5 @@
 // Layers, optimizers and losses against the answers that tests/keras/generate.py took from Keras.
 
-#include <fstream>
 #include <map>
 
 #include "nn/activations.h"
@@ -11,6 +10,7 @@
 #include "runtime/call.h"
 #include "runtime/table/op_context.h"
 #include "runtime/variable.h"
+#include "support/answers.h"
 #include "support/catch.h"
 #include "support/programs.h"
 #include "support/tensors.h"
@@ -21,23 +21,6 @@ namespace {
 using nn::Clipping;
 
 constexpr double kTolerance = 3e-5;
-
-// As float32.
-Tensors Answers(const std::string& name, const std::string& role) {
-  std::ifstream file(CAPSTAN_TESTS_DIR "/keras/answers.txt");
-  REQUIRE(file.is_open());
-  Tensors found;
-  std::string line_name;
-  std::string line_role;
-  for (size_t rank = 0; file >> line_name >> line_role >> rank;) {
-    Dims dims(rank);
-    for (int64_t& dim : dims) file >> dim;
-    Numbers values(Shape(dims).NumElements());
-    for (double& value : values) file >> value;
-    if (line_name == name && line_role == role) found.push_back(Make(dims, values));
-  }
-  return found;
-}
 
 void CheckAll(const Tensors& got, const Tensors& wanted) {
   REQUIRE(got.size() == wanted.size());
@@ -120,6 +103,7 @@ std::vector<OptimizerCase> OptimizerCases() {
           {"adam", "Adam", "beta1=0.8, beta2=0.9, epsilon=1e-3"},
           {"adamw", "AdamW", "weight_decay=0.3"},
           {"rmsprop", "RmsProp"},
+          {"adagrad", "Adagrad", "initial_accumulator=0.2, epsilon=1e-2"},
           {"centered_rmsprop", "RmsProp", "rho=0.8, momentum=0.5, epsilon=1e-3, centered=true"},
           {.name = "clip_value", .clipping = Clipping::kValue, .limit = 0.5},
           {.name = "clip_norm", .clipping = Clipping::kNorm, .limit = 1},
@@ -215,6 +199,7 @@ TEST_CASE("losses give Keras's values under each reduction") {
       {"huber", {"Huber", "delta=1.5, "}},
       {"binary", {"BinaryCrossEntropy", ""}},
       {"categorical", {"CategoricalCrossEntropy", ""}},
+      {"smooth_binary", {"BinaryCrossEntropy", "label_smoothing=0.2, "}},
       {"sparse", {"SparseCategoricalCrossEntropy", ""}}};
   for (const auto& item : losses) {
     CAPTURE(item.first);

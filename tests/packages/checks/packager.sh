@@ -36,11 +36,15 @@ check_packager() {
 
   GITHUB_SERVER_URL=https://github.com GITHUB_REPOSITORY=Example/name \
     package made --native win-x64=small.dll
-  has_entries made/*.nupkg runtimes/win-x64/native/libcapstan.dll
+  has_entries "made/Capstan.$VERSION.nupkg" runtimes/win-x64/native/libcapstan.dll
   has_entries made/*.jar META-INF/native/capstan/win-x64/{libcapstan.dll,index}
-  jar --extract --file made/*.nupkg Capstan.nuspec
+  jar --extract --file "made/Capstan.$VERSION.nupkg" Capstan.nuspec
   prints 'expression">Apache-2.0 AND .* MPL-2.0 ' cat Capstan.nuspec
   prints '<projectUrl>https://github.com/Example/name<' cat Capstan.nuspec
+  if grep -F '<dependency ' Capstan.nuspec; then fail "the main package has a dependency"; fi
+  has_entries "made/Capstan.Numerics.$VERSION.nupkg" LICENSE lib/net8.0/Capstan.Numerics.dll
+  jar --extract --file "made/Capstan.Numerics.$VERSION.nupkg" Capstan.Numerics.nuspec
+  prints "id=.Capstan. version=.$VERSION" cat Capstan.Numerics.nuspec
   for part in '<groupId>io.github.example<' '<connection>scm:git:https' '<developer>' '>MPL-2.0<'; do
     grep -qF "$part" made/*.pom || fail "the POM lacks $part"
   done

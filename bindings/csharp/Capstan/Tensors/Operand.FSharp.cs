@@ -49,6 +49,16 @@ public abstract partial class Operand
     public static Tensor op_Division<T>(T x, Operand y)
         where T : struct, INumber<T> => OfNumber(x) / y;
 
+    /// <summary>F#'s <c>x % number</c>.</summary>
+    [EditorBrowsable(EditorBrowsableState.Never)]
+    public static Tensor op_Modulus<T>(Operand x, T y)
+        where T : struct, INumber<T> => x % OfNumber(y);
+
+    /// <summary>F#'s <c>number % y</c>.</summary>
+    [EditorBrowsable(EditorBrowsableState.Never)]
+    public static Tensor op_Modulus<T>(T x, Operand y)
+        where T : struct, INumber<T> => OfNumber(x) % y;
+
     private static Operand OfNumber<T>(T number)
         where T : struct, INumber<T> => number switch
         {

@@ -14,6 +14,10 @@ public abstract partial class Operand
     /// <summary>Divides. As in C#, a quotient of integers is rounded towards zero.</summary>
     public static Tensor operator /(Operand x, Operand y) => Ops.Div(x, y);
 
+    /// <summary>The remainder, which as in C# has the sign of <paramref name="x"/>.</summary>
+    /// <seealso cref="FloorMod"/>
+    public static Tensor operator %(Operand x, Operand y) => Ops.TruncateMod(x, y);
+
     /// <summary>Compares element by element.</summary>
     public static Tensor operator <(Operand x, Operand y) => Ops.Less(x, y);
 
@@ -43,6 +47,21 @@ public abstract partial class Operand
 
     /// <summary>True where the elements differ, as with <c>!=</c>.</summary>
     public Tensor NotEqual(Operand other) => Ops.NotEqual(this, other);
+
+    /// <summary>Compares element by element, as <c>&lt;</c> does.</summary>
+    public Tensor Less(Operand other) => Ops.Less(this, other);
+
+    /// <summary>Compares element by element, as <c>&lt;=</c> does.</summary>
+    public Tensor LessEqual(Operand other) => Ops.LessEqual(this, other);
+
+    /// <summary>Compares element by element, as <c>&gt;</c> does.</summary>
+    public Tensor Greater(Operand other) => Ops.Greater(this, other);
+
+    /// <summary>Compares element by element, as <c>&gt;=</c> does.</summary>
+    public Tensor GreaterEqual(Operand other) => Ops.GreaterEqual(this, other);
+
+    /// <summary>The remainder that has the sign of the divisor, as NumPy's <c>%</c> does.</summary>
+    public Tensor FloorMod(Operand divisor) => Ops.FloorMod(this, divisor);
 
     /// <summary>The absolute value of each element.</summary>
     public Tensor Abs() => Ops.Abs(this);
@@ -77,8 +96,14 @@ public abstract partial class Operand
     /// <summary>Probabilities from logits, along the last axis.</summary>
     public Tensor Softmax() => Ops.Softmax(this);
 
+    /// <summary>Probabilities from logits, along an axis.</summary>
+    public Tensor Softmax(int axis) => Softmax(axis, logarithm: false);
+
     /// <summary>Logarithms of probabilities from logits, along the last axis.</summary>
     public Tensor LogSoftmax() => Ops.LogSoftmax(this);
+
+    /// <summary>Logarithms of probabilities from logits, along an axis.</summary>
+    public Tensor LogSoftmax(int axis) => Softmax(axis, logarithm: true);
 
     /// <summary>The same values, through which no gradient passes.</summary>
     public Tensor StopGradient() => Ops.StopGradient(this);
@@ -113,5 +138,12 @@ public abstract partial class Operand
         using var left = call.Lease(this);
         using var right = call.Lease(other);
         return call.Own(Capstan_MatMul(call.Frame, left, right, transposeThis, transposeOther));
+    }
+
+    private Tensor Softmax(int axis, bool logarithm)
+    {
+        using var call = new NativeCall();
+        using var value = call.Lease(this);
+        return call.Own(Capstan_Softmax(call.Frame, value, axis, logarithm));
     }
 }

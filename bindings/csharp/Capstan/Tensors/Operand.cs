@@ -41,14 +41,16 @@ public abstract partial class Operand : ITensorValue
     /// <inheritdoc cref="this[ReadOnlySpan{Subscript}]"/>
     public Tensor this[params Subscript[] subscripts] => this[new ReadOnlySpan<Subscript>(subscripts)];
 
-    /// <summary>Gets a part, as NumPy's basic indexing does: <c>x[0, 1..^1]</c>.</summary>
+    /// <summary>Gets a part, as NumPy's indexing does: <c>x[0, 1..^1]</c>, <c>x[x > 0]</c>.</summary>
     public Tensor this[params ReadOnlySpan<Subscript> subscripts]
     {
         get
         {
             using var call = new NativeCall();
             using var value = call.Lease(this);
-            return call.Own(Capstan_Subscript(call.Frame, value, Subscript.Flatten(subscripts), subscripts.Length));
+            var words = Subscript.Flatten(subscripts, out var tensors);
+            using var leases = call.Lease(tensors);
+            return call.Own(Capstan_Pick(call.Frame, value, words, subscripts.Length, leases.Handles, leases.Count));
         }
     }
 
@@ -134,6 +136,19 @@ public abstract partial class Operand : ITensorValue
     public T[,,,] ToArray4D<T>()
         where T : unmanaged => ReadArray<T, T[,,,]>(4, shape => new T[shape[0], shape[1], shape[2], shape[3]]);
 
+    /// <summary>The rows of a matrix, converted to <typeparamref name="T"/>.</summary>
+    public T[][] ToJagged2D<T>()
+        where T : unmanaged => Jagged.Group(ReadFlat<T>(2, out var shape), shape, 1);
+
+    /// <summary>A tensor of rank 3 as arrays of arrays, converted to <typeparamref name="T"/>.</summary>
+    public T[][][] ToJagged3D<T>()
+        where T : unmanaged => Jagged.Group(Jagged.Group(ReadFlat<T>(3, out var shape), shape, 2), shape, 1);
+
+    /// <summary>A tensor of rank 4 as arrays of arrays, converted to <typeparamref name="T"/>.</summary>
+    public T[][][][] ToJagged4D<T>()
+        where T : unmanaged =>
+        Jagged.Group(Jagged.Group(Jagged.Group(ReadFlat<T>(4, out var shape), shape, 3), shape, 2), shape, 1);
+
     /// <summary>The elements of a string tensor in row-major order. They must be UTF-8.</summary>
     public string[] ToStrings() =>
     [
@@ -184,6 +199,15 @@ public abstract partial class Operand : ITensorValue
             var size = (nuint)destination.Length * (nuint)sizeof(T);
             Status.Unwrap(Capstan_ReadTensor(tensor, (TF_DataType)DataTypes.Of<T>(), (nint)data, size));
         }
+    }
+
+    private T[] ReadFlat<T>(int rank, out Shape shape)
+        where T : unmanaged
+    {
+        var found = Shape.Scalar;
+        var flat = ReadArray<T, T[]>(rank, own => new T[(found = own).ElementCount]);
+        shape = found;
+        return flat;
     }
 
     private TArray ReadArray<T, TArray>(int? rank, Func<Shape, TArray> allocate)

@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
 namespace Capstan;
@@ -59,6 +60,33 @@ public sealed partial class Tensor
     public static Tensor From<T>(T[,,,] values)
         where T : unmanaged => Copy<T>(values);
 
+    // Their optional parameter also keeps From<T>([]) from being ambiguous.
+
+    /// <summary>Copies the rows of a matrix, which must have one length.</summary>
+    public static Tensor From<T>(T[][] values, [CallerArgumentExpression(nameof(values))] string? name = null)
+        where T : unmanaged
+    {
+        List<long> dims = [];
+        return Copy<T>(Jagged.Join(values, dims, name), [.. dims]);
+    }
+
+    /// <summary>Copies arrays of arrays, which must be rectangular, into a tensor of rank 3.</summary>
+    public static Tensor From<T>(T[][][] values, [CallerArgumentExpression(nameof(values))] string? name = null)
+        where T : unmanaged
+    {
+        List<long> dims = [];
+        return Copy<T>(Jagged.Join(Jagged.Join(values, dims, name), dims, name), [.. dims]);
+    }
+
+    /// <summary>Copies arrays of arrays, which must be rectangular, into a tensor of rank 4.</summary>
+    public static Tensor From<T>(T[][][][] values, [CallerArgumentExpression(nameof(values))] string? name = null)
+        where T : unmanaged
+    {
+        List<long> dims = [];
+        var matrices = Jagged.Join(values, dims, name);
+        return Copy<T>(Jagged.Join(Jagged.Join(matrices, dims, name), dims, name), [.. dims]);
+    }
+
     /// <summary>Makes a string tensor, in UTF-8. Without a shape it is a vector.</summary>
     public static Tensor FromStrings(IEnumerable<string> values, Shape? shape = null) =>
         FromByteStrings([.. values.Select(Utf8.Encode)], shape);
@@ -112,6 +140,20 @@ public sealed partial class Tensor
     /// <param name="step">The distance between numbers; 1 by default.</param>
     public static Tensor Range(Operand start, Operand limit, Operand? step = null) =>
         Ops.Range(start, limit, step ?? 1);
+
+    /// <summary>Makes evenly spaced floating-point numbers, of which the last is <paramref name="stop"/>.</summary>
+    public static Tensor LinSpace(double start, double stop, int count, DataType dataType = DataType.Float32)
+    {
+        using var call = new NativeCall();
+        return call.Own(Capstan_LinSpace(call.Frame, start, stop, count, (TF_DataType)dataType));
+    }
+
+    /// <summary>Makes an identity matrix, which is square unless <paramref name="columns"/> is given.</summary>
+    public static Tensor Eye(int rows, int? columns = null, DataType dataType = DataType.Float32)
+    {
+        using var call = new NativeCall();
+        return call.Own(Capstan_Eye(call.Frame, rows, columns ?? rows, (TF_DataType)dataType));
+    }
 
     /// <summary>Joins tensors along an axis that they have.</summary>
     public static Tensor Concat(IReadOnlyList<Operand> values, int axis = 0) =>

@@ -102,11 +102,38 @@ public sealed class Variable : Operand, IDisposable
 
     internal Tensor Handle => _handle.IsDisposed ? throw new ObjectDisposedException(nameof(Variable)) : _handle;
 
+    /// <inheritdoc cref="this[ReadOnlySpan{Subscript}]"/>
+    public new Tensor this[params Subscript[] subscripts]
+    {
+        get => base[subscripts];
+        set => AssignAt(value, subscripts);
+    }
+
+    /// <summary>Gets or assigns a part, as NumPy's indexing does. See also <see cref="AssignAt"/>.</summary>
+    public new Tensor this[params ReadOnlySpan<Subscript> subscripts]
+    {
+        get => base[subscripts];
+        set => AssignAt(value, subscripts.ToArray());
+    }
+
     /// <summary>The present value.</summary>
     public Tensor Read() => Dispatch.Call(_read, Handle);
 
     /// <summary>Replaces the value with one of the same data type and shape.</summary>
     public void Assign(Operand value) => Ops.AssignVariableOp(this, Literal.As(value, DataType), validateShape: true);
+
+    /// <summary>Assigns to a part, in one step: <c>w.AssignAt(0, w &lt; 0)</c>. The value broadcasts.</summary>
+    public void AssignAt(Operand value, params Subscript[] subscripts)
+    {
+        ArgumentNullException.ThrowIfNull(subscripts);
+        var words = Subscript.Flatten(subscripts, out var tensors);
+        using var call = new NativeCall();
+        using var resource = Handle.Use();
+        using var leases = call.Lease(tensors);
+        using var given = call.Lease(Literal.As(value, DataType), nameof(value));
+        Status.Unwrap(
+            Capstan_AssignPart(call.Frame, resource, words, subscripts.Length, leases.Handles, leases.Count, given));
+    }
 
     /// <summary>Adds to the value, in one step that other threads cannot come between.</summary>
     public void AssignAdd(Operand value) => Ops.AssignAddVariableOp(this, Literal.As(value, DataType));

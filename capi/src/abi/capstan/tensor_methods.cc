@@ -1,14 +1,15 @@
-// The functions of capstan/tensor.h that choose which ops to run.
+// The functions of capstan/tensor.h and capstan/arrays.h that choose which ops to run.
 
 #include <array>
 #include <numeric>
 
 #include "abi/boundary.h"
 #include "abi/frames.h"
-#include "capstan/tensor.h"
+#include "capstan/arrays.h"
+#include "ops/array/numpy/methods.h"
+#include "ops/array/numpy/picking.h"
 #include "runtime/call.h"
 #include "runtime/number.h"
-#include "runtime/subscript.h"
 
 using namespace capstan;
 using namespace capstan::abi;
@@ -21,6 +22,11 @@ Capstan_Result OnTensor(const Capstan_Frame* frame, TFE_TensorHandle* tensor, co
     const FrameScope scope(FrameOf(frame));
     return ToHandle(body(RequireTensor(tensor, "tensor")));
   });
+}
+
+std::span<const Subscript> RequireSubscripts(const int64_t* numbers, int count) {
+  static_assert(sizeof(Subscript) == 4 * sizeof(int64_t));
+  return RequireArray(reinterpret_cast<const Subscript*>(numbers), count, "subscripts");
 }
 
 Tensor AllAxes(const Tensor& x, bool reversed) {
@@ -69,11 +75,7 @@ Tensor MatMul(const Tensor& a, const Tensor& b, bool transpose_a, bool transpose
 
 Capstan_Result Capstan_Subscript(Capstan_Frame* frame, TFE_TensorHandle* tensor,
                                  const int64_t* subscripts, int num_subscripts) {
-  return OnTensor(frame, tensor, [&](const Tensor& x) {
-    static_assert(sizeof(Subscript) == 4 * sizeof(int64_t));
-    return ApplySubscripts(x, RequireArray(reinterpret_cast<const Subscript*>(subscripts),
-                                           num_subscripts, "subscripts"));
-  });
+  return Capstan_Pick(frame, tensor, subscripts, num_subscripts, nullptr, 0);
 }
 
 Capstan_Result Capstan_AllAxes(Capstan_Frame* frame, TFE_TensorHandle* tensor,
@@ -101,5 +103,69 @@ Capstan_Result Capstan_MatMul(Capstan_Frame* frame, TFE_TensorHandle* a, TFE_Ten
                               unsigned char transpose_a, unsigned char transpose_b) {
   return OnTensor(frame, a, [&](const Tensor& left) {
     return MatMul(left, RequireTensor(b, "b"), transpose_a != 0, transpose_b != 0);
+  });
+}
+
+Capstan_Result Capstan_Pick(Capstan_Frame* frame, TFE_TensorHandle* tensor,
+                            const int64_t* subscripts, int num_subscripts,
+                            TFE_TensorHandle** tensors, int num_tensors) {
+  return OnTensor(frame, tensor, [&](const Tensor& x) {
+    return PickedFrom(x, RequireSubscripts(subscripts, num_subscripts),
+                      RequireTensors(tensors, num_tensors, "tensors"));
+  });
+}
+
+Capstan_Result Capstan_AssignPart(Capstan_Frame* frame, TFE_TensorHandle* variable,
+                                  const int64_t* subscripts, int num_subscripts,
+                                  TFE_TensorHandle** tensors, int num_tensors,
+                                  TFE_TensorHandle* value) {
+  return OnTensor(frame, variable, [&](const Tensor& target) {
+    AssignPicked(target, RequireSubscripts(subscripts, num_subscripts),
+                 RequireTensors(tensors, num_tensors, "tensors"), RequireTensor(value, "value"));
+    return Tensor();
+  });
+}
+
+Capstan_Result Capstan_Variance(Capstan_Frame* frame, TFE_TensorHandle* tensor,
+                                TFE_TensorHandle* axes, unsigned char keep_dims, int ddof,
+                                unsigned char root) {
+  return OnTensor(frame, tensor, [&](const Tensor& x) {
+    return VarianceOf(x, RequireTensor(axes, "axes"), keep_dims != 0, ddof, root != 0);
+  });
+}
+
+Capstan_Result Capstan_Softmax(Capstan_Frame* frame, TFE_TensorHandle* tensor, int axis,
+                               unsigned char logarithm) {
+  return OnTensor(frame, tensor,
+                  [&](const Tensor& x) { return SoftmaxAlong(x, axis, logarithm != 0); });
+}
+
+Capstan_Result Capstan_Sort(Capstan_Frame* frame, TFE_TensorHandle* tensor, int axis,
+                            unsigned char descending, unsigned char positions) {
+  return OnTensor(frame, tensor, [&](const Tensor& x) -> Tensor {
+    return SortedAlong(x, axis, descending != 0)[positions != 0 ? 1 : 0];
+  });
+}
+
+Capstan_TensorList* Capstan_TopK(Capstan_Frame* frame, TFE_TensorHandle* tensor, int k, int axis,
+                                 TF_Status* status) {
+  return Guard(status, [&] {
+    const FrameScope scope(FrameOf(frame));
+    return new Capstan_TensorList{TopAlong(RequireTensor(tensor, "tensor"), k, axis)};
+  });
+}
+
+Capstan_Result Capstan_Eye(Capstan_Frame* frame, int rows, int columns, TF_DataType dtype) {
+  return GuardResult([&] {
+    const FrameScope scope(FrameOf(frame));
+    return ToHandle(IdentityMatrix(rows, columns, DTypeFromCode(dtype)));
+  });
+}
+
+Capstan_Result Capstan_LinSpace(Capstan_Frame* frame, double start, double stop, int count,
+                                TF_DataType dtype) {
+  return GuardResult([&] {
+    const FrameScope scope(FrameOf(frame));
+    return ToHandle(EvenlySpaced(start, stop, count, DTypeFromCode(dtype)));
   });
 }

@@ -186,8 +186,7 @@ int64_t Examples::BestOf(int64_t index) {
 
 Metric::Definition MetricOfClasses(std::string name, const Arguments& args, NewClassCounts make) {
   return {std::move(name),
-          [args, make = std::move(make)] { return std::make_unique<ClassTally>(args, make); },
-          true};
+          [args, make = std::move(make)] { return std::make_unique<ClassTally>(args, make); }};
 }
 
 std::string WithClassArguments(std::string_view start) {

@@ -76,7 +76,7 @@ class MeanError final : public Means {
 
 auto MeanErrorNamed(const char* name, ErrorKind kind) {
   return [=](const Arguments&) {
-    return Metric::Definition{name, [=] { return std::make_unique<MeanError>(kind); }, false};
+    return Metric::Definition{name, [=] { return std::make_unique<MeanError>(kind); }};
   };
 }
 

@@ -152,8 +152,8 @@ Ref<Metric> NewMetric(std::string_view kind, std::string_view arguments, std::st
 
 Ref<Metric> NewHostMetric(const std::string& name, Ref<const Callback> measure,
                           Ref<const Callback> finish) {
-  return New<Metric>(Metric::Definition{name, NewMeans, std::nullopt, name, std::move(measure),
-                                        std::move(finish)});
+  return New<Metric>(
+      Metric::Definition{name, NewMeans, name, std::move(measure), std::move(finish)});
 }
 
 }  // namespace capstan::nn

@@ -18,7 +18,6 @@ class Metric final : public Object {
   struct Definition {
     std::string name;
     std::function<std::unique_ptr<Tally>()> new_tally;
-    std::optional<bool> higher_is_better = std::nullopt;
     std::string description = "";
     // Those of Capstan_NewHostMetric, or null.
     Ref<const Callback> measure = nullptr;
@@ -31,8 +30,6 @@ class Metric final : public Object {
   const std::string& name() const { return definition_.name; }
   // With all its arguments.
   const std::string& description() const { return definition_.description; }
-  // Nothing for the host's.
-  std::optional<bool> higher_is_better() const { return definition_.higher_is_better; }
 
   // In the current frame. `weights` and `mask` may be absent. `format` is that of the loss on the
   // same predictions, and settles what the metric's own arguments leave open.

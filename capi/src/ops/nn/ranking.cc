@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/array/array_support.h"
+#include "ops/array/numpy/methods.h"
 #include "ops/composite.h"
 #include "runtime/table/image_layout.h"
 
@@ -27,20 +28,6 @@ Tensors NthElement(const Op& op, TensorSpan x) {
 Gradients NthElementGradient(const Backward& b) {
   const Tensor chosen = OnesWhereEqual(b.input(0), ExpandDims(b.output(0), -1));
   return chosen * ExpandDims(b.grad(0) / Sum(chosen, Int(-1)), -1);
-}
-
-Tensor SwappedWithLast(const Tensor& x, int64_t axis) {
-  if (axis == -1) return x;
-  if (x.rank() >= 0) {
-    Dims order;
-    for (int i = 0; i < x.rank(); ++i) order.push_back(i);
-    const int at = NormalizeAxis(axis, x.rank());
-    std::swap(order[at], order.back());
-    return Transpose(x, Ints(order));
-  }
-  const Tensor pair = NonNegativeAxes(Ints({axis, -1}), x);
-  return Transpose(x, Call<"TensorScatterUpdate">({Iota(Int(0), RankOf(x)), ExpandDims(pair, 1),
-                                                   Call<"ReverseV2">({pair, Ints({0})})}));
 }
 
 // The exact answer, which meets any recall_target.

@@ -6,7 +6,6 @@ import static capstan.interop.NativeMethods.Capstan_ReadTensor;
 
 import capstan.interop.NativeMemory;
 import capstan.interop.Utf8;
-import java.lang.reflect.Array;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -19,9 +18,7 @@ import java.nio.ShortBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.charset.CharsetDecoder;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Objects;
 
 /** Copies elements between tensors and Java's arrays and buffers. */
@@ -156,58 +153,5 @@ final class Elements {
       throw new IllegalStateException(count + " elements do not fit one array; read slices");
     }
     return (int) count;
-  }
-
-  /** A tensor of a rectangular array of any depth. */
-  static Tensor ofNested(Object array) {
-    List<Long> sizes = new ArrayList<>();
-    Class<?> type = array.getClass();
-    for (Object first = array; type.isArray(); type = type.getComponentType()) {
-      int length = first == null ? 0 : Array.getLength(first);
-      sizes.add((long) length);
-      first = length == 0 ? null : Array.get(first, 0);
-    }
-    if (sizes.isEmpty()) {
-      throw new IllegalArgumentException("not an array: " + type.getTypeName());
-    }
-    long[] dims = sizes.stream().mapToLong(Long::longValue).toArray();
-    Object flat = Array.newInstance(type, Math.toIntExact(Shape.of(dims).elementCount()));
-    flatten(array, dims, 0, flat, 0);
-    if (flat instanceof float[] floats) {
-      return Tensor.of(floats, dims);
-    } else if (flat instanceof double[] doubles) {
-      return Tensor.of(doubles, dims);
-    } else if (flat instanceof int[] ints) {
-      return Tensor.of(ints, dims);
-    } else if (flat instanceof long[] longs) {
-      return Tensor.of(longs, dims);
-    } else if (flat instanceof short[] shorts) {
-      return toTensor(DataType.INT16, ShortBuffer.wrap(shorts), dims);
-    } else if (flat instanceof byte[] bytes) {
-      return toTensor(DataType.INT8, ByteBuffer.wrap(bytes), dims);
-    } else if (flat instanceof boolean[] flags) {
-      return Tensor.of(flags, dims);
-    } else if (flat instanceof String[] strings) {
-      return Tensor.of(strings, dims);
-    }
-    throw new IllegalArgumentException("a tensor cannot hold " + type.getTypeName());
-  }
-
-  /** Returns the position after what it wrote. */
-  private static int flatten(Object array, long[] dims, int axis, Object flat, int position) {
-    int length = Array.getLength(array);
-    if (length != dims[axis]) {
-      throw new IllegalArgumentException(
-          "the array is ragged: axis " + axis + " has lengths " + dims[axis] + " and " + length);
-    }
-    if (axis == dims.length - 1) {
-      System.arraycopy(array, 0, flat, position, length);
-      return position + length;
-    }
-    int next = position;
-    for (Object row : (Object[]) array) {
-      next = flatten(row, dims, axis + 1, flat, next);
-    }
-    return next;
   }
 }

@@ -5,10 +5,14 @@ import static capstan.interop.NativeMethods.CAPSTAN_SUBSCRIPT_ELLIPSIS;
 import static capstan.interop.NativeMethods.CAPSTAN_SUBSCRIPT_INDEX;
 import static capstan.interop.NativeMethods.CAPSTAN_SUBSCRIPT_NEW_AXIS;
 import static capstan.interop.NativeMethods.CAPSTAN_SUBSCRIPT_RANGE;
+import static capstan.interop.NativeMethods.CAPSTAN_SUBSCRIPT_TENSOR;
 
 import java.nio.LongBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
 
-/** What {@link Operand#get(Subscript...)} takes along one axis, as in NumPy's basic indexing. */
+/** What {@link Operand#get(Subscript...)} takes along one axis, as in NumPy's indexing. */
 public final class Subscript {
   /** The whole axis: NumPy's {@code :}. */
   public static final Subscript ALL = range(CAPSTAN_OPEN, CAPSTAN_OPEN);
@@ -23,8 +27,14 @@ public final class Subscript {
   private final long begin;
   private final long end;
   private final long stride;
+  private final Operand tensor;
 
   private Subscript(int kind, long begin, long end, long stride) {
+    this(kind, begin, end, stride, null);
+  }
+
+  private Subscript(int kind, long begin, long end, long stride, Operand tensor) {
+    this.tensor = tensor;
     this.kind = kind;
     this.begin = begin;
     this.end = end;
@@ -34,6 +44,11 @@ public final class Subscript {
   /** One position, which removes the axis. Negative positions count from the end. */
   public static Subscript at(long index) {
     return new Subscript(CAPSTAN_SUBSCRIPT_INDEX, index, 0, 1);
+  }
+
+  /** The positions that integers give, or those where a bool mask of any rank is true. */
+  public static Subscript at(Operand indices) {
+    return new Subscript(CAPSTAN_SUBSCRIPT_TENSOR, 0, 0, 1, Objects.requireNonNull(indices));
   }
 
   /** The positions from {@code begin} up to but without {@code end}. */
@@ -61,9 +76,21 @@ public final class Subscript {
 
   static long[] encode(Subscript[] subscripts) {
     LongBuffer numbers = LongBuffer.allocate(4 * subscripts.length);
+    int tensors = 0;
     for (Subscript subscript : subscripts) {
-      numbers.put(subscript.kind).put(subscript.begin).put(subscript.end).put(subscript.stride);
+      long begin = subscript.tensor == null ? subscript.begin : tensors++;
+      numbers.put(subscript.kind).put(begin).put(subscript.end).put(subscript.stride);
     }
     return numbers.array();
+  }
+
+  static List<Operand> tensorsIn(Subscript[] subscripts) {
+    List<Operand> tensors = new ArrayList<>();
+    for (Subscript subscript : subscripts) {
+      if (subscript.tensor != null) {
+        tensors.add(subscript.tensor);
+      }
+    }
+    return tensors;
   }
 }

@@ -1,6 +1,8 @@
 package capstan;
 
+import static capstan.interop.NativeMethods.Capstan_Eye;
 import static capstan.interop.NativeMethods.Capstan_FormatTensor;
+import static capstan.interop.NativeMethods.Capstan_LinSpace;
 import static capstan.interop.NativeMethods.Capstan_NewFloatScalar;
 import static capstan.interop.NativeMethods.Capstan_NewIntegerScalar;
 import static capstan.interop.NativeMethods.Capstan_ReadString;
@@ -13,6 +15,7 @@ import static capstan.interop.NativeMethods.TFE_TensorHandleDataType;
 import capstan.interop.NativeMethods;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
@@ -143,7 +146,7 @@ public final class Tensor extends Operand {
 
   /** A tensor of a rectangular array of any depth, such as a {@code float[][]}. */
   public static Tensor ofNested(Object array) {
-    return Elements.ofNested(array);
+    return NestedArrays.toTensor(array);
   }
 
   /** A string vector of arbitrary bytes. */
@@ -256,6 +259,26 @@ public final class Tensor extends Operand {
     }
   }
 
+  /** Evenly spaced float32 numbers, of which the last is {@code stop}. */
+  public static Tensor linSpace(double start, double stop, int count) {
+    return linSpace(DataType.FLOAT32, start, stop, count);
+  }
+
+  /** Evenly spaced floating-point numbers, of which the last is {@code stop}. */
+  public static Tensor linSpace(DataType type, double start, double stop, int count) {
+    return NativeCall.tensorOf(frame -> Capstan_LinSpace(frame, start, stop, count, type.code()));
+  }
+
+  /** A float32 identity matrix. */
+  public static Tensor eye(int size) {
+    return eye(DataType.FLOAT32, size, size);
+  }
+
+  /** A matrix with ones on its diagonal, and zeros elsewhere. */
+  public static Tensor eye(DataType type, int rows, int columns) {
+    return NativeCall.tensorOf(frame -> Capstan_Eye(frame, rows, columns, type.code()));
+  }
+
   /** Joins the parts along their first axis. */
   public static Tensor concat(List<? extends Operand> parts) {
     return concat(parts, 0);
@@ -346,6 +369,18 @@ public final class Tensor extends Operand {
     return flags;
   }
 
+  /** The elements as arrays of arrays, converted, as in {@code x.toNested(float[][].class)}. */
+  public <T> T toNested(Class<T> arrayType) {
+    return NestedArrays.of(this, arrayType);
+  }
+
+  /** The elements' bytes in a new direct buffer of native order, as other libraries take them. */
+  public ByteBuffer toByteBuffer() {
+    int size = Math.toIntExact((long) Elements.count(this) * dataType().byteSize());
+    ByteBuffer bytes = ByteBuffer.allocateDirect(size).order(ByteOrder.nativeOrder());
+    return Elements.read(this, dataType(), bytes);
+  }
+
   /** The only element, converted to float. */
   public float toFloat() {
     return Elements.read(this, DataType.FLOAT32, FloatBuffer.allocate(1)).get(0);
@@ -420,7 +455,7 @@ public final class Tensor extends Operand {
     return this;
   }
 
-  /** Text such as {@code float32[2] [12, 30]}. Large tensors are abridged. */
+  /** Text such as {@code float32[2] [12, 30]}, with a line for each row. It may be abridged. */
   @Override
   public String toString() {
     return isClosed()

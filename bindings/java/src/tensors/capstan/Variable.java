@@ -1,5 +1,6 @@
 package capstan;
 
+import static capstan.interop.NativeMethods.Capstan_AssignPart;
 import static capstan.interop.NativeMethods.Capstan_NewVariable;
 import static capstan.interop.NativeMethods.Capstan_TensorId;
 import static capstan.interop.NativeMethods.Capstan_VariableDataType;
@@ -102,6 +103,37 @@ public final class Variable extends Operand implements LayerPart {
   /** Replaces the value with one of the same type and shape. */
   public void assign(Operand value) {
     Ops.assignVariableOp(this, value, new Ops.AssignVariableOpOptions().validateShape(true));
+  }
+
+  /** Assigns to the part that {@link #get(Subscript...)} gives, in one step. It broadcasts. */
+  public void assignAt(Operand value, Subscript... subscripts) {
+    long[] numbers = Subscript.encode(subscripts);
+    try (NativeCall call = new NativeCall()) {
+      long[] tensors = call.values(Subscript.tensorsIn(subscripts));
+      Results.value(
+          Capstan_AssignPart(
+              call.frame(),
+              call.pointer(this),
+              numbers,
+              subscripts.length,
+              tensors,
+              tensors.length,
+              call.value(value)));
+    }
+  }
+
+  /** Fills a part with a number. */
+  public void assignAt(double number, Subscript... subscripts) {
+    try (Tensor value = Tensor.scalar(dataType, number)) {
+      assignAt(value, subscripts);
+    }
+  }
+
+  /** Fills a part with a number. */
+  public void assignAt(long number, Subscript... subscripts) {
+    try (Tensor value = Tensor.scalar(dataType, number)) {
+      assignAt(value, subscripts);
+    }
   }
 
   /** Adds to the value. */
