@@ -27,6 +27,7 @@ void Prune(Program& program) {
 Program CompileWithoutBands(Program program) {
   ShareTransposes(program);
   FoldEpilogues(program);
+  ChainConvolutions(program);
   FuseChannelPasses(program);
   RememberWeightWork(program);
   FuseElementwise(program);

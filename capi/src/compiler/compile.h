@@ -12,8 +12,9 @@ Program Compile(Program program);
 Program CompileWithoutBands(Program program);
 
 // The passes, in their order.
-// Inlines calls, drops identities and casts that are such, folds constants, and merges common subexpressions and reads.
-// `program_of` gives the program of a function that is inlined, if not as it stands.
+// Inlines calls, drops identities and casts that are such, folds constants, and merges common
+// subexpressions and reads. `program_of` gives the program of a function that is inlined, if not as
+// it stands.
 void Simplify(Program& program, Program (*program_of)(const Function&) = nullptr);
 // The same, but it keeps all that a tape sees: calls, reads, and ops that change a gradient.
 void SimplifyForRecorders(Program& program);
@@ -32,6 +33,8 @@ void ShareTransposes(Program& program);
 // Folds scales, shifts, a residual and an activation into the matrix product or convolution before
 // them, and padding and the order of a filter's axes into the one after them.
 void FoldEpilogues(Program& program);
+// Lets folded convolutions that feed only each other pass their images on in bands.
+void ChainConvolutions(Program& program);
 // Joins a batch norm with its residual and rectifier, and a rectifier's gradient with that of the
 // batch norm, bias or scale before it.
 void FuseChannelPasses(Program& program);

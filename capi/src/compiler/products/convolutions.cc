@@ -19,7 +19,7 @@ struct ConvolutionForm {
   bool is_depthwise = false;
   // If the filter lies as ONNX has it: its rank, which is one less for a row of pixels.
   int stored_rank = 0;
-  bool skips_zeros = false;  // Whether the op's padding stands for zeros that were really there.
+  bool skips_zeros = false;   // Whether the op's padding stands for zeros that were really there.
   Tensor cropped_sizes = {};  // If only this much of the image is made.
 };
 
@@ -59,6 +59,8 @@ bool IsFinite(const Tensor& x) {
 class ConvolutionProduct final : public Product {
  public:
   explicit ConvolutionProduct(ConvolutionForm form) : form_(std::move(form)) {}
+
+  bool Convolves() const override { return form_.pass == Pass::kOutput; }
 
   std::optional<Job> JobFor(TensorSpan inputs) const override {
     // Zero times infinity is not zero.
@@ -161,7 +163,8 @@ bool TakeInCrop(const Program& program, const Program::Instruction& gradient,
   for (size_t axis = 0; axis < 4; ++axis) {
     const int64_t first = (*begin)[axis];
     const int64_t size = (*sizes)[axis];
-    if (first < 0 || size < 0 || size > (*whole)[axis] || first > (*whole)[axis] - size) return false;
+    if (first < 0 || size < 0 || size > (*whole)[axis] || first > (*whole)[axis] - size)
+      return false;
     dropped.append(Dims{first, (*whole)[axis] - size - first});
   }
   if (dropped[0] + dropped[1] + dropped[6] + dropped[7] > 0) return false;

@@ -21,6 +21,8 @@ class Product {
   };
 
   virtual ~Product() = default;
+  // Whether it is a convolution that makes its output, from its first input.
+  virtual bool Convolves() const { return false; }
   // Nothing if the inputs, which are not empty, are unusual or wrong.
   virtual std::optional<Job> JobFor(TensorSpan inputs) const = 0;
 };
