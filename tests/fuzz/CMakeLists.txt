@@ -5,7 +5,7 @@ else()
 endif()
 
 add_library(capstan_fuzz_targets OBJECT
-  archives.cc media.cc message_mutator.cc op_mutator.cc op_program.cc parsers.cc readers.cc
+  archives.cc data_files.cc media.cc message_mutator.cc op_mutator.cc op_program.cc parsers.cc readers.cc
   record_files.cc safetensors.cc sandbox.cc)
 target_link_libraries(capstan_fuzz_targets PUBLIC capstan_objects capstan_warnings)
 # For zlib's checksum.
@@ -25,7 +25,7 @@ set_tests_properties(fuzz.seeds PROPERTIES FIXTURES_SETUP seeds)
 
 # Each seed and each past finding, with a few seeded mutants.
 foreach(target ops graph function checkpoint model onnx example json csv proto encoded
-    jpeg png gif bmp wav records lines csv_file archive safetensors)
+    jpeg png gif bmp wav records lines csv_file archive safetensors photo numpy)
   add_test(NAME fuzz.${target}
     COMMAND sh -c "\"$0\" ${target} 10 seeds/${target}/*" $<TARGET_FILE:fuzz_replay>)
   set_tests_properties(fuzz.${target} PROPERTIES FIXTURES_REQUIRED seeds)

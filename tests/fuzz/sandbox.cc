@@ -12,6 +12,7 @@
 
 #include "archives.h"
 #include "cpu/threads/parallel.h"
+#include "data_files.h"
 #include "media.h"
 #include "parsers.h"
 #include "platform/memory.h"
@@ -53,6 +54,8 @@ constexpr Target kTargets[] = {
     {"png", ReadPng, MutatePng},
     {"gif", ReadGif, MutateFile},
     {"bmp", ReadBmp, MutateFile},
+    {"photo", ReadAnyPhoto, MutatePhoto},
+    {"numpy", ReadNumPy, MutateNumPy},
     {"wav", ReadWav, MutateFile},
 };
 

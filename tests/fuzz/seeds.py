@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import sys
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -158,6 +159,13 @@ def record_files(contents: bytes, *settings: int) -> list[bytes]:
     return [bytes([setting + i]) + form for setting in settings for i, form in enumerate(forms)]
 
 
+def numpy_files() -> list[bytes]:
+    """The archives, and each array of one as a file of its own."""
+    with zipfile.ZipFile(TESTS / "datasets/dtypes.npz") as archive:
+        arrays = [archive.read(name) for name in archive.namelist()]
+    return arrays + [path.read_bytes() for path in sorted(TESTS.glob("datasets/*.npz"))]
+
+
 def main() -> None:
     models = TESTS / "models"
     saved = sorted([*models.glob("saved/**/saved_model.pb"), *TESTS.glob("saving/*_sparse/*.pb")])
@@ -166,6 +174,8 @@ def main() -> None:
         "ops": list(programs()),
         "onnx": list(onnx_cases()),
         "safetensors": [],
+        "photo": [path.read_bytes() for path in sorted(TESTS.glob("datasets/images/*"))],
+        "numpy": numpy_files(),
         "records": record_files((models / "records/plain").read_bytes(), 0, 4, 8, 24, 104),
         "archive": [path.read_bytes() for path in sorted(TESTS.glob("saving/**/*.zip"))],
         "lines": record_files("\ufeffone\r\n\ntwo\nthree".encode(), 0),

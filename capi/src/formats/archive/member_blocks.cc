@@ -15,7 +15,7 @@ std::string MemberBlocks::Read(size_t block) {
   const uint64_t wanted = std::min<uint64_t>(kBytes, size_ - block * kBytes);
   if (!is_deflated_) return Packed(block * kBytes, wanted);
 
-  Start place = block > 0 ? starts_[block - 1] : Start{Inflater(Compression::kZlib), 0};
+  Start place = block > 0 ? *starts_[block - 1] : Start{Inflater(Compression::kZlib), 0};
   // A header makes the data the start of a zlib stream.
   std::string piece = block > 0 ? "" : "\x78\x01";
   std::string_view input = piece;
@@ -29,8 +29,12 @@ std::string MemberBlocks::Read(size_t block) {
   }
   bytes.resize(done);
   place.packed_offset -= input.size();
-  if (block == starts_.size() && (block + 1) * kBytes < size_) starts_.push_back(place);
+  if (block == starts_.size() && (block + 1) * kBytes < size_) starts_.emplace_back(place);
   return bytes;
+}
+
+void MemberBlocks::Forget(size_t block) {
+  if (is_deflated_ && block > 0) starts_[block - 1].reset();
 }
 
 void BlockCache::Read(const std::shared_ptr<MemberBlocks>& member, uint64_t offset, char* out,

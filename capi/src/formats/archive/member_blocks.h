@@ -3,6 +3,7 @@
 #include <array>
 #include <deque>
 #include <memory>
+#include <optional>
 
 #include "formats/files/compression.h"
 #include "formats/files/file.h"
@@ -24,6 +25,10 @@ class MemberBlocks {
 
   // Each earlier block must have been read before. It is short if the data ends too soon.
   std::string Read(size_t block);
+  // Frees what it would take to read that block again.
+  void Forget(size_t block);
+  // In the archive.
+  uint64_t offset() const { return offset_; }
 
  private:
   struct Start {
@@ -38,7 +43,7 @@ class MemberBlocks {
   uint64_t packed_size_;
   uint64_t size_;
   bool is_deflated_;
-  std::deque<Start> starts_;  // From the second block on.
+  std::deque<std::optional<Start>> starts_;  // From the second block on.
 };
 
 // The blocks that were read last, since a reader looks past a tensor before it reads that.

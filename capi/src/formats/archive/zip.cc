@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "formats/files/bomb.h"
+#include "formats/files/spool.h"
 #include "formats/media/byte_order.h"
 #include "platform/memory.h"
 
@@ -172,7 +173,8 @@ void Zip::RequireModestSizes(const std::vector<Member>& members) const {
 }
 
 // Checks the size and the CRC.
-std::shared_ptr<MemberBlocks> Zip::Verified(const Member& member, std::string* contents) const {
+std::shared_ptr<MemberBlocks> Zip::Verified(
+    const Member& member, const std::function<void(std::string_view)>& take) const {
   constexpr size_t kHeaderBytes = 30;
   const std::string header = BytesAt(member.header_offset, kHeaderBytes);
   ExpectOfZip(header.starts_with(kHeaderMark), "'{}' has a bad header", member.name);
@@ -187,7 +189,9 @@ std::shared_ptr<MemberBlocks> Zip::Verified(const Member& member, std::string* c
       const std::string block = blocks->Read(i);
       crc = crc32_z(crc, reinterpret_cast<const Bytef*>(block.data()), block.size());
       size += block.size();
-      if (contents != nullptr) *contents += block;
+      if (!take) continue;
+      take(block);
+      blocks->Forget(i);
     }
   } catch (Error& error) {
     error.Prefix(fmt::format("unpacking '{}'", member.name));
@@ -212,7 +216,7 @@ std::string Zip::Unpack(const Member& member) {
   std::string bytes;
   // Pages are touched only as data arrives, so a false size costs none.
   bytes.reserve(member.size);
-  Verified(member, &bytes);
+  Verified(member, [&](std::string_view block) { bytes += block; });
   unpacked_bytes_ += member.size;
   return bytes;
 }
@@ -221,9 +225,25 @@ File Zip::Open(const Member& member, std::string path) const {
   RequireUnpackable(member);
   return File::ReadBy(
       std::move(path), static_cast<int64_t>(member.size),
-      [blocks = Verified(member, nullptr), cache = cache_](int64_t offset, char* out, size_t size) {
+      [blocks = Verified(member), cache = cache_](int64_t offset, char* out, size_t size) {
         cache->Read(blocks, offset, out, size);
       });
+}
+
+File Zip::Extract(const Member& member, std::string path) const {
+  RequireUnpackable(member);
+  const auto size = static_cast<int64_t>(member.size);
+  if (member.method == kDeflatedMethod) {
+    Spool spool(size);
+    Verified(member, [&](std::string_view block) { spool.Append(block); });
+    return spool.Finish(std::move(path));
+  }
+  const auto start = static_cast<int64_t>(Verified(member)->offset());
+  return File::ReadBy(std::move(path), size,
+                      [start, file = file_](int64_t at, char* out, size_t count) {
+                        file.ReadAt(start + at, out, count);
+                        file.RequireUnchangedSince(file.first_status());
+                      });
 }
 
 }  // namespace capstan

@@ -35,12 +35,16 @@ class Zip {
   std::string Unpack(const Member& member);
   // The same checks, but it keeps little in memory, and unpacks each part again when it is read.
   File Open(const Member& member, std::string path) const;
+  // The same, for reading in any order on any threads. A compressed member goes to a Spool.
+  File Extract(const Member& member, std::string path) const;
 
  private:
   // Empty unless all the bytes are there.
   std::string BytesAt(uint64_t offset, uint64_t size) const;
   std::string ReadDirectory() const;
-  std::shared_ptr<MemberBlocks> Verified(const Member& member, std::string* contents) const;
+  // With `take`, which gets each block, they cannot be read again.
+  std::shared_ptr<MemberBlocks> Verified(
+      const Member& member, const std::function<void(std::string_view)>& take = nullptr) const;
 
   File file_;
   uint64_t size_;

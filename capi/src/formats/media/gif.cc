@@ -59,11 +59,11 @@ class GifReader {
     Check(!frames_.empty(), "cannot decode the GIF: the file is truncated, or has no frames");
   }
 
-  Tensor Paint() const {
+  Tensor PaintAll(uint8_t background) const {
     Tensor movie = Tensor::Allocate(DType::kUInt8, {std::ssize(frames_), height_, width_, 3});
     const int64_t bytes = height_ * width_ * 3;
     auto* canvas = movie.data<uint8_t>();
-    std::memset(canvas, 0, bytes);
+    std::memset(canvas, background, bytes);
     for (const GifFrame& frame : frames_) {
       if (&frame != frames_.data()) std::memcpy(canvas, canvas - bytes, bytes);
       Paint(frame, canvas);
@@ -173,10 +173,10 @@ class GifReader {
 
 }  // namespace
 
-Tensor DecodeGif(std::string_view file, bool only_first_frame) {
+Tensor DecodeGif(std::string_view file, bool only_first_frame, uint8_t background) {
   GifReader reader(file);
   reader.ReadFrames(only_first_frame);
-  return reader.Paint();
+  return reader.PaintAll(background);
 }
 
 }  // namespace capstan

@@ -15,7 +15,11 @@ enum class ImageFormat : uint8_t { kJpeg, kPng, kGif, kBmp };
 
 std::string ToString(ImageFormat format);
 
-// By the first bytes. Fails for any other file.
+// Both go by the first 16 bytes. The second names a kind of image that we do not decode, or is
+// empty.
+std::optional<ImageFormat> KnownImageFormat(std::string_view file);
+std::string_view ForeignImageFormat(std::string_view file);
+// Fails for any other file.
 ImageFormat ImageFormatOf(std::string_view file);
 
 // Fails for more pixels than TensorFlow takes, or for none.
@@ -33,6 +37,8 @@ struct JpegDecoding {
   // For a truncated file: whether to make up the rest, and else how many of the rows must be there.
   bool recovers = false;
   float acceptable_fraction = 1;
+  // Whether damage that libjpeg would paint over is an error.
+  bool strict = false;
   std::optional<ImageRegion> crop;  // Of the smaller image.
 };
 
@@ -55,11 +61,13 @@ std::string EncodeJpeg(const Tensor& image, const JpegEncoding& options);
 
 // `dtype` is uint8 or uint16.
 Tensor DecodePng(std::string_view file, int channels, DType dtype);
+// The contents of the first chunk of that name.
+std::optional<std::string_view> PngChunk(std::string_view file, std::string_view name);
 // Takes uint8 or uint16 with 1 to 4 channels. `compression` is zlib's level.
 std::string EncodePng(const Tensor& image, int compression);
 
-// Gives uint8[frames, height, width, 3].
-Tensor DecodeGif(std::string_view file, bool only_first_frame);
+// Gives uint8[frames, height, width, 3]. `background` is the grey of what no frame paints.
+Tensor DecodeGif(std::string_view file, bool only_first_frame, uint8_t background = 0);
 
 Tensor DecodeBmp(std::string_view file, int channels);
 

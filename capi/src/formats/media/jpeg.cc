@@ -27,6 +27,7 @@ class JpegCalls : public jpeg_error_mgr {
     emit_message = [](j_common_ptr info, int /*level*/) {
       JpegCalls& self = Of(info);
       if (self.needs_every_block && self.msg_code == JWRN_HIT_MARKER) self.Stop(info);
+      if (!self.must_be_sound.empty() && self.WarnsOfDamage(info)) self.Stop(info);
     };
   }
 
@@ -51,8 +52,25 @@ class JpegCalls : public jpeg_error_mgr {
 
   // Otherwise libjpeg paints grey what a damaged file lacks.
   bool needs_every_block = false;
+  // The scans of a file that may have no damage.
+  std::string_view must_be_sound;
 
  private:
+  bool WarnsOfDamage(j_common_ptr info) const {
+    if (msg_code != JWRN_EXTRANEOUS_DATA) {
+      return msg_code == JWRN_HIT_MARKER || msg_code == JWRN_HUFF_BAD_CODE ||
+             msg_code == JWRN_MUST_RESYNC || msg_code == JWRN_BOGUS_PROGRESSION;
+    }
+    // Cameras pad a scan with zeros or a few bytes. More is data that the decoder lost its way in.
+    constexpr int kMostPadding = 16;
+    const JOCTET* const next = reinterpret_cast<j_decompress_ptr>(info)->src->next_input_byte;
+    const std::string_view read =
+        must_be_sound.substr(0, reinterpret_cast<const char*>(next) - must_be_sound.data());
+    const std::string_view skipped =
+        read.substr(read.size() - std::min<size_t>(msg_parm.i[0], read.size()));
+    return std::ranges::count_if(skipped, [](char byte) { return byte != 0; }) > kMostPadding;
+  }
+
   [[noreturn]] void Stop(j_common_ptr info) {
     format_message(info, message_);
     Stop(message_);
@@ -145,6 +163,10 @@ class JpegReader {
     Check(channels == 1 || channels == 3, "a JPEG decodes to 1 or 3 channels, not {}", channels);
     Configure(channels);
     CheckClaims();
+    if (options_.strict) {
+      calls_.must_be_sound = {reinterpret_cast<const char*>(source_.next_input_byte),
+                              source_.bytes_in_buffer};
+    }
     const ImageRegion region = Region();
     Tensor image = Tensor::Allocate(DType::kUInt8, {region.height, region.width, channels});
     calls_.Run([&] { Start(region); });

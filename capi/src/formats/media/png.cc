@@ -81,18 +81,27 @@ void WritePngBytes(png_structp png, png_bytep bytes, size_t count) {
   if (!TryToAppend(file, bytes, count)) png_error(png, "out of memory");
 }
 
-// The size of the compressed pixels. Fails unless every chunk is whole, up to the last.
-uint64_t CompressedBytesOf(std::string_view file) {
+// Calls visit(name, contents) for each chunk. Fails unless every one is whole, up to the last.
+template <typename Visit>
+void ForEachChunk(std::string_view file, const Visit& visit) {
   constexpr uint64_t kFraming = 12;  // A length, a name and a checksum.
-  uint64_t total = 0;
   for (uint64_t at = 8; at + kFraming <= file.size();) {
     const uint64_t length = BigEndianAt(file, at, 4);
     const std::string_view name = file.substr(at + 4, 4);
-    if (name == "IEND") return total;
-    if (name == "IDAT") total += length;
+    if (name == "IEND") return;
+    visit(name, file.substr(at + 8, length));
     at += kFraming + length;
   }
   Fail(Code::kInvalidArgument, "cannot decode the PNG: the file is truncated");
+}
+
+// The size of the compressed pixels.
+uint64_t CompressedBytesOf(std::string_view file) {
+  uint64_t total = 0;
+  ForEachChunk(file, [&](std::string_view name, std::string_view contents) {
+    if (name == "IDAT") total += contents.size();
+  });
+  return total;
 }
 
 int StoredChannelsOf(const PngCalls& p) {
@@ -176,6 +185,14 @@ Tensor DecodePng(std::string_view file, int channels, DType dtype) {
     png_read_end(p.png, p.info);
   });
   return decoded == dtype ? image : WidenedTo16Bits(image);
+}
+
+std::optional<std::string_view> PngChunk(std::string_view file, std::string_view name) {
+  std::optional<std::string_view> found;
+  ForEachChunk(file, [&](std::string_view other, std::string_view contents) {
+    if (!found && other == name) found = contents;
+  });
+  return found;
 }
 
 std::string EncodePng(const Tensor& image, int compression) {

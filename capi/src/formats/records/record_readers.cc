@@ -149,6 +149,15 @@ class FixedRecordReader final : public RecordReader {
 
 }  // namespace
 
+Compression CompressionOfTfRecords(const File& file) {
+  const std::string head = file.ReadUpTo(0, 12);
+  if (head.size() == 12 && head.ends_with(BytesOfInteger(MaskCrc(Crc32c(head.substr(0, 8)))))) {
+    return Compression::kNone;
+  }
+  if (LooksLikeGzip(head)) return Compression::kGzip;
+  return head.starts_with('\x78') ? Compression::kZlib : Compression::kNone;
+}
+
 std::unique_ptr<RecordReader> ReadTfRecords(ByteStream stream) {
   return std::make_unique<TfRecordReader>(std::move(stream));
 }

@@ -24,6 +24,8 @@ class RecordReader {
   int64_t place_ = 0;
 };
 
+// That of a TFRecord file. A plain one is told by the checksum of its first length.
+Compression CompressionOfTfRecords(const File& file);
 // It checks both checksums of each record.
 std::unique_ptr<RecordReader> ReadTfRecords(ByteStream stream);
 
