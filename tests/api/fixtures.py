@@ -89,6 +89,10 @@ MAKERS: dict[str, Callable[[Library, Fixtures], Any]] = {
     "Capstan_Function": lambda c, f: c.Capstan_NewFunction(f["Capstan_Callback"], b"f", 0, None),
     "Capstan_TensorList": lambda c, f: c.Capstan_ModelVariables(f["Capstan_Model"], None),
     "Capstan_Layer": lambda c, f: c.Capstan_NewLayer(b"Dense", b"units=1", None),
+    "Capstan_Dataset": lambda c, f: c.Capstan_DatasetFromTensors(
+        array(ctypes.c_void_p, f.handle(FLOAT, 4)), 1, None),
+    "Capstan_Pass": lambda c, f: c.Capstan_NewPass(f["Capstan_Dataset"], None),
+    "Capstan_Features": lambda c, f: c.Capstan_NewFeatures(),
     "Capstan_Cancellation": lambda c, f: c.Capstan_NewCancellation(0),
     "Capstan_Checkpoint": lambda c, f: c.Capstan_NewCheckpoint(None),
     "Capstan_Optimizer": lambda c, f: c.Capstan_NewOptimizer(b"Sgd", b"momentum=0.9", None),

@@ -12,6 +12,8 @@
 #include "capstan/callback.h"
 #include "capstan/cancellation.h"
 #include "capstan/checkpoint.h"
+#include "capstan/data_files.h"
+#include "capstan/dataset.h"
 #include "capstan/distributed.h"
 #include "capstan/frame.h"
 #include "capstan/function.h"

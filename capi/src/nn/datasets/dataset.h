@@ -17,7 +17,7 @@ class Pipeline;
 namespace capstan::nn {
 
 struct Recipe;
-class Opening;
+class HostFailures;
 
 // Cheap to copy. Each method checks its arguments at once, and reads no element.
 class Dataset {
@@ -31,12 +31,14 @@ class Dataset {
   // The rows of tensors that have equally many.
   static Dataset OfRows(TensorSpan tensors);
   // Each pass calls `open`. See Capstan_DatasetFromCallback.
-  static Dataset OfCallback(Ref<const Callback> open);
+  static Dataset OfCallback(const Ref<const Callback>& open);
   static Dataset Zip(const std::vector<Dataset>& inputs);
 
   // With no `threads`, the thread that asks for an element calls the function. -1 is the cores.
-  Dataset Map(Ref<const Callback> function, int threads = 0) const;
-  Dataset Filter(Ref<const Callback> predicate) const;
+  // For `start_thread`, see Capstan_RunJob.
+  Dataset Map(const Ref<const Callback>& function, int threads = 0,
+              const Ref<const Callback>& start_thread = nullptr) const;
+  Dataset Filter(const Ref<const Callback>& predicate) const;
   // A `buffer` of 0 is ours to choose. Only a dataset that must be read in order has one.
   Dataset Shuffle(std::optional<uint64_t> seed = {}, int64_t buffer = 0) const;
   Dataset Batch(int64_t size, bool drop_remainder = false) const;
@@ -45,7 +47,7 @@ class Dataset {
                       const Dims& lengths) const;
   Dataset Cache() const;
   // 0 elements is ours to choose.
-  Dataset Prefetch(int64_t elements = 0) const;
+  Dataset Prefetch(int64_t elements = 0, const Ref<const Callback>& start_thread = nullptr) const;
   Dataset Take(int64_t count) const;
   Dataset Skip(int64_t count) const;
   Dataset Repeat(int64_t times = kEndless) const;
@@ -93,9 +95,9 @@ class Pass {
   bool Next(const Frame& frame, Tensors& element);
 
  private:
-  void Open(const Dataset& dataset, const Start& start);
+  Pass(const Dataset& dataset, const Start& start, bool counts_passes);
 
-  std::shared_ptr<const Opening> opening_;
+  const std::shared_ptr<HostFailures> failures_;
   std::unique_ptr<data::Pipeline> pipeline_;
   std::atomic<bool> has_failed_ = false;
 };

@@ -36,6 +36,7 @@ Stream& ProcessStream() {
 }
 
 std::atomic<uint64_t> times_seeded = 0;
+thread_local cpu::Philox* own_stream = nullptr;
 
 // What the random ops of one context keep between calls.
 class SiteStates final : public Object {
@@ -112,10 +113,18 @@ cpu::Philox RandomStreamPosition() { return ProcessStream().Reserve(0); }
 
 void SetRandomStreamPosition(const cpu::Philox& position) { ProcessStream().Restart(position); }
 
+OwnRandomStream::OwnRandomStream(const cpu::Philox& start)
+    : next_(start), outer_(std::exchange(own_stream, &next_)) {}
+
+OwnRandomStream::~OwnRandomStream() { own_stream = outer_; }
+
 cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks) {
   const auto seed = static_cast<uint64_t>(c.attr<int64_t>("seed"));
   const auto seed2 = static_cast<uint64_t>(c.attr<int64_t>("seed2"));
-  if (seed == 0 && seed2 == 0) return ProcessStream().Reserve(blocks);
+  if (seed == 0 && seed2 == 0) {
+    if (own_stream == nullptr) return ProcessStream().Reserve(blocks);
+    return std::exchange(*own_stream, own_stream->Skipped(blocks));
+  }
   const Ref<Object> stream =
       SiteStates::Of(c.context(), "seeded streams")
           ->Find(RunningSiteOf(c.op()), KernelName(c), times_seeded,

@@ -19,6 +19,19 @@ bool IsRandomSeedSet();
 cpu::Philox RandomStreamPosition();
 void SetRandomStreamPosition(const cpu::Philox& position);
 
+// While it lives, this thread's ops draw from `start` on, in place of the process-wide stream.
+class OwnRandomStream {
+ public:
+  explicit OwnRandomStream(const cpu::Philox& start);
+  OwnRandomStream(const OwnRandomStream&) = delete;
+  OwnRandomStream& operator=(const OwnRandomStream&) = delete;
+  ~OwnRandomStream();
+
+ private:
+  cpu::Philox next_;
+  cpu::Philox* outer_;
+};
+
 // Takes `blocks` from this op's own copy of the stream that its seed and seed2 attrs name.
 cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks);
 

@@ -43,7 +43,7 @@ final class Results {
 
   /** Other JVM languages throw checked exceptions from any lambda. */
   @SuppressWarnings("unchecked")
-  private static <T extends Throwable> void rethrow(Throwable thrown) throws T {
+  static <T extends Throwable> void rethrow(Throwable thrown) throws T {
     throw (T) thrown;
   }
 

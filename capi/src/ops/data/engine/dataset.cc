@@ -5,6 +5,7 @@
 
 #include "autodiff/callback.h"
 #include "core/teardown.h"
+#include "core/tstring.h"
 #include "ops/data/engine/lookahead.h"
 #include "runtime/cancellation.h"
 
@@ -96,7 +97,7 @@ bool Iterator::Next(const Pull& pull, Element& out) {
     *this = Iterator();
     return false;
   }
-  RequireFit(dataset_->spec(), out, false);
+  if (dataset_->spec()[0].dtype != DType::kInvalid) RequireFit(dataset_->spec(), out, false);
   return true;
 }
 
@@ -108,6 +109,16 @@ ElementSpec SpecOf(TensorSpan element) {
   ElementSpec spec;
   for (const Tensor& component : element) spec.push_back({component.dtype(), component.shape()});
   return spec;
+}
+
+int64_t BytesIn(const Element& element) {
+  size_t bytes = 0;
+  for (const Tensor& component : element) {
+    bytes += component.bytes();
+    if (component.dtype() != DType::kString) continue;
+    for (const TString& text : component.elements<TString>()) bytes += text.view().size();
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 void RequireFit(const ElementSpec& wanted, TensorSpan element, bool shapes) {

@@ -18,6 +18,8 @@ namespace capstan::data {
 using Element = Tensors;
 // The dtypes are enforced. The shapes are only what is known beforehand.
 using ElementSpec = std::vector<TensorType>;
+// For elements of which nothing is known beforehand, such as the host's. Any element fits it.
+inline ElementSpec AnyElements() { return {{DType::kInvalid, Shape::Unknown()}}; }
 
 // Cardinalities that are not counts.
 inline constexpr int64_t kInfinite = -1;
@@ -142,6 +144,8 @@ Ref<Dataset> NewDataset(const ElementSpec& spec, int64_t cardinality, OpenFn ope
 }
 
 ElementSpec SpecOf(TensorSpan element);
+// With the contents of its strings.
+int64_t BytesIn(const Element& element);
 // Fails unless the counts and dtypes are equal. With `shapes`, those must be compatible too.
 void RequireFit(const ElementSpec& wanted, TensorSpan element, bool shapes);
 void RequireFit(const ElementSpec& wanted, const ElementSpec& given, bool shapes);

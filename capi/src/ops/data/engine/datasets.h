@@ -38,8 +38,9 @@ DatasetRef Skip(const DatasetRef& input, int64_t count);
 DatasetRef Repeat(const DatasetRef& input, int64_t count);
 DatasetRef Shard(const DatasetRef& input, int64_t shards, int64_t index, bool require_non_empty);
 DatasetRef Unique(const DatasetRef& input);
-// A buffer of kUnknownCount holds everything.
-DatasetRef Shuffle(const DatasetRef& input, int64_t buffer_size, const Ref<SeedGenerator>& seeds);
+// A buffer of kUnknownCount holds everything. It takes no more elements while it has `most_bytes`.
+DatasetRef Shuffle(const DatasetRef& input, int64_t buffer_size, const Ref<SeedGenerator>& seeds,
+                   int64_t most_bytes = INT64_MAX);
 DatasetRef Zip(const std::vector<DatasetRef>& inputs);
 DatasetRef Concatenate(const DatasetRef& first, const DatasetRef& second);
 // Each element of `selector` is the number of the input to take one from.

@@ -4,7 +4,6 @@
 #include <deque>
 #include <optional>
 
-#include "core/tstring.h"
 #include "cpu/threads/parallel.h"
 #include "ops/data/engine/pipeline.h"
 #include "platform/memory.h"
@@ -12,16 +11,6 @@
 
 namespace capstan::data {
 namespace {
-
-int64_t BytesIn(const Element& element) {
-  size_t bytes = 0;
-  for (const Tensor& component : element) {
-    bytes += component.bytes();
-    if (component.dtype() != DType::kString) continue;
-    for (const TString& text : component.elements<TString>()) bytes += text.view().size();
-  }
-  return static_cast<int64_t>(bytes);
-}
 
 template <typename Body>
 std::optional<Error> ErrorFrom(const Body& body) {

@@ -69,7 +69,7 @@ bool Crew::Hire(Job& job) noexcept {
   if (hand == nullptr) return false;
   forks_at_hiring_ = forks_survived.load();
   ++threads_;
-  if (StartThread(Hand::Run, hand)) return true;
+  if (start_ ? start_(Hand::Run, hand) : StartThread(Hand::Run, hand)) return true;
   --threads_;
   delete hand;
   return false;
@@ -120,8 +120,10 @@ class Pipeline::Turn {
   Pipeline& pipeline_;
 };
 
-Pipeline::Pipeline(const DatasetRef& dataset, Ref<Context> context)
-    : context_(std::move(context)), crew_(New<Crew>(*context_)), iterator_(dataset) {}
+Pipeline::Pipeline(const DatasetRef& dataset, Ref<Context> context, ThreadStarter start)
+    : context_(std::move(context)),
+      crew_(New<Crew>(*context_, std::move(start))),
+      iterator_(dataset) {}
 
 bool Pipeline::Next(const Frame& frame, Element& out) {
   if (crew_->IsLeftBehind()) {

@@ -9,6 +9,9 @@
 
 namespace capstan::data {
 
+// As StartThread, which is what none stands for. It must not throw.
+using ThreadStarter = std::function<bool(void* (*run)(void*), void* argument)>;
+
 // The threads of one pipeline. As a cancellation, it fails once the pipeline is closed.
 class Crew final : public Cancellation {
  public:
@@ -20,7 +23,8 @@ class Crew final : public Cancellation {
     virtual void Wake() noexcept = 0;
   };
 
-  explicit Crew(Context& context) : context_(context) {}
+  explicit Crew(Context& context, ThreadStarter start = nullptr)
+      : context_(context), start_(std::move(start)) {}
 
   // Starts a thread on the job. False if none can be had, or if it must not be.
   bool Hire(Job& job) noexcept;
@@ -36,6 +40,7 @@ class Crew final : public Cancellation {
   struct Hand;
 
   Context& context_;  // Whoever may hire keeps it alive.
+  const ThreadStarter start_;
   std::atomic<bool> dismissed_ = false;
   std::atomic<int> threads_ = 0;
   std::atomic<int> forks_at_hiring_ = 0;
@@ -48,7 +53,7 @@ class Crew final : public Cancellation {
 class Pipeline {
  public:
   // The dataset's functions run in `context`.
-  Pipeline(const DatasetRef& dataset, Ref<Context> context);
+  Pipeline(const DatasetRef& dataset, Ref<Context> context, ThreadStarter start = nullptr);
   ~Pipeline() { Close(); }
 
   // False at the end. Of the frame, it heeds only the cancellation.

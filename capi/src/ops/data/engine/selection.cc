@@ -173,7 +173,8 @@ DatasetRef Unique(const DatasetRef& input) {
   });
 }
 
-DatasetRef Shuffle(const DatasetRef& input, int64_t buffer_size, const Ref<SeedGenerator>& seeds) {
+DatasetRef Shuffle(const DatasetRef& input, int64_t buffer_size, const Ref<SeedGenerator>& seeds,
+                   int64_t most_bytes) {
   Check(buffer_size > 0 || buffer_size == kUnknownCount,
         "buffer_size must be positive, or -2 for the whole dataset, got {}", buffer_size);
   Check(buffer_size > 0 || input->cardinality() != kInfinite,
@@ -181,13 +182,17 @@ DatasetRef Shuffle(const DatasetRef& input, int64_t buffer_size, const Ref<SeedG
   const int64_t capacity = buffer_size > 0 ? buffer_size : INT64_MAX;
   Ref<Dataset> shuffled = NewDataset(input->spec(), input->cardinality(), [=] {
     const RandomWords first = seeds->NextPass();
-    return NewStage([capacity, words = first, it = Iterator(input), buffer = std::deque<Element>()](
-                        const Pull& pull, Element& out) mutable {
-      while (std::ssize(buffer) < capacity && it.Next(pull, out)) buffer.push_back(std::move(out));
+    return NewStage([capacity, room = most_bytes, words = first, it = Iterator(input),
+                     buffer = std::deque<Element>()](const Pull& pull, Element& out) mutable {
+      while (std::ssize(buffer) < capacity && room > 0 && it.Next(pull, out)) {
+        room -= BytesIn(out);
+        buffer.push_back(std::move(out));
+      }
       if (buffer.empty()) return false;
       std::swap(buffer.front(), buffer[words.Next() % buffer.size()]);
       out = std::move(buffer.front());
       buffer.pop_front();
+      room += BytesIn(out);
       return true;
     });
   });
