@@ -52,7 +52,9 @@ try
         case "fine-tune-onnx":
             var files = new Options(rest, "model", "data", "save");
             OnnxFineTuning.Run(
-                files.Required("model"), files.Text("data") ?? Dataset.FashionMnist, files.Required("save"));
+                files.Required("model"),
+                files.Text("data") ?? Capstan.Samples.Dataset.FashionMnist,
+                files.Required("save"));
             break;
         default:
             throw new UsageException($"Unknown command: {string.Join(' ', args)}");
