@@ -103,10 +103,10 @@ TEST_CASE("A session's timeout and its closing each end a dequeue that waits") {
   const RunSpec spec{
       .fetches = {{&graph->Add({"take", Prepare("QueueDequeue", types), {{&queue}}})}}};
   const auto session = New<Session>(graph);
-  CHECK(Meanwhile([&] { session->Run(spec, {}, New<StopSource>(5).get()); }).get() ==
+  CHECK(Meanwhile([&] { session->Run(spec, {}, {.cancellation = New<StopSource>(5)}); }).get() ==
         Code::kDeadlineExceeded);
   const auto spy = New<WaitSpy>();
-  auto run = Meanwhile([&] { session->Run(spec, {}, spy.get()); });
+  auto run = Meanwhile([&] { session->Run(spec, {}, {.cancellation = spy}); });
   spy->Await();
   session->Close();
   CHECK(run.get() == Code::kCancelled);
