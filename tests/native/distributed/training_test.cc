@@ -122,11 +122,12 @@ TEST_CASE("a metric joins the ranks' examples, though one rank has none", "[all]
   for (const char* kind : {"Accuracy", "F1", "Auc", "ConfusionMatrix"}) {
     const auto whole = nn::NewMetric(kind);
     const auto part = whole->Fresh();
-    whole->Update(labels, logits);
-    if (Rank() == 0) part->Update(labels, logits, Ints({1, 1, 0, 0, 0, 0, 0}));
-    CHECK(Difference(part->ResultOverRanks(), whole->Result()) > 0);
-    if (Rank() == Size() - 1) part->Update(labels, logits, Ints({0, 0, 1, 1, 1, 1, 1}));
-    CHECK(Difference(part->ResultOverRanks(), whole->Result()) == 0);
+    for (const auto& [rank, chosen] : {std::pair(0, Ints({1, 1, 0, 0, 0, 0, 0})),
+                                       std::pair(Size() - 1, Ints({0, 0, 1, 1, 1, 1, 1}))}) {
+      whole->Update(labels, logits, chosen);
+      if (Rank() == rank) part->Update(labels, logits, chosen);
+      CHECK(Difference(part->ResultOverRanks(), whole->Result()) == 0);
+    }
   }
 }
 

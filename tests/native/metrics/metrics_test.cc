@@ -217,6 +217,8 @@ TEST_CASE("a metric refuses what it could only misread, and counts none of it") 
   refuses({Make({2}, {2, 0.5}), scores}, "label 1 is 0.5");
   refuses({Ints({0, 1, 2}), scores}, "int32[3] do not fit the predictions float32[2,3]");
   refuses({Make({2, 3}, {0, 0, 1, 1, 1, 0}), scores}, "set label_kind to binary");
+  const Tensor one_hot = Make({2, 2}, {0, 1, 1, 0}, DType::kInt32);
+  refuses({one_hot, one_hot}, "may be one-hot");
   refuses({Ints({1, 2}), Make({2, 1}, {1, 2})}, "label 1 is 2");
   refuses({Ints({1, 1}), Make({2}, {1, NAN})}, "example 1 is NaN");
   refuses({Ints({2, 2}), scores, Make({2}, {1, -1})}, "that of example 1 is -1");

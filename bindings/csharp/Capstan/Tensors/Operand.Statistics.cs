@@ -54,7 +54,7 @@ public abstract partial class Operand
     /// <summary>The int64 positions that would sort an axis. Equal elements keep their order.</summary>
     public Tensor ArgSort(int axis = -1, bool descending = false) => Sort(axis, descending, positions: true);
 
-    /// <summary>The <paramref name="k"/> largest along an axis, in descending order, and their int64 positions.</summary>
+    /// <summary>The largest along an axis, in descending order, and their int64 positions.</summary>
     public (Tensor Values, Tensor Indices) TopK(int k, int axis = -1)
     {
         using var call = new NativeCall();

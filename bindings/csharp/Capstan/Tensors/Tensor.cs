@@ -81,7 +81,7 @@ public sealed partial class Tensor : Operand, IDisposable
         (_owner as Collectable)?.Dispose();
     }
 
-    /// <summary>Text such as <c>float32[2] [12, 30]</c>, with a line for each row. A large tensor is abridged.</summary>
+    /// <summary>Text such as <c>float32[2] [12, 30]</c>, with a line for each row. It may be abridged.</summary>
     public override string ToString()
     {
         if (!_uses.TryEnter())

@@ -12,6 +12,18 @@ namespace {
 // Soft labels in a 16-bit float are this far from summing to 1.
 constexpr double kOneHotSlack = 0.02;
 
+bool LooksOneHot(const Tensor& labels) {
+  if (labels.rank() < 2 || labels.dim(-1) < 2 || labels.size() == 0) return false;
+  const Reals numbers(labels, "labels");
+  const int64_t width = labels.dim(-1);
+  for (int64_t first = 0; first < labels.size(); first += width) {
+    double sum = 0;
+    for (int64_t i = 0; i < width; ++i) sum += std::abs(numbers[first + i]);
+    if (sum != 1) return false;
+  }
+  return true;
+}
+
 // Scores of no stated kind are probabilities if every one ever counted is from 0 to 1. That must
 // not depend on how they are cut into batches, so both readings are counted until one is ruled out.
 class ClassTally final : public Tally {
@@ -110,6 +122,9 @@ Tensor Examples::Settle(const Tensor& labels, const Tensor& predictions, LabelKi
   const bool same_shape = alike.shape() == predictions.shape();
   const bool may_be_sparse = kind == LabelKind::kAuto || kind == LabelKind::kSparse;
   if (may_be_sparse && same_shape && !kFloating.Contains(predictions.dtype())) {
+    Check(kind == LabelKind::kSparse || !LooksOneHot(alike),
+          "the labels {} may be one-hot, or class numbers like the predictions: set label_kind",
+          labels);
     kind = LabelKind::kSparse;
     form = Form::kClasses;
     return alike;

@@ -1,7 +1,7 @@
 package capstan;
 
 /** The arithmetic of an {@link Operand}, element by element. */
-public sealed interface ArithmeticMethods permits Operand {
+public interface ArithmeticMethods {
   /** {@code this + other}. */
   default Tensor add(Operand other) {
     return Ops.addV2(self(), other);

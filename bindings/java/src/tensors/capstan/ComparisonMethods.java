@@ -1,7 +1,7 @@
 package capstan;
 
 /** The methods of an {@link Operand} that give a bool for each element. */
-public sealed interface ComparisonMethods permits Operand {
+public interface ComparisonMethods {
   /** Where {@code this == other}. */
   default Tensor equal(Operand other) {
     return Ops.equal(self(), other);

@@ -16,9 +16,8 @@ import java.util.function.LongBinaryOperator;
  * floating-point number beside integers is an error. A negative axis counts from the end, and an
  * empty array of axes means no axis. {@link Ops} has the ops that have no method here.
  */
-public abstract sealed class Operand extends Handle
-    implements TensorValue, ArithmeticMethods, ComparisonMethods, RankingMethods, ReductionMethods
-    permits Tensor, Variable {
+public abstract class Operand extends Handle
+    implements TensorValue, ArithmeticMethods, ComparisonMethods, RankingMethods, ReductionMethods {
   Operand(long handle) {
     super(handle);
   }

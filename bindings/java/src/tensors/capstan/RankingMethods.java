@@ -7,7 +7,7 @@ import static capstan.interop.NativeMethods.Capstan_TopK;
 import java.util.List;
 
 /** The methods of an {@link Operand} that compare the elements along one axis. */
-public sealed interface RankingMethods permits Operand {
+public interface RankingMethods {
   /** The largest elements in descending order, and their int64 positions. */
   record TopK(Tensor values, Tensor indices) {}
 
@@ -61,7 +61,7 @@ public sealed interface RankingMethods permits Operand {
     return sort(axis, false);
   }
 
-  /** The elements in order along an axis. Equal elements keep their order, and NaN is the largest. */
+  /** The elements in order along an axis. Ties keep their order, and NaN is the largest. */
   default Tensor sort(int axis, boolean descending) {
     return self().apply((frame, value) -> Capstan_Sort(frame, value, axis, descending, false));
   }
@@ -76,7 +76,7 @@ public sealed interface RankingMethods permits Operand {
     return argSort(axis, false);
   }
 
-  /** The int64 positions that sort an axis. Equal elements keep their order, and NaN is the largest. */
+  /** The int64 positions that sort an axis. Ties keep their order, and NaN is the largest. */
   default Tensor argSort(int axis, boolean descending) {
     return self().apply((frame, value) -> Capstan_Sort(frame, value, axis, descending, true));
   }

@@ -3,7 +3,7 @@ package capstan;
 import static capstan.interop.NativeMethods.Capstan_Variance;
 
 /** The methods of an {@link Operand} that reduce any of its axes. */
-public sealed interface ReductionMethods permits Operand {
+public interface ReductionMethods {
   /** The sum of all elements. */
   default Tensor sum() {
     return sum(false);
@@ -114,7 +114,7 @@ public sealed interface ReductionMethods permits Operand {
     return variance(false, axes);
   }
 
-  /** The variance, of all elements. With {@code keepDims}, every axis stays with size 1. */
+  /** The variance, of all elements. {@code keepDims} leaves every axis with size 1. */
   default Tensor variance(boolean keepDims) {
     return spread(self().allAxes(false), keepDims, 0, false);
   }
@@ -139,7 +139,7 @@ public sealed interface ReductionMethods permits Operand {
     return std(false, axes);
   }
 
-  /** The standard deviation, of all elements. With {@code keepDims}, every axis stays with size 1. */
+  /** The standard deviation, of all elements. {@code keepDims} leaves every axis with size 1. */
   default Tensor std(boolean keepDims) {
     return spread(self().allAxes(false), keepDims, 0, true);
   }
@@ -164,7 +164,7 @@ public sealed interface ReductionMethods permits Operand {
     return any(false, axes);
   }
 
-  /** Whether any is true, of all elements. With {@code keepDims}, every axis stays with size 1. */
+  /** Whether any is true, of all elements. {@code keepDims} leaves every axis with size 1. */
   default Tensor any(boolean keepDims) {
     return reduce(Ops.ANY, keepDims, self().allAxes(false));
   }
@@ -184,7 +184,7 @@ public sealed interface ReductionMethods permits Operand {
     return all(false, axes);
   }
 
-  /** Whether all are true, of all elements. With {@code keepDims}, every axis stays with size 1. */
+  /** Whether all are true, of all elements. {@code keepDims} leaves every axis with size 1. */
   default Tensor all(boolean keepDims) {
     return reduce(Ops.ALL, keepDims, self().allAxes(false));
   }

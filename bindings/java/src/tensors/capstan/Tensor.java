@@ -5,7 +5,6 @@ import static capstan.interop.NativeMethods.Capstan_FormatTensor;
 import static capstan.interop.NativeMethods.Capstan_LinSpace;
 import static capstan.interop.NativeMethods.Capstan_NewFloatScalar;
 import static capstan.interop.NativeMethods.Capstan_NewIntegerScalar;
-import static capstan.interop.NativeMethods.Capstan_ReadString;
 import static capstan.interop.NativeMethods.Capstan_TensorByteSize;
 import static capstan.interop.NativeMethods.Capstan_TensorIsSymbolic;
 import static capstan.interop.NativeMethods.Capstan_TensorShape;
@@ -14,8 +13,6 @@ import static capstan.interop.NativeMethods.TFE_TensorHandleDataType;
 
 import capstan.interop.NativeMethods;
 import java.nio.Buffer;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
@@ -34,7 +31,7 @@ import java.util.Objects;
  * <p>{@link #equal} compares elements. As for arrays, {@code equals} says whether two references
  * are to one object.
  */
-public final class Tensor extends Operand {
+public final class Tensor extends Operand implements ReadingMethods {
   /** Its owner, or null. */
   TensorScope scope;
 
@@ -334,102 +331,6 @@ public final class Tensor extends Operand {
   /** Whether it stands for a value inside a trace, and so has no elements to read. */
   public boolean isSymbolic() {
     return query(NativeMethods::Capstan_TensorIsSymbolic);
-  }
-
-  /** The elements, converted to float. */
-  public float[] toFloatArray() {
-    return Elements.read(this, DataType.FLOAT32, FloatBuffer.allocate(Elements.count(this)))
-        .array();
-  }
-
-  /** The elements, converted to double. */
-  public double[] toDoubleArray() {
-    return Elements.read(this, DataType.FLOAT64, DoubleBuffer.allocate(Elements.count(this)))
-        .array();
-  }
-
-  /** The elements, converted to int. */
-  public int[] toIntArray() {
-    return Elements.read(this, DataType.INT32, IntBuffer.allocate(Elements.count(this))).array();
-  }
-
-  /** The elements, converted to long. */
-  public long[] toLongArray() {
-    return Elements.read(this, DataType.INT64, LongBuffer.allocate(Elements.count(this))).array();
-  }
-
-  /** The elements, converted to boolean. */
-  public boolean[] toBooleanArray() {
-    ByteBuffer bytes =
-        Elements.read(this, DataType.BOOL, ByteBuffer.allocate(Elements.count(this)));
-    boolean[] flags = new boolean[bytes.remaining()];
-    for (int i = 0; i < flags.length; i++) {
-      flags[i] = bytes.get(i) != 0;
-    }
-    return flags;
-  }
-
-  /** The elements as arrays of arrays, converted, as in {@code x.toNested(float[][].class)}. */
-  public <T> T toNested(Class<T> arrayType) {
-    return NestedArrays.of(this, arrayType);
-  }
-
-  /** The elements' bytes in a new direct buffer of native order, as other libraries take them. */
-  public ByteBuffer toByteBuffer() {
-    int size = Math.toIntExact((long) Elements.count(this) * dataType().byteSize());
-    ByteBuffer bytes = ByteBuffer.allocateDirect(size).order(ByteOrder.nativeOrder());
-    return Elements.read(this, dataType(), bytes);
-  }
-
-  /** The only element, converted to float. */
-  public float toFloat() {
-    return Elements.read(this, DataType.FLOAT32, FloatBuffer.allocate(1)).get(0);
-  }
-
-  /** The only element, converted to double. */
-  public double toDouble() {
-    return Elements.read(this, DataType.FLOAT64, DoubleBuffer.allocate(1)).get(0);
-  }
-
-  /** The only element, converted to int. */
-  public int toInt() {
-    return Elements.read(this, DataType.INT32, IntBuffer.allocate(1)).get(0);
-  }
-
-  /** The only element, converted to long. */
-  public long toLong() {
-    return Elements.read(this, DataType.INT64, LongBuffer.allocate(1)).get(0);
-  }
-
-  /** The only element, converted to boolean. */
-  public boolean toBoolean() {
-    return Elements.read(this, DataType.BOOL, ByteBuffer.allocate(1)).get(0) != 0;
-  }
-
-  /** The elements of a string tensor, which must be UTF-8. */
-  public String[] toStrings() {
-    return Elements.decode(toByteStrings());
-  }
-
-  /** The elements of a string tensor, byte for byte. */
-  public byte[][] toByteStrings() {
-    // Reading an element of a symbolic tensor fails, and names its node.
-    byte[][] strings = new byte[isSymbolic() ? 1 : Elements.count(this)][];
-    try (NativeCall call = new NativeCall()) {
-      long handle = call.pointer(this);
-      for (int i = 0; i < strings.length; i++) {
-        strings[i] = Results.bytes(call.check(Capstan_ReadString(handle, i, call.status())));
-      }
-    }
-    return strings;
-  }
-
-  /**
-   * Puts the elements into a buffer, converted to its type, and advances its position. A ByteBuffer
-   * gets their bytes as they are.
-   */
-  public void copyTo(Buffer buffer) {
-    Elements.copy(this, buffer);
   }
 
   /** Takes this tensor out of its scope, so that it lasts until it is closed or collected. */
