@@ -20,6 +20,8 @@
 #define COUNT_Capstan_FunctionSetSignature_ranks IS(in_num_inputs)
 #define COUNT_Capstan_LayerBuild_dtypes IS(in_num_inputs)
 #define COUNT_Capstan_LayerBuild_ranks IS(in_num_inputs)
+#define COUNT_Capstan_LayerSummary_dtypes IS(in_num_inputs)
+#define COUNT_Capstan_LayerSummary_ranks IS(in_num_inputs)
 #define COUNT_Capstan_While_initial_values IS(in_num_values)
 #define COUNT_Capstan_TapeGradients_output_gradients IS(in_num_targets)
 #define COUNT_Capstan_TapeGradients_gradients IS(in_num_sources)

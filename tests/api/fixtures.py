@@ -94,6 +94,7 @@ MAKERS: dict[str, Callable[[Library, Fixtures], Any]] = {
     "Capstan_Pass": lambda c, f: c.Capstan_NewPass(f["Capstan_Dataset"], None),
     "Capstan_Features": lambda c, f: c.Capstan_NewFeatures(),
     "Capstan_Cancellation": lambda c, f: c.Capstan_NewCancellation(0),
+    "Capstan_Profile": lambda c, f: c.Capstan_NewProfile(),
     "Capstan_Checkpoint": lambda c, f: c.Capstan_NewCheckpoint(None),
     "Capstan_Optimizer": lambda c, f: c.Capstan_NewOptimizer(b"Sgd", b"momentum=0.9", None),
     "Capstan_LossObject": lambda c, f: c.Capstan_NewLoss(b"Huber", None, None),

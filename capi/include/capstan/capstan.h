@@ -14,6 +14,7 @@
 #include "capstan/checkpoint.h"
 #include "capstan/data_files.h"
 #include "capstan/dataset.h"
+#include "capstan/debugging.h"
 #include "capstan/distributed.h"
 #include "capstan/frame.h"
 #include "capstan/function.h"

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "abi/tensors.h"
+#include "runtime/debug/scopes.h"
 #include "tensorflow/c/tf_buffer.h"
 
 namespace capstan::abi {
@@ -25,7 +26,8 @@ void ReportCurrentException(TF_Status* status) noexcept {
   if (status == nullptr) return;
   try {
     throw;
-  } catch (const Error& error) {
+  } catch (Error& error) {
+    debug::Locate(error);  // The call may be from a layer of the host's.
     SetStatus(*status, error.code(), error.what());
   } catch (const std::bad_alloc&) {
     SetStatus(*status, Code::kResourceExhausted, "out of memory");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/call.h"
+#include "runtime/debug/scopes.h"
 
 namespace capstan {
 namespace {
@@ -83,6 +84,7 @@ void Recording::Add(const Op& op, TensorSpan inputs, TensorSpan outputs) {
   Entry entry{&op, static_cast<uint32_t>(operands.size()), static_cast<uint32_t>(inputs.size()),
               static_cast<uint32_t>(outputs.size()),
               any_tracked && PassesGradient(op) && std::ranges::any_of(outputs, carries)};
+  if (entry.passes_gradient) entry.origin = debug::OriginOfOp(trace);
   has_constant_inputs |= op.def().constant_inputs > 0;
   const Saves saves = op.gradient_override() ? op.gradient_override()->saves() : op.def().saves;
   const auto is_tracked = [&](size_t i) {

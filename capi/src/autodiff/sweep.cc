@@ -5,6 +5,7 @@
 #include "autodiff/omissions.h"
 #include "core/allocator.h"
 #include "runtime/call.h"
+#include "runtime/debug/scopes.h"
 
 namespace capstan {
 namespace {
@@ -54,7 +55,8 @@ class ReversePass {
     for (size_t i = recording_.entries.size(); i-- > 0;) {
       const Recording::Entry& entry = recording_.entries[i];
       if (!entry.passes_gradient) continue;
-      Propagate(entry);
+      debug::GradientScope scope(*entry.op, entry.origin);
+      scope.Run([&] { Propagate(entry); });
       if (saved == AfterUse::kKeep) continue;
       for (Operand& operand : recording_.InputsOf(entry)) operand.tensor = {};
       for (Operand& operand : recording_.OutputsOf(entry)) operand.tensor = {};

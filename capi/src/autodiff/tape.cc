@@ -47,6 +47,7 @@ Frame Tape::Start(const Frame& outer) {
   running_ = true;
   tapes_around_ = static_cast<int>(std::ranges::count_if(
       outer.tapes, [&](const Ref<Recorder>& tape) { return tape->bit() != 0; }));
+  if (!spent_) recording_->trace = outer.trace.get();
   // In a trace it is the trace that looks out for stray ops.
   if (!spent_ && !outer.trace) {
     recording_->watcher = watch_.Start();

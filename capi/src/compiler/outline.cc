@@ -13,6 +13,20 @@ std::vector<int> CountUses(const Program& program) {
   return uses;
 }
 
+void NameAfter(Program::Instruction& compound, std::span<const Program::Instruction> members) {
+  constexpr size_t kLongName = 40;
+  std::string& name = compound.name;
+  for (const Program::Instruction& member : members) {
+    if (name.ends_with("...")) return;
+    if (name.empty()) {
+      compound.origin = member.origin;
+    } else {
+      name += '+';
+    }
+    name += name.size() > kLongName ? "..." : member.op ? member.op->name() : member.name;
+  }
+}
+
 Outline::Outline(const Program& outer, const std::vector<int>& uses,
                  std::vector<Program::Instruction> instructions) {
   struct Seen {
@@ -35,6 +49,7 @@ Outline::Outline(const Program& outer, const std::vector<int>& uses,
       if (uses[output] > seen[output].uses) call.outputs.push_back(output);
     }
   }
+  NameAfter(call, instructions);
   inner = Excerpt(outer, std::move(instructions), call.inputs, call.outputs);
 }
 

@@ -10,6 +10,10 @@ namespace capstan {
 // How often each value is an input or a result.
 std::vector<int> CountUses(const Program& program);
 
+// Says for the profiler what a compound stands for, as in "MatMul+BiasAdd". The first member that
+// it is ever given decides its layer.
+void NameAfter(Program::Instruction& compound, std::span<const Program::Instruction> members);
+
 // Some instructions as a program of their own, and the instruction that takes their place once it
 // is given a compound. Integer constants, which are axes and shapes, go inside and are not passed.
 struct Outline {

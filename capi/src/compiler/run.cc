@@ -5,6 +5,8 @@
 #include "compiler/compile.h"
 #include "compiler/for_recorders.h"
 #include "platform/process.h"
+#include "runtime/debug/monitor.h"
+#include "runtime/debug/scopes.h"
 
 namespace capstan {
 namespace {
@@ -42,7 +44,9 @@ bool TakesRewrittenOps(const Tracer& trace) {
 
 Tensors RunFunction(const Function& function, const Frame& frame, Context& context,
                     Tensors arguments) {
-  if (frame.trace ? !TakesRewrittenOps(*frame.trace) : !ShouldCompile(function)) {
+  debug::Scope call(frame);  // Or its plan would be taken for that of a calling compound.
+  if (frame.trace ? !TakesRewrittenOps(*frame.trace)
+                  : debug::ChecksForNans(frame) || !ShouldCompile(function)) {
     return function.Run(frame, context, std::move(arguments));
   }
   function.CheckArguments(arguments);

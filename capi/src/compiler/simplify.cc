@@ -9,6 +9,7 @@
 #include "graph/dependencies.h"
 #include "graph/draw_site.h"
 #include "runtime/context.h"
+#include "runtime/debug/place.h"
 #include "runtime/execute.h"
 #include "runtime/table/attr_equality.h"
 
@@ -83,7 +84,7 @@ class Simplifier {
     program_.instructions.reserve(source.instructions.size());
     SmallVector<int, 4> arguments;
     for (int i = 0; i < source.num_arguments; ++i) arguments.push_back(i);
-    program_.results = Append(std::move(source), arguments, "", {});
+    program_.results = Append(std::move(source), arguments, "", {}, nullptr);
   }
 
  private:
@@ -91,13 +92,14 @@ class Simplifier {
 
   // Copies `source` to the end of the program, and returns its results.
   Values Append(Program source, std::span<const int> arguments, const std::string& prefix,
-                const DrawSite& call) {
+                const DrawSite& call, const debug::Origin& caller) {
     RequireStackRoom();
     Values renumbered(source.values.size());
     std::ranges::copy(arguments, renumbered.begin());
     for (Program::Instruction& instruction : source.instructions) {
       for (int& input : instruction.inputs) input = renumbered[input];
       instruction.name.insert(0, prefix);
+      instruction.origin = debug::Inside(caller, std::move(instruction.origin));
       instruction.op = WithSiteInside(instruction.op, call);
       const auto outputs = instruction.outputs;
       const Values added = Add(std::move(instruction), source);
@@ -129,7 +131,8 @@ class Simplifier {
           inlined_instructions_ + callee->instructions().size() < kMostInlinedInstructions) {
         inlined_instructions_ += callee->instructions().size() + 1;
         return Append(program_of_ != nullptr ? program_of_(*callee) : callee->ToProgram(),
-                      instruction.inputs, instruction.name + "/", SiteOf(*instruction.op));
+                      instruction.inputs, instruction.name + "/", SiteOf(*instruction.op),
+                      instruction.origin);
       }
     }
     if (instruction.MayWrite()) {
@@ -159,7 +162,7 @@ class Simplifier {
 
   Values Keep(Program::Instruction instruction, const Program& source) {
     for (int& output : instruction.outputs) {
-      program_.values.push_back(source.values[output]);
+      program_.values.emplace_back(source.values[output]).origin = instruction.origin;
       output = static_cast<int>(program_.values.size()) - 1;
       producers_.resize(output, -1);
       producers_.push_back(static_cast<int>(program_.instructions.size()));

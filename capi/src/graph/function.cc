@@ -110,14 +110,15 @@ class Function::Builder {
         stack.push_back(visit.inputs[visit.emitted_inputs++]);
         continue;
       }
-      if (visit.instruction < 0) visit.instruction = Emit(stack.back()->name, *visit.latest);
+      if (visit.instruction < 0) visit.instruction = Emit(*stack.back(), *visit.latest);
       stack.pop_back();
     }
   }
 
-  int Emit(const std::string& name, const Node& node) {
-    Instruction instruction{name, node.op, {}, {}, function_.num_values(), node.num_outputs};
-    instruction.origin = node.origin;
+  int Emit(const Node& original, const Node& node) {
+    Instruction instruction{original.name,          node.op,         {}, {},
+                            function_.num_values(), node.num_outputs};
+    instruction.origin = original.origin;
     for (const Endpoint input : node.inputs) instruction.inputs.push_back(ValueOf(input));
     for (const Node* control : node.control_inputs) {
       if (!IsReplacedByArgument(*control))

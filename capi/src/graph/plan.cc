@@ -2,9 +2,21 @@
 
 #include "autodiff/callback.h"
 #include "runtime/cancellation.h"
+#include "runtime/debug/monitor.h"
+#include "runtime/debug/scopes.h"
 #include "runtime/execute.h"
 
 namespace capstan {
+namespace {
+
+Tensors RunCompound(const Frame& frame, Context& context, const Program::Instruction& instruction,
+                    Tensors& inputs) {
+  const auto run = [&] { return instruction.compound->Run(frame, context, std::move(inputs)); };
+  if (!frame.monitor) return run();
+  return debug::RunTimed(frame, instruction.name.empty() ? "(fused)" : instruction.name, run);
+}
+
+}  // namespace
 
 Plan::Plan(Program program)
     : entries_(program.instructions.size()),
@@ -21,6 +33,9 @@ Plan::Plan(Program program)
   for (size_t s = entries_.size(); s-- > 0;) {
     Entry& entry = entries_[s];
     entry.instruction = std::move(program.instructions[s]);
+    if (!entry.instruction.origin && !entry.instruction.outputs.empty()) {
+      entry.instruction.origin = program.values[entry.instruction.outputs[0]].origin;
+    }
     entry.inputs.resize(entry.instruction.inputs.size());
     for (size_t i = entry.inputs.size(); i-- > 0;) {
       entry.inputs[i] = use_of(entry.instruction.inputs[i]);
@@ -60,13 +75,16 @@ Tensors Plan::Run(const Frame& frame, Context& context, Tensors arguments) const
     if (is_used_[i]) values[i] = std::move(arguments[i]);
   }
   arguments.clear();
+  debug::InstructionScope scope(frame);
   for (const Entry& entry : entries_) {
     const Program::Instruction& instruction = entry.instruction;
+    scope.MoveTo(instruction.origin, static_cast<bool>(instruction.compound));
     Tensors inputs = Take(entry.inputs, values);
     if (MayStopBefore(inputs)) stop.Before(inputs);
-    Tensors outputs = instruction.compound
-                          ? instruction.compound->Run(frame, context, std::move(inputs))
-                          : RunOp(frame, context, entry, inputs);
+    Tensors outputs = scope.Run([&] {
+      return instruction.compound ? RunCompound(frame, context, instruction, inputs)
+                                  : RunOp(frame, context, entry, inputs);
+    });
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (is_used_[instruction.outputs[i]]) values[instruction.outputs[i]] = std::move(outputs[i]);
     }

@@ -5,6 +5,7 @@
 
 #include "runtime/asset.h"
 #include "runtime/call.h"
+#include "runtime/debug/scopes.h"
 #include "runtime/execute.h"
 
 namespace capstan {
@@ -102,7 +103,7 @@ Tensors Trace::AddOp(const Op& op, TensorSpan inputs) {
   if (finished_) {
     Fail(Code::kFailedPrecondition, "{}: the trace that this call belongs to has ended", op.name());
   }
-  NodeSpec spec{prefix_ + op.name(), &op, {}};
+  NodeSpec spec{.name = prefix_ + op.name(), .op = &op, .origin = debug::OriginOfOp(this)};
   for (const Tensor& input : inputs) {
     Check(static_cast<bool>(input), "{}: input {} is null", op.name(), spec.inputs.size());
     spec.inputs.push_back(SubstituteLocked(input));

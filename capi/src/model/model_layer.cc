@@ -19,15 +19,14 @@ Ref<const ModelFunction> MainFunctionOf(const Model::Contents& contents) {
                                                               : nullptr;
 }
 
-// Whether the key is of the optimizer or the metrics that Python trained the model with.
+bool IsTrainable(const Tensor& variable) { return Variable::Of(variable).trainable(); }
+
+}  // namespace
+
 bool IsOfTraining(const std::string& key) {
   return key.find("/.") != key.npos || key.starts_with("optimizer/") ||
          key.starts_with("keras_api/");
 }
-
-bool IsTrainable(const Tensor& variable) { return Variable::Of(variable).trainable(); }
-
-}  // namespace
 
 ModelLayer::ModelLayer(Ref<Model> model) : Layer(model->format()), model_(std::move(model)) {
   Refresh();
@@ -69,6 +68,11 @@ void ModelLayer::Refresh() {
   }
   ReplaceVariables(std::move(parts));
   entry_ = entry;
+}
+
+std::optional<std::vector<TensorType>> ModelLayer::InputTypes() const {
+  const Ref<const ModelFunction> function = MainFunctionOf(model_->contents());
+  return function ? std::optional(function->first().input_types) : std::nullopt;
 }
 
 Tensors ModelLayer::Forward(TensorSpan inputs, bool training) {

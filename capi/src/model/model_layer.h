@@ -6,6 +6,9 @@
 
 namespace capstan {
 
+// Whether the key is of the optimizer or the metrics that Python trained the model with.
+bool IsOfTraining(const std::string& key);
+
 // A model as a node of a layer tree. Its parts are its variables, under their keys.
 class ModelLayer final : public nn::Layer, public nn::TableHolder {
  public:
@@ -13,6 +16,8 @@ class ModelLayer final : public nn::Layer, public nn::TableHolder {
 
   Model& model() const { return *model_; }
   std::map<std::string, Tensor> Tables() const override { return model_->contents().tables; }
+  // What a call as a layer takes, if there can be one.
+  std::optional<std::vector<TensorType>> InputTypes() const;
 
   // Names a layer's variables in a new model, with their paths under `key`.
   void AddVariablesOf(const std::string& key, const nn::Layer& layer);

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "runtime/cancellation.h"
+#include "runtime/debug/monitor.h"
 #include "runtime/strays.h"
 
 namespace capstan {
@@ -28,6 +29,15 @@ void RunKernel(const Frame& frame, Context& context, const Op& op, TensorSpan in
   }
 }
 
+[[gnu::noinline]] Tensors RunMonitoredKernel(const Frame& frame, Context& context, const Op& op,
+                                             TensorSpan inputs, uint32_t donated) {
+  return debug::RunMonitored(frame, op, inputs, [&](const Frame& inner, bool keeps_inputs) {
+    Tensors outputs;
+    RunKernel(inner, context, op, inputs, keeps_inputs ? 0 : donated, outputs);
+    return outputs;
+  });
+}
+
 }  // namespace
 
 Tensors Execute(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
@@ -44,7 +54,12 @@ Tensors Execute(const Frame& frame, Context& context, const Op& op, TensorSpan i
       frame.cancellation->Check();
     }
     // A tape may save any input, so none is overwritten under one.
-    RunKernel(frame, context, op, inputs, frame.tapes.empty() ? donated : 0, outputs);
+    if (!frame.tapes.empty()) donated = 0;
+    if (frame.monitor) [[unlikely]] {
+      outputs = RunMonitoredKernel(frame, context, op, inputs, donated);
+    } else {
+      RunKernel(frame, context, op, inputs, donated, outputs);
+    }
     if (const uint64_t absent = AbsentWatchers(frame); absent != 0) [[unlikely]] {
       NoteStrays(absent, op, inputs, outputs);
     }

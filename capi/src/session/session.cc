@@ -163,7 +163,8 @@ Tensors Session::Run(const RunSpec& spec, TensorSpan feed_values, const Frame& c
   const Ref<State> state = OpenState();
   const Frame frame{.resources = hold.scope(),
                     .cancellation = Either(caller.cancellation, state->closing),
-                    .bfloat16_products = caller.bfloat16_products};
+                    .bfloat16_products = caller.bfloat16_products,
+                    .monitor = caller.monitor};
   Tensors results = RunFunction(*closure.function, frame, *state, std::move(arguments));
   for (const size_t feed : set_aside) {
     for (size_t i = 0; i < results.size(); ++i) {

@@ -9,6 +9,7 @@
 #include "autodiff/tape.h"
 #include "capstan/gradient.h"
 #include "core/background.h"
+#include "runtime/debug/scopes.h"
 
 using namespace capstan;
 using namespace capstan::abi;
@@ -41,6 +42,7 @@ class HostCallback final : public Callback {
     Check(function_ != nullptr, "the callback's function is NULL");
     Capstan_Invocation invocation{call};
     TF_Status status;
+    debug::SourceScope source(call.frame);
     Frame outer = ThreadFrame();
     SetThreadFrame(call.frame);
     {
@@ -50,7 +52,7 @@ class HostCallback final : public Callback {
     }
     SetThreadFrame(FrameAfter(call, std::move(outer)));
     for (const TF_Status* outcome : {&status, &invocation.misuse}) {
-      if (outcome->code != Code::kOk) throw Error(outcome->code, outcome->message);
+      if (outcome->code != Code::kOk) source.Throw({outcome->code, outcome->message});
     }
   }
 

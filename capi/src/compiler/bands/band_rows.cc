@@ -111,6 +111,7 @@ class Stretch {
     instructions.reserve(group.size());
     for (const int s : group) instructions.push_back(std::move(instructions_[s]));
     Outline outline(program_, uses_, std::move(instructions));
+    outline.call.name.clear();  // A profile shows its members one by one.
     outline.call.compound = New<BandedGroup>(outline.inner, CompileWithoutBands(outline.inner));
     return std::move(outline.call);
   }

@@ -30,8 +30,8 @@ int64_t BandedGroup::CountRows(TensorSpan inputs) const {
 
 Tensors BandedGroup::Run(const Frame& frame, Context& context, Tensors inputs) const {
   const int64_t rows = CountRows(inputs);
-  // A product of one row is summed in another order.
-  if (rows < 2) return one_by_one_.Run(frame, context, std::move(inputs));
+  // A product of one row is summed in another order. A profile must tell the layers apart.
+  if (rows < 2 || frame.monitor) return one_by_one_.Run(frame, context, std::move(inputs));
   Tensors tensors = std::move(inputs);
   for (const TensorType& result : results_) {
     Dims dims = result.shape.dims();

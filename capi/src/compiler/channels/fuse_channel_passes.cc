@@ -52,11 +52,16 @@ void FuseAll(Program& program, ChannelFusion (*find)(const Program&, const Wirin
     std::vector<Program::Instruction> members;
     members.reserve(fusion.members.size());
     for (const int s : fusion.members) members.push_back(std::exchange(instructions[s], {}));
-    Program inner = Excerpt(program, std::move(members), fusion.inputs, fusion.outputs);
-    instructions[fusion.members[0]] = {
-        .inputs = fusion.inputs,
-        .outputs = fusion.outputs,
-        .compound = New<ChannelPass>(std::move(fusion.kernel), std::move(inner))};
+    Program::Instruction& pass = instructions[fusion.members[0]];
+    pass = {.inputs = fusion.inputs, .outputs = fusion.outputs};
+    NameAfter(pass, members);
+    // The time is the norm's, even where a rectifier's gradient comes first.
+    pass.origin = std::ranges::max_element(members, {}, [](const auto& member) {
+                    return member.inputs.size();
+                  })->origin;
+    pass.compound =
+        New<ChannelPass>(std::move(fusion.kernel),
+                         Excerpt(program, std::move(members), fusion.inputs, fusion.outputs));
   }
   EraseEmptied(program);
 }

@@ -58,6 +58,7 @@ int Rewrite::Emit(Ref<const Op> op, SmallVector<int, 4> inputs) {
                                    : Tensor::Symbolic({value.dtype, value.shape}, New<Symbol>()));
   }
   Program::Instruction instruction{"", std::move(op), std::move(inputs), {}};
+  instruction.origin = program_.values[root_].origin;
   for (const TensorType& type : InferTypes(*instruction.op, hints)) {
     instruction.outputs.push_back(static_cast<int>(program_.values.size()));
     program_.values.push_back({type.shape, type.dtype});

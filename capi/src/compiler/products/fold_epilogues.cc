@@ -25,10 +25,12 @@ void FoldProduct(Program& program, const Wiring& wiring, int s) {
   folded.inputs.append(tail.operands);
   folded.outputs = {instructions[last].outputs[0]};
 
+  NameAfter(folded, {&instructions[s], 1});
   instructions[s] = {};
   std::vector<Program::Instruction> members;
   members.reserve(tail.members.size());
   for (const int member : tail.members) members.push_back(std::exchange(instructions[member], {}));
+  NameAfter(folded, members);
   SmallVector<int, 4> arguments = {value};
   arguments.append(tail.operands);
   Program of_tail = Excerpt(program, std::move(members), arguments, folded.outputs);

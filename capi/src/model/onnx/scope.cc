@@ -6,6 +6,7 @@
 #include "graph/trace.h"
 #include "model/onnx/held_integers.h"
 #include "model/onnx/translator.h"
+#include "runtime/debug/scopes.h"
 
 namespace capstan::onnx {
 namespace {
@@ -84,14 +85,22 @@ Values Scope::Evaluate(Values arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     values_[schedule_.inputs[i]->name] = std::move(arguments[i]);
   }
+  debug::InstructionScope place(CurrentFrame());
   for (const Step& step : schedule_.steps) {
+    // The ops of a node whose name has no scope are known by the node itself.
+    const std::string& name = step.node->name;
+    const debug::Origin origin =
+        debug::InScopeOfNode(name.find('/') != name.npos ? name : name + '/');
+    place.MoveTo(origin);
     try {
       Take(step);
     } catch (Error& error) {
       error.Prefix(ToString(*step.node));
+      debug::Locate(error);
       throw;
     }
   }
+  place.MoveTo(nullptr);
   Values results;
   for (const ValueInfo& output : schedule_.graph->outputs) results.push_back(Lookup(output.name));
   return results;

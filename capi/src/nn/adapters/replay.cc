@@ -5,6 +5,7 @@
 #include "graph/control_flow.h"
 #include "graph/dependencies.h"
 #include "graph/draw_site.h"
+#include "runtime/debug/scopes.h"
 #include "runtime/variable.h"
 
 namespace capstan::nn {
@@ -23,11 +24,15 @@ Tensors ReplayBody(const Function& function, const Frame& frame, Context& contex
   const auto take = [&](int value) {
     return --uses_left[value] == 0 ? std::move(values[value]) : values[value];
   };
+  debug::InstructionScope scope(frame);
   for (const Function::Instruction& instruction : function.instructions()) {
+    scope.MoveTo(instruction.origin);
     Tensors inputs;
     for (const int input : instruction.inputs) inputs.push_back(take(input));
-    Tensors outputs = AtNode(
-        instruction.name, [&] { return ExecuteAdapted(frame, context, *instruction.op, inputs); });
+    Tensors outputs = scope.Run([&] {
+      return AtNode(instruction.name,
+                    [&] { return ExecuteAdapted(frame, context, *instruction.op, inputs); });
+    });
     Check(std::ssize(outputs) == instruction.num_outputs, "node '{}' gave {} values, expected {}",
           instruction.name, outputs.size(), instruction.num_outputs);
     for (int i = 0; i < instruction.num_outputs; ++i) {

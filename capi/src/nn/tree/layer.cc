@@ -7,6 +7,7 @@
 #include "nn/tree/listings.h"
 #include "nn/tree/survey.h"
 #include "nn/tree/variable_spy.h"
+#include "runtime/debug/scopes.h"
 #include "runtime/variable.h"
 
 namespace capstan::nn {
@@ -39,7 +40,7 @@ Layer::~Layer() {
 Tensors Layer::Call(TensorSpan inputs, bool training) {
   RequireStackRoom();
   const VariableSpy::Reader reader(*this);
-  return Forward(inputs, training);
+  return debug::InLayer(*label_, inputs, [&] { return Forward(inputs, training); });
 }
 
 void Layer::Build(const std::vector<TensorType>& inputs) {
@@ -73,6 +74,7 @@ void Layer::Add(const Part& part) {
             part.name);
       GrowTo(part.layer->height_ + 1);
       part.layer->parents_.insert(this);
+      label_->AddPart(part.name, *part.layer->label_);
     }
     part_names_.insert(part.name);
     parts_.push_back(part);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/tensor.h"
+#include "runtime/debug/layer_label.h"
 #include "runtime/setting.h"
 
 namespace capstan::nn {
@@ -48,6 +49,7 @@ class Layer : public Object {
 
   // Its kind, or its class in the host.
   const std::string& name() const { return name_; }
+  const debug::LayerLabel& label() const { return *label_; }
 
   // In the current frame. An absent input stands for an optional one that is not given.
   Tensors Call(TensorSpan inputs, bool training);
@@ -106,6 +108,7 @@ class Layer : public Object {
   void GrowTo(int height);
 
   const std::string name_;
+  const Ref<debug::LayerLabel> label_ = New<debug::LayerLabel>(name_);
   const Ref<Setting> trainable_ = New<Setting>(1);
   const Ref<Setting> regularizer_version_ = New<Setting>(0);
   // TreeMutex guards these.

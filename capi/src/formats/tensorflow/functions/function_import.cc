@@ -8,6 +8,7 @@
 #include "formats/tensorflow/message.h"
 #include "graph/dataflow/dataflow.h"
 #include "graph/order.h"
+#include "runtime/debug/place.h"
 
 namespace capstan {
 namespace {
@@ -175,7 +176,7 @@ class FunctionImport {
   }
 
   NodeSpec SpecOf(const proto::NodeDef& node) {
-    NodeSpec spec{node.name(), nullptr, {}};
+    NodeSpec spec{.name = node.name(), .origin = debug::InScopeOfNode(node.name())};
     std::vector<std::string> back_edges;
     for (const std::string& input : node.input()) {
       const std::string_view source = NodePartOf(input);
