@@ -11,6 +11,12 @@ public abstract class CapstanException : Exception
     /// <summary>Gets the kind of failure.</summary>
     public StatusCode Code { get; }
 
+    /// <inheritdoc/>
+    public override string Message => base.Message + Ending;
+
+    /// <summary>Gets or sets what was learnt of its place after it was thrown.</summary>
+    internal string? Ending { get; set; }
+
     internal static CapstanException Create(StatusCode code, string message) => code switch
     {
         StatusCode.Cancelled => new CancelledException(message),

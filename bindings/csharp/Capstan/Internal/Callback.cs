@@ -47,6 +47,7 @@ internal readonly unsafe struct Callback : IDisposable
         s_failure = null;
         if (failure is not null && message.Contains(failure.Message, StringComparison.Ordinal))
         {
+            ErrorPlace.AddLayer(failure.Exception.SourceException, message);
             failure.Exception.Throw();
         }
     }

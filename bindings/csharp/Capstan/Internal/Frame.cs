@@ -21,6 +21,9 @@ internal sealed unsafe class Frame : IDisposable
     /// <summary>Gets or sets the token that it heeds, besides those of outer frames.</summary>
     public CancellationToken Token { get; set; }
 
+    /// <summary>Gets a value indicating whether it is, or is inside, that of a traced callback.</summary>
+    public bool IsWithinTrace { get; private init; }
+
     private bool IsOfOpenTape => _isInertOnceDisposed && _derive is not null;
 
     /// <summary>Makes current the native frame that <paramref name="derive"/> makes of the present one.</summary>
@@ -28,12 +31,33 @@ internal sealed unsafe class Frame : IDisposable
     /// <param name="isInertOnceDisposed">Whether what it adds stops by itself, as a tape does.</param>
     public static Frame Push(Func<nint, nint> derive, bool isInertOnceDisposed = false)
     {
+        var current = FirstOpen(Ambient.Current.Frame);
+        using var outer = Use(current);
+        return MakeCurrent(
+            new Frame(derive(outer), derive, isInertOnceDisposed) { IsWithinTrace = current?.IsWithinTrace == true });
+    }
+
+    /// <summary>The same for what watches ops as they run, and so would see nothing of a function's body.</summary>
+    public static Frame PushOutsideTraces(string name, Func<nint, nint> derive)
+    {
         using var outer = Use(Ambient.Current.Frame);
-        return MakeCurrent(new Frame(derive(outer), derive, isInertOnceDisposed));
+        return Capstan_FrameIsTracing(outer)
+            ? throw new InvalidOperationException(
+                $"A {name} is no part of a trace: put it around the call of the traced function.")
+            : Push(derive);
     }
 
     /// <summary>Takes over the native frame that a callback runs under, and makes it the current one.</summary>
-    public static Frame PushForCallback(nint handle) => MakeCurrent(new Frame(handle, null, true));
+    public static Frame PushForCallback(nint handle)
+    {
+        var frame = MakeCurrent(new Frame(handle, null, true) { IsWithinTrace = Capstan_FrameIsTracing(handle) });
+        if (frame.IsWithinTrace && frame._outer?.IsWithinTrace != true)
+        {
+            ErrorPlace.StartOutermostTrace();
+        }
+
+        return frame;
+    }
 
     /// <summary>The first open frame from <paramref name="frame"/> outwards, or NULL.</summary>
     public static NativeHandle.InUse Use(Frame? frame)

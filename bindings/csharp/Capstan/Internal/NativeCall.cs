@@ -13,7 +13,14 @@ internal readonly ref struct NativeCall
     {
         var ambient = Ambient.Current;
         _scope = ambient.Scope;
-        _frame = ambient.Frame is null ? default : Internal.Frame.Use(ambient.Frame);
+        if (ambient.Frame is { } frame)
+        {
+            _frame = Internal.Frame.Use(frame);
+            if (frame.IsWithinTrace)
+            {
+                ErrorPlace.NoteLine(_frame);
+            }
+        }
     }
 
     public nint Frame => _frame;

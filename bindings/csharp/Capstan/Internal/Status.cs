@@ -76,6 +76,6 @@ internal readonly ref struct Status
             throw new OperationCanceledException(message, token);
         }
 
-        throw CapstanException.Create(code, message);
+        throw CapstanException.Create(code, ErrorPlace.Complete(message));
     }
 }

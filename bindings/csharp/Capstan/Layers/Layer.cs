@@ -32,6 +32,7 @@ public abstract unsafe partial class Layer : IDisposable
         using Callback forward = Callback.Weak(_bodies[0]), isBuilt = Callback.Weak(_bodies[1]),
             inspect = Callback.Weak(_bodies[2]);
         Handle = Create(status => Capstan_NewHostLayer(GetType().Name, forward, isBuilt, inspect, status));
+        ErrorPlace.Register(this);
     }
 
     private protected Layer(string kind, string arguments)

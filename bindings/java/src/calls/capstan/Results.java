@@ -36,9 +36,10 @@ final class Results {
     String message = TF_Message(status);
     Throwable thrown = Callbacks.takeFailure(message);
     if (thrown != null) {
+      ErrorPlace.addLayer(thrown, message);
       Results.<RuntimeException>rethrow(thrown);
     }
-    return Exceptions.of(TF_GetCode(status), message);
+    return Exceptions.of(TF_GetCode(status), ErrorPlace.complete(message));
   }
 
   /** Other JVM languages throw checked exceptions from any lambda. */
@@ -66,6 +67,13 @@ final class Results {
       return Arrays.stream(names.toByteStrings())
           .map(bytes -> new String(bytes, StandardCharsets.UTF_8))
           .toList();
+    }
+  }
+
+  /** Takes over an integer tensor. */
+  static long[] longs(long tensor) {
+    try (Tensor numbers = Tensor.adopt(tensor)) {
+      return numbers.toLongArray();
     }
   }
 

@@ -2,6 +2,7 @@ package capstan;
 
 import static capstan.interop.NativeMethods.Capstan_CopyFrame;
 import static capstan.interop.NativeMethods.Capstan_FrameIsTracing;
+import static capstan.interop.NativeMethods.Capstan_SetSourceLine;
 
 import capstan.interop.NativeMethods;
 import java.lang.ref.Reference;
@@ -82,10 +83,16 @@ final class ThreadState {
 
   /** The {@code Capstan_Frame} for a call that starts now, and that runs no Java code. */
   long frame() {
-    if (stale) {
-      dropEndedFrames();
+    if (isTraced()) {
+      Capstan_SetSourceLine(ErrorPlace.usersLine());
     }
     return innermostPointer();
+  }
+
+  /** Whether the ops of a call that starts now go to the trace of a callback. */
+  boolean isTraced() {
+    refresh();
+    return innermost != null && innermost.traced;
   }
 
   /** The same frame for any other call to pin, or null. */
@@ -95,7 +102,7 @@ final class ThreadState {
 
   /** The frames that make up the present one, innermost first. Some may be other threads'. */
   List<Frame> chain() {
-    frame();
+    refresh();
     List<Frame> chain = new ArrayList<>();
     for (int i = frames.size() - 1; i >= 0; i--) {
       Frame frame = frames.get(i);
@@ -115,10 +122,20 @@ final class ThreadState {
 
   Frame push(Kind kind, LongUnaryOperator derive) {
     Frame added = new Frame(kind, derive);
-    added.deriveFrom(frame());
+    refresh();
+    added.deriveFrom(innermostPointer());
     frames.add(added);
     innermost = added;
     return added;
+  }
+
+  /** The same for what watches ops as they run, and so would see nothing of a function's body. */
+  Frame pushOutsideTraces(String name, LongUnaryOperator derive) {
+    if (Capstan_FrameIsTracing(frame())) {
+      throw new IllegalStateException(
+          "a " + name + " is no part of a trace: put it around the call of the traced function");
+    }
+    return push(derive);
   }
 
   /** Makes current a copy of the first open frame of a {@link #chain}. */
@@ -149,6 +166,12 @@ final class ThreadState {
 
   private long innermostPointer() {
     return innermost == null ? 0 : innermost.pointer;
+  }
+
+  private void refresh() {
+    if (stale) {
+      dropEndedFrames();
+    }
   }
 
   private void dropEndedFrames() {
@@ -186,6 +209,7 @@ final class ThreadState {
     private volatile Handle handle;
     private long pointer;
     private boolean inert;
+    private boolean traced;
     private volatile boolean ended;
     private List<Frame> carried;
 
@@ -219,6 +243,8 @@ final class ThreadState {
       Handle replaced = handle;
       handle = Handle.of("frame", derived, NativeMethods::Capstan_DeleteFrame);
       pointer = derived;
+      boolean mayBeTraced = kind == Kind.CALLBACK || (innermost != null && innermost.traced);
+      traced = mayBeTraced && Capstan_FrameIsTracing(derived);
       if (replaced != null) {
         replaced.close();
       }

@@ -169,6 +169,16 @@ public abstract class Layer implements AutoCloseable, LayerPart {
     settle();
   }
 
+  /**
+   * Lists the layers in it, with their output shapes and the numbers of their parameters. It is
+   * built for the inputs. With none, it must have been, and the shapes go by its first call.
+   */
+  public final ModelSummary summary(TensorSpec... inputs) {
+    ModelSummary summary = new ModelSummary(handle, inputs);
+    settle();
+    return summary;
+  }
+
   /** Whether it has all of its variables. Override this if yours makes some in its first call. */
   public boolean isBuilt() {
     return ask(NativeMethods::Capstan_LayerIsBuilt);

@@ -6,6 +6,9 @@ public abstract class CapstanException extends RuntimeException {
 
   private final StatusCode code;
 
+  /** What was learnt of its place after it was thrown. */
+  private String ending;
+
   CapstanException(StatusCode code, String message) {
     super(message);
     this.code = code;
@@ -14,5 +17,14 @@ public abstract class CapstanException extends RuntimeException {
   /** The status code. */
   public StatusCode code() {
     return code;
+  }
+
+  @Override
+  public String getMessage() {
+    return ending == null ? super.getMessage() : super.getMessage() + ending;
+  }
+
+  void endWith(String text) {
+    ending = text;
   }
 }
