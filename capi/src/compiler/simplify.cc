@@ -181,8 +181,9 @@ class Simplifier {
     for (const int output : instruction.outputs) {
       const Program::Value& value = source.values[output];
       const int64_t size = value.shape.NumElements();
-      // What a trace is given may end up in a file.
-      if (is_recorded_ && !kPlain.Contains(value.dtype)) return {};
+      // What a trace is given may end up in a file, and the passes over loops read how a list is
+      // made.
+      if (is_recorded_ ? !kPlain.Contains(value.dtype) : kHandle.Contains(value.dtype)) return {};
       const size_t largest = is_recorded_ ? kLargestMergedConstant : kLargestFolded;
       if (size < 0 || std::cmp_greater(size, largest / SizeOf(value.dtype))) return {};
     }

@@ -181,7 +181,6 @@ TEST_CASE("a recurrent loop names the operand that does not fit", "[recurrent]")
     operands[input] = value;
     return call.Fused(operands);
   };
-  using Catch::Matchers::ContainsSubstring;
   CHECK_THROWS_WITH(with(0, Random({4, 5, 11}, 1)), ContainsSubstring("projected must be"));
   CHECK_THROWS_WITH(with(1, Random({3, 9}, 1)), ContainsSubstring("kernel must be [3,12]"));
   CHECK_THROWS_WITH(with(2, Random({4, 3}, 1)), ContainsSubstring("hidden must be [5,3]"));

@@ -45,8 +45,9 @@ Tensor Keras3Triangle(const Tensor& shape) {
   };
   const Tensor triangle =
       Call<"MatrixBandPart">({Truths(Call<"Pack">({size(2), size(3)})), Int(-1), Int(0)});
-  return Call<"StridedSlice">({triangle, Ints({0, 0, 0, 0}), Ints({0, 0, 0, 0}), Ints({1, 1, 1, 1})},
-                              {{"begin_mask", 12}, {"end_mask", 12}, {"new_axis_mask", 3}});
+  return Call<"StridedSlice">(
+      {triangle, Ints({0, 0, 0, 0}), Ints({0, 0, 0, 0}), Ints({1, 1, 1, 1})},
+      {{"begin_mask", 12}, {"end_mask", 12}, {"new_axis_mask", 3}});
 }
 
 Program Keras3Attention(bool is_masked, bool is_causal) {
@@ -181,7 +182,8 @@ TEST_CASE("heads that share a key are not given copies of it") {
   const Unary interleaved = [&](const Tensor& x) {
     return Reshape(tiled(Call<"ExpandDims">({Turned(x), Int(1)}), {2, 3, 2, 5, 4}), {2, 6, 5, 4});
   };
-  const Tensors inputs = {Random({2, 3, 6, 4}, 1), Random({2, 5, 2, 4}, 2), Random({2, 5, 2, 4}, 3)};
+  const Tensors inputs = {Random({2, 3, 6, 4}, 1), Random({2, 5, 2, 4}, 2),
+                          Random({2, 5, 2, 4}, 3)};
   for (const auto& [repeated, copies] :
        {std::pair(heads_first, 0), std::pair(time_first, 0), std::pair(interleaved, 2)}) {
     const Rewritten rewritten(attention(repeated), inputs);
@@ -219,7 +221,8 @@ TEST_CASE("what is nearly attention stays as it is") {
          const Tensor mask = Call<"Greater">({in[2], Number(0)});
          return Tensors{Times(Weights(scores_of(in)) * Cast(mask, DType::kFloat32), in[2])};
        }}};
-  const Tensors inputs = {Random({3, 3, 3, 3}, 1), Random({3, 3, 3, 3}, 2), Random({3, 3, 3, 3}, 3)};
+  const Tensors inputs = {Random({3, 3, 3, 3}, 1), Random({3, 3, 3, 3}, 2),
+                          Random({3, 3, 3, 3}, 3)};
   for (const auto& [name, miss] : misses) {
     CAPTURE(name);
     Rewritten(miss, inputs).CheckStays("_Attention", inputs);
@@ -248,7 +251,8 @@ TEST_CASE("attention broadcasts and fails as its ops would, whatever was known o
   by_products.CheckFails(with({{2, {2, 4, 3, 7}}}));
   by_einsum.CheckFails(with({{1, {1, 6, 3, 4}}}));
   by_einsum.CheckFails(with({{2, {2, 6, 1, 7}}}));
-  Rewritten(Keras3Attention(false, false), usual, num_unknown).CheckFails(with({{2, {1, 6, 3, 7}}}));
+  Rewritten(Keras3Attention(false, false), usual, num_unknown)
+      .CheckFails(with({{2, {1, 6, 3, 7}}}));
 }
 
 }  // namespace

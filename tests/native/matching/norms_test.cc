@@ -47,7 +47,7 @@ Tensors NormThroughBatchNorm(const Tensors& in, double scale = 1) {
   const auto filled = [&](double number) {
     return Call<"Fill">({Call<"Pack">({rows}), ScalarLike(number, x)});
   };
-  const Tensor none = Literal(Make({0}, {}));
+  const Tensor none = Literal(Tensor::Allocate(DType::kFloat32, {0}));
   const Tensor image = Call<"Reshape">({x, Call<"Pack">({Int(1), rows, DimOf(x, 2), Int(1)})});
   const Tensor normal = Call<"FusedBatchNormV3">({image, filled(scale), filled(0), none, none},
                                                  {{"data_format", "NCHW"}, {"epsilon", 1e-3F}});
@@ -152,8 +152,8 @@ TEST_CASE("a norm in a loop's body and a branch is differentiated as the fused o
   const Program looped = [](const Tensors& in) {
     const Unary norm = [&](const Tensor& x) { return Keras3Norm({x, in[1], in[2]})[0]; };
     const Tensor positive = Call<"Greater">({SumAll(Squares(in[1])), ScalarLike(0, in[1])});
-    return Tensors{Cond(
-        positive, [&] { return Repeat(Int(3), in[0], norm); }, [&] { return in[0]; })};
+    return Tensors{
+        Cond(positive, [&] { return Repeat(Int(3), in[0], norm); }, [&] { return in[0]; })};
   };
   const Rewritten rewritten(looped, NormInputs());
   rewritten.Check(NormInputs());

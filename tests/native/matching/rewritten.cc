@@ -166,7 +166,7 @@ void Rewritten::CheckBecomes(const std::string& fused_op, const std::string& pla
   CHECK(Compiled(plain_op) == 0);
   CHECK(Recorded(fused_op, inputs) == 1);
   CHECK(Recorded(plain_op, inputs) == 0);
-  CHECK(InGradientTrace(fused_op) >= 1);
+  CHECK(InGradientTrace(fused_op) + InGradientTrace(fused_op + "Grad") >= 1);
 }
 
 void Rewritten::CheckStays(const std::string& fused_op, const Tensors& inputs) const {

@@ -23,15 +23,27 @@ class CallingCompound final : public Program::Compound {
   const BeforeLoop::Calls calls_;
 };
 
+// No loop gets that far through a sequence.
+Tensor AtMostInt32(const Tensor& limit) {
+  return Call<"Minimum">({Cast(limit, DType::kInt64), Int(INT32_MAX, DType::kInt64)});
+}
+
 Tensors StepsWithin(const Tensors& limits) {
   if (std::ranges::all_of(limits, [](const Tensor& limit) { return limit.Known() != nullptr; })) {
     int64_t steps = INT32_MAX;
     for (const Tensor& limit : limits) steps = std::min(steps, limit.Known()->ToInt());
     return {Int(std::max<int64_t>(steps, 0))};
   }
-  Tensor steps = limits[0];
-  for (size_t i = 1; i < limits.size(); ++i) steps = Call<"Minimum">({steps, limits[i]});
-  return {Call<"Maximum">({steps, Int(0)})};
+  Tensor steps = AtMostInt32(limits[0]);
+  for (size_t i = 1; i < limits.size(); ++i)
+    steps = Call<"Minimum">({steps, AtMostInt32(limits[i])});
+  return {Cast(Call<"Maximum">({steps, ScalarLike(0, steps)}), DType::kInt32)};
+}
+
+// The steps that a test at the end of each allows, if the loop `starts`.
+Tensor StepsUntilVerdict(const Tensor& limit, int64_t lead, const Tensor& starts) {
+  const Tensor steps = AtMostInt32(limit) + Int(1 - lead, DType::kInt64);
+  return Select(starts, Call<"Maximum">({steps, ScalarLike(1, steps)}), ScalarLike(0, steps));
 }
 
 // It fails if the sequence is too short, as the loop would.
@@ -75,6 +87,13 @@ void BeforeLoop::HoistProducer(int value) {
   if (is_stepped && name == "TensorListGetItem") {
     return Emit(FirstSteps, {loop_.SequenceIn(producer.inputs[0]), Steps()}, outputs);
   }
+  if (is_stepped && name == "GatherV2") {
+    const auto first_steps = [axis = values[producer.inputs[2]].constant.ToInt()](Tensors inputs) {
+      if (axis == 1) inputs[0] = Call<"Transpose">({inputs[0], Ints({1, 0, 2})});
+      return FirstSteps(inputs);
+    };
+    return Emit(first_steps, {Hoisted(producer.inputs[0]), Steps()}, outputs);
+  }
   SmallVector<int, 4> inputs;
   for (const int input : producer.inputs) inputs.push_back(Hoisted(input));
   Emit(is_stepped && name == "MatMul"
@@ -87,7 +106,12 @@ int BeforeLoop::Steps() {
   if (steps_ >= 0) return steps_;
   SmallVector<int, 4> limits;
   for (const CountedLoop::Limit& limit : loop_.limits()) {
-    limits.push_back(limit.constant ? Constant(limit.constant) : limit.value);
+    limits.push_back(limit.constant ? Constant(limit.constant) : Hoisted(limit.value));
+    if (limit.verdict < 0) continue;
+    const int tested = std::exchange(limits.back(), NewValue(DType::kInt64, Shape()));
+    Emit([lead = limit.lead](
+             const Tensors& in) { return Tensors{StepsUntilVerdict(in[0], lead, in[1])}; },
+         {tested, loop_.call().inputs[limit.verdict]}, {limits.back()});
   }
   steps_ = NewValue(DType::kInt32, Shape());
   Emit(StepsWithin, limits, {steps_});

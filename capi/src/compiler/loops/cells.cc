@@ -25,18 +25,27 @@ std::optional<Cell> WithGates(const CountedLoop& loop, Cell cell,
       return {};
     }
   }
-  if (cell.addends.empty()) cell.addends = gates[0]->addends;
+  if (!cell.resets_after_product) cell.addends = gates[0]->addends;
+  if (std::ranges::any_of(gates, [](const auto& gate) { return !gate->own_addends.empty(); })) {
+    cell.own_addends.resize(gates.size());
+    for (const std::optional<GateSum>& gate : gates)
+      cell.own_addends[gate->place] = gate->own_addends;
+  }
   cell.kernel = gates[0]->kernel;
   cell.transposes_kernel = gates[0]->transposes_kernel;
   const auto is_state = [&](int value) {
     const Shape& hint = loop.hint(value);
     return loop.IsVariable(value) && hint.rank() == 2 && hint[1] == gates[0]->units;
   };
-  const auto is_stepped = [&](int value) {
-    return loop.variation(value) == CountedLoop::Variation::kStepped;
+  const auto has_stepped = [&](const std::vector<int>& values) {
+    return std::ranges::any_of(values, [&](int value) {
+      return loop.variation(value) == CountedLoop::Variation::kStepped;
+    });
   };
-  if (!std::ranges::all_of(cell.states, is_state) || std::ranges::none_of(cell.addends, is_stepped))
-    return {};
+  const bool has_input = cell.own_addends.empty()
+                             ? has_stepped(cell.addends)
+                             : std::ranges::all_of(cell.own_addends, has_stepped);
+  if (!has_input || !std::ranges::all_of(cell.states, is_state)) return {};
   return cell;
 }
 
@@ -66,14 +75,14 @@ std::optional<Cell> GruResettingAfter(const CountedLoop& loop, Cell cell, int up
   if (!m) return {};
   const std::optional<GateSum> outside = GateSum::Of(loop, (*m)[given], 3);
   std::optional<GateSum> candidate = GateSum::Of(loop, (*m)[recalled], 3);
-  if (!outside || !candidate || outside->factor >= 0 || outside->addends.empty() ||
-      outside->units != candidate->units || outside->place != candidate->place ||
-      candidate->addends.size() > 1) {
+  if (!outside || !candidate || outside->factor >= 0 || outside->units != candidate->units ||
+      (outside->place >= 0 && outside->place != candidate->place)) {
     return {};
   }
-  if (!candidate->addends.empty()) {
-    cell.bias = candidate->addends[0];
-    if (loop.hint(cell.bias).rank() != 1) return {};
+  std::vector<int> biases = std::exchange(candidate->own_addends, outside->own_addends);
+  biases.insert(biases.end(), candidate->addends.begin(), candidate->addends.end());
+  for (const int bias : biases) {
+    if (std::exchange(cell.bias, bias) >= 0 || loop.hint(bias).rank() != 1) return {};
   }
   cell.resets_after_product = true;
   cell.addends = outside->addends;

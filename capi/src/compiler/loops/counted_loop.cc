@@ -1,16 +1,20 @@
 #include "compiler/loops/counted_loop.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "autodiff/callback.h"
 #include "compiler/compile.h"
+#include "compiler/matching/rule.h"
 #include "compiler/own_gradient.h"
 #include "graph/calls.h"
 #include "graph/rebuilding.h"
 
 namespace capstan::loops {
 namespace {
+
+constexpr double kLargestExactCount = 1 << 24;  // In float32.
 
 bool IsAmong(const Op& op, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, op.name()) > 0;
@@ -38,6 +42,21 @@ bool IsConstantHandle(const Program::Value& value) {
   return value.constant && kHandle.Contains(value.dtype);
 }
 
+// Outside training, Keras 2's masks for dropout are ones.
+void DropFactorsOfOnes(Program& program) {
+  const matching::Pattern x = matching::Any();
+  const matching::Rule rule = {x * matching::Is("OnesLike", {x}).Shared(), nullptr,
+                               [&](matching::Rewrite& r) { return r[x]; }};
+  matching::ApplyRules(program, {&rule, 1});
+}
+
+// The tests that must all hold for `value` to.
+SmallVector<int, 2> TestsIn(const matching::Matcher& matcher, int value) {
+  const auto* both = ProducerAmong(matcher, value, {"LogicalAnd"});
+  if (both == nullptr) return {value};
+  return {both->inputs[0], both->inputs[1]};
+}
+
 std::optional<Program> PlainProgramOf(const FunctionRef& ref, const Program::Instruction& call) {
   const Function* function = BodyOf(ref);
   std::set<const Function*> seen;
@@ -48,6 +67,7 @@ std::optional<Program> PlainProgramOf(const FunctionRef& ref, const Program::Ins
   Program program = function->ToProgram();
   Simplify(program);
   Prune(program);
+  DropFactorsOfOnes(program);
   if (!std::ranges::all_of(program.instructions, IsPlain) ||
       std::ranges::any_of(program.values, IsConstantHandle))
     return {};
@@ -72,6 +92,14 @@ bool IsAllZeros(const Tensor& constant) {
                              [](char byte) { return byte == 0; });
 }
 
+bool MayStepThroughSequence(const Program& program, const Program::Instruction& instruction) {
+  return instruction.op && CallKindOf(*instruction.op) == CallKind::kWhile &&
+         std::ranges::any_of(instruction.inputs, [&](int input) {
+           const Program::Value& value = program.values[input];
+           return value.dtype == DType::kVariant || value.shape.rank() == 3;
+         });
+}
+
 bool Surroundings::IsZero(int value) const {
   if (ProducerAmong(matcher, value, {"ZerosLike"}) != nullptr) return true;
   if (const auto* fill = ProducerAmong(matcher, value, {"Fill"})) value = fill->inputs[1];
@@ -81,11 +109,7 @@ bool Surroundings::IsZero(int value) const {
 
 std::unique_ptr<const CountedLoop> CountedLoop::Of(const Surroundings& outer,
                                                    const Program::Instruction& call) {
-  const auto holds_rows = [&](int input) {
-    return ProducerAmong(outer.matcher, input, {"TensorListFromTensor"}) != nullptr;
-  };
-  if (call.op->gradient_override() != nullptr || std::ranges::none_of(call.inputs, holds_rows))
-    return nullptr;
+  if (call.op->gradient_override() != nullptr) return nullptr;
   const auto functions = FunctionsOf(*call.op);
   const std::optional<Program> condition = PlainProgramOf(*functions[0], call);
   std::optional<Program> body = PlainProgramOf(*functions[1], call);
@@ -94,7 +118,7 @@ std::unique_ptr<const CountedLoop> CountedLoop::Of(const Surroundings& outer,
     return nullptr;
   }
   auto loop = std::make_unique<CountedLoop>(outer, call, std::move(*body));
-  if (!loop->ReadLimits(matching::Matcher(*condition), condition->results[0])) return nullptr;
+  if (!loop->ReadCondition(matching::Matcher(*condition))) return nullptr;
   return loop;
 }
 
@@ -103,25 +127,45 @@ CountedLoop::CountedLoop(const Surroundings& outer, const Program::Instruction& 
       call_(call),
       body_(std::move(body)),
       matcher_(body_),
-      variations_(body_.values.size(), Variation::kFixed) {
+      variations_(body_.values.size(), Variation::kFixed),
+      leads_(body_.values.size(), -1) {
   for (int i = 0; i < body_.num_arguments; ++i) {
     if (body_.results[i] != i) variations_[i] = Variation::kCarried;
+    if (CountsSteps(i)) leads_[i] = 0;
   }
   for (const Program::Instruction& instruction : body_.instructions) {
     const Variation variation = VariationOf(instruction);
     for (const int output : instruction.outputs) variations_[output] = variation;
+    if (instruction.outputs.size() == 1) leads_[instruction.outputs[0]] = LeadOf(instruction);
   }
 }
 
-bool CountedLoop::IsCounter(int value) const {
-  if (!IsVariable(value) || body_.values[value].dtype != DType::kInt32) return false;
-  if (ConstantInts(outer_.matcher.program(), call_.inputs[value], 0) != Dims{0}) return false;
-  const matching::Pattern now = matching::Any();
-  const matching::Pattern one = matching::IntsAre({1});
-  const auto counts = [&](const matching::Match& m) {
-    return m[now] == value && m.constant(one).rank() == 0;
+bool CountedLoop::CountsSteps(int variable) const {
+  const auto* sum = ProducerAmong(matcher_, body_.results[variable], {"Add", "AddV2"});
+  const auto adds_one = [&](int i) {
+    return sum->inputs[i] == variable && ConstantInts(body_, sum->inputs[1 - i], 0) == Dims{1};
   };
-  return matcher_.Find({{now + one, body_.results[value]}}, counts).has_value();
+  return sum != nullptr && kIndex.Contains(body_.values[variable].dtype) &&
+         ConstantInts(outer_.matcher.program(), call_.inputs[variable], 0) == Dims{0} &&
+         (adds_one(0) || adds_one(1));
+}
+
+int CountedLoop::LeadOf(const Program::Instruction& instruction) const {
+  const Op& op = *instruction.op;
+  const auto& inputs = instruction.inputs;
+  const DType dtype = body_.values[instruction.outputs[0]].dtype;
+  if (!kIndex.Contains(dtype) && dtype != DType::kFloat32) return -1;
+  if (op.name() == "Cast") return leads_[inputs[0]];
+  if (IsAmong(op, {"Add", "AddV2"})) {
+    return IsStep(inputs[0]) && ConstantInts(body_, inputs[1], 0) == Dims{1} ? 1 : -1;
+  }
+  // In ONNX a negative index counts from the end.
+  const auto* less =
+      op.name() == "SelectV2" ? ProducerAmong(matcher_, inputs[0], {"Less"}) : nullptr;
+  const bool is_never_taken = less != nullptr && IsStep(less->inputs[0]) &&
+                              ConstantInts(body_, less->inputs[1], 0) == Dims{0} &&
+                              hint(inputs[1]).IsScalar();
+  return is_never_taken ? leads_[inputs[2]] : -1;
 }
 
 int CountedLoop::SequenceIn(int list) const {
@@ -131,22 +175,45 @@ int CountedLoop::SequenceIn(int list) const {
 }
 
 // The condition's arguments are numbered as the body's.
-bool CountedLoop::ReadLimits(const matching::Matcher& condition, int value) {
-  const auto read_one = [&](int test) {
+bool CountedLoop::ReadCondition(const matching::Matcher& condition) {
+  return std::ranges::all_of(TestsIn(condition, condition.program().results[0]), [&](int test) {
+    if (IsVariable(test)) return ReadVerdict(test);
     const auto* less = ProducerAmong(condition, test, {"Less"});
     if (less == nullptr || !IsCounter(less->inputs[0])) return false;
     const int limit = less->inputs[1];
     const Program::Value& known = condition.program().values[limit];
-    if (known.constant) {
-      limits_.push_back({.constant = known.constant});
-      return known.constant.rank() == 0;
-    }
-    if (!IsVariable(limit) || variation(limit) != Variation::kFixed) return false;
-    limits_.push_back({.value = call_.inputs[limit]});
-    return known.shape.IsScalar();
+    limits_.push_back({limit, known.constant});
+    return known.shape.IsScalar() &&
+           (known.constant || (IsVariable(limit) && variation(limit) == Variation::kFixed));
+  });
+}
+
+bool CountedLoop::ReadVerdict(int variable) {
+  if (body_.values[variable].dtype != DType::kBool || !hint(variable).IsScalar()) return false;
+  const auto is_true = [](const Program::Value& value) {
+    return value.constant && value.constant.rank() == 0 && value.constant.ToInt() != 0;
   };
-  const auto* both = ProducerAmong(condition, value, {"LogicalAnd"});
-  return both != nullptr ? std::ranges::all_of(both->inputs, read_one) : read_one(value);
+  const int next = body_.results[variable];
+  if (next == variable || is_true(body_.values[next])) {
+    limits_.push_back({.constant = Tensor::Of<int32_t>(INT32_MAX), .verdict = variable});
+    return true;
+  }
+  return std::ranges::all_of(TestsIn(matcher_, next), [&](int test) {
+    const auto* less = ProducerAmong(matcher_, test, {"Less"});
+    if (less == nullptr || leads_[less->inputs[0]] < 0) return false;
+    Limit& limit =
+        limits_.emplace_back(Limit{less->inputs[1], {}, variable, leads_[less->inputs[0]]});
+    // The converter from TensorFlow compares integers as floats.
+    if (const auto* cast = ProducerAmong(matcher_, limit.value, {"Cast"})) {
+      if (body_.values[limit.value].dtype == DType::kFloat32) limit.value = cast->inputs[0];
+    } else if (const std::optional<double> number = ConstantScalar(body_, limit.value)) {
+      if (!(std::abs(*number) < kLargestExactCount)) return false;
+      limit.constant = Tensor::Of(static_cast<int32_t>(std::ceil(*number)));
+      return true;
+    }
+    return kIndex.Contains(body_.values[limit.value].dtype) &&
+           variation(limit.value) == Variation::kFixed && hint(limit.value).IsScalar();
+  });
 }
 
 CountedLoop::Variation CountedLoop::VariationOf(const Program::Instruction& instruction) const {
@@ -160,8 +227,12 @@ CountedLoop::Variation CountedLoop::VariationOf(const Program::Instruction& inst
   if (op.name() == "TensorListGetItem") {
     const int sequence = SequenceIn(inputs[0]);
     const auto& outer_values = outer_.matcher.program().values;
-    stepped = sequence >= 0 && IsCounter(inputs[1]) && outer_values[sequence].shape.rank() == 3 &&
+    stepped = sequence >= 0 && IsStep(inputs[1]) && outer_values[sequence].shape.rank() == 3 &&
               outer_values[sequence].dtype == body_.values[instruction.outputs[0]].dtype;
+  } else if (op.name() == "GatherV2") {
+    const std::optional<Dims> axis = ConstantInts(body_, inputs[2], 0);
+    stepped = is_fixed(inputs[0]) && hint(inputs[0]).rank() == 3 && IsStep(inputs[1]) &&
+              (axis == Dims{0} || axis == Dims{1}) && op.attr<int64_t>("batch_dims") == 0;
   } else if (op.name() == "MatMul") {
     stepped = is_stepped(inputs[0]) && is_fixed(inputs[1]) && !op.attr<bool>("transpose_a") &&
               hint(inputs[1]).rank() == 2;

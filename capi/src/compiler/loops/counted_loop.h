@@ -17,6 +17,9 @@ const Program::Instruction* ProducerAmong(const matching::Matcher& matcher, int 
 
 bool IsAllZeros(const Tensor& constant);
 
+// Whether it is a While that may read the rows of a sequence.
+bool MayStepThroughSequence(const Program& program, const Program::Instruction& instruction);
+
 // The program that a loop is in.
 struct Surroundings {
   explicit Surroundings(const Program& program) : matcher(program), wiring(program) {}
@@ -38,7 +41,7 @@ class CountedLoop {
     kCarried,
   };
 
-  // Null for any other loop, and for one that reads no sequence.
+  // Null for any other loop.
   static std::unique_ptr<const CountedLoop> Of(const Surroundings& outer,
                                                const Program::Instruction& call);
 
@@ -57,19 +60,27 @@ class CountedLoop {
     return body_.instructions[matcher_.ProducerOf(value)];
   }
   bool IsVariable(int value) const { return value < body_.num_arguments; }
-  bool IsCounter(int value) const;
+  // Whether it is a loop variable that holds the number of the step.
+  bool IsCounter(int value) const { return IsVariable(value) && IsStep(value); }
+  bool IsStep(int value) const { return leads_[value] == 0; }
   // The outer value whose rows a list holds, or -1 if `list` is no such loop variable.
   int SequenceIn(int list) const;
 
-  // Each is an outer value, or else a constant.
   struct Limit {
-    int value = -1;
+    int value = -1;  // A fixed one, or else there is a constant.
     Tensor constant = {};
+    // ONNX's loops test at the end of a step, into a variable that says whether to go on. What
+    // they compare with the limit is the step's number plus `lead`.
+    int verdict = -1;
+    int64_t lead = 0;
   };
   const std::vector<Limit>& limits() const { return limits_; }
 
  private:
-  bool ReadLimits(const matching::Matcher& condition, int value);
+  bool CountsSteps(int variable) const;
+  int LeadOf(const Program::Instruction& instruction) const;
+  bool ReadCondition(const matching::Matcher& condition);
+  bool ReadVerdict(int variable);
   Variation VariationOf(const Program::Instruction& instruction) const;
 
   const Surroundings& outer_;
@@ -77,6 +88,7 @@ class CountedLoop {
   const Program body_;
   const matching::Matcher matcher_;
   std::vector<Variation> variations_;
+  std::vector<int> leads_;  // By how much each value exceeds the step's number, or -1.
   std::vector<Limit> limits_;
 };
 

@@ -37,9 +37,7 @@ class CellLoop {
                    {"keeps_outputs", keeps_outputs_},
                    {"repeats_output", repeats_output_}};
     if (!cell_.is_lstm()) {
-      const int64_t width = 3 * loop_.hint(cell_.states[0])[1];
-      inputs.push_back(cell_.bias >= 0 ? before.Hoisted(cell_.bias)
-                                       : before.Constant(Tensor::Zeros(DType::kFloat32, {width})));
+      inputs.push_back(Bias(before));
       attrs.push_back({"resets_after_product", cell_.resets_after_product});
     }
     if (mask_ >= 0) inputs.push_back(before.Hoisted(mask_));
@@ -51,9 +49,12 @@ class CellLoop {
     before.Emit(FusedLoopCall{cell_.is_lstm(), std::move(attrs), keeps_outputs_, stack_ >= 0},
                 inputs, outputs);
     for (const int variable : plain_) {
-      before.Emit(Prepare("Identity"),
-                  {loop_.IsCounter(variable) ? before.Steps() : call.inputs[variable]},
-                  {call.outputs[variable]});
+      if (loop_.IsCounter(variable)) {
+        before.Emit(Prepare("Cast", {{"DstT", loop_.body().values[variable].dtype}}),
+                    {before.Steps()}, {call.outputs[variable]});
+      } else {
+        before.Emit(Prepare("Identity"), {call.inputs[variable]}, {call.outputs[variable]});
+      }
     }
     if (stack_ >= 0) before.absorbed.push_back(stack_);
   }
@@ -142,22 +143,44 @@ class CellLoop {
     const auto* reserve = ProducerAmong(outer, first_list, {"TensorListReserve"});
     if (reserve == nullptr || write.op->attr<bool>("resize_if_index_out_of_bounds")) return false;
     list_length_ = reserve->inputs[1];
-    keeps_outputs_ = loop_.IsCounter(write.inputs[1]);
+    keeps_outputs_ = loop_.IsStep(write.inputs[1]);
     return keeps_outputs_ ||
            (is(loop_.body(), write.inputs[1], 0) && is(outer.program(), list_length_, 1));
   }
 
-  // The biases come last, where a product's epilogue can take them.
-  int Projected(BeforeLoop& before) const {
-    std::vector<int> addends = cell_.addends;
+  // Adds to `sum`, which may be -1. The biases come last, where a product's epilogue can take them.
+  int Sum(BeforeLoop& before, int sum, std::vector<int> addends) const {
     std::ranges::stable_partition(
         addends, [&](int value) { return loop_.variation(value) == Variation::kStepped; });
-    int sum = before.Hoisted(addends[0]);
-    for (size_t i = 1; i < addends.size(); ++i) {
-      sum = before.Emit(loop_.hint(addends[i]).rank() == 1 ? "BiasAdd" : "AddV2",
-                        {sum, before.Hoisted(addends[i])}, sum);
+    for (const int addend : addends) {
+      const int hoisted = before.Hoisted(addend);
+      const char* const op = loop_.hint(addend).rank() == 1 ? "BiasAdd" : "AddV2";
+      sum = sum < 0 ? hoisted : before.Emit(op, {sum, hoisted}, sum);
     }
     return sum;
+  }
+
+  int Projected(BeforeLoop& before) const {
+    if (cell_.own_addends.empty()) return Sum(before, -1, cell_.addends);
+    SmallVector<int, 4> gates;
+    for (const std::vector<int>& own : cell_.own_addends) gates.push_back(Sum(before, -1, own));
+    const int joined = before.NewValue(DType::kFloat32, Shape::OfRank(3));
+    before.Emit(JoinGates, gates, {joined});
+    return Sum(before, joined, cell_.addends);
+  }
+
+  // A GRU's, for all its gates.
+  int Bias(BeforeLoop& before) const {
+    const int64_t units = loop_.hint(cell_.states[0])[1];
+    if (cell_.bias < 0) return before.Constant(Tensor::Zeros(DType::kFloat32, {3 * units}));
+    const int bias = before.Hoisted(cell_.bias);
+    if (loop_.hint(cell_.bias)[0] != units) return bias;
+    const Tensor margins = Tensor::Allocate(DType::kInt64, {1, 2});
+    margins.data<int64_t>()[0] = static_cast<int64_t>(cell_.gate_order.find('c')) * units;
+    margins.data<int64_t>()[1] = 2 * units - margins.data<int64_t>()[0];
+    const int padded = before.NewValue(DType::kFloat32, {3 * units});
+    before.Emit(Prepare("Pad"), {bias, before.Constant(margins)}, {padded});
+    return padded;
   }
 
   const CountedLoop& loop_;

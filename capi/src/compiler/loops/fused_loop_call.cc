@@ -76,4 +76,12 @@ Tensors FusedLoopCall::operator()(const Tensors& inputs) const {
   return results;
 }
 
+Tensors JoinGates(Tensors gates) {
+  std::vector<Batched> batched;
+  for (Tensor& gate : gates) batched.emplace_back(gate, 3);
+  BroadcastBatches(batched);
+  gates.push_back(Int(2));
+  return {Call<"ConcatV2">(gates)};
+}
+
 }  // namespace capstan::loops

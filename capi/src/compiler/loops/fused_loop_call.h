@@ -15,4 +15,7 @@ struct FusedLoopCall {
   bool gives_list;  // If not, the one output is given as it is.
 };
 
+// Each gate's sequence, side by side.
+Tensors JoinGates(Tensors gates);
+
 }  // namespace capstan::loops

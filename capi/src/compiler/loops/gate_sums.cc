@@ -37,7 +37,10 @@ std::optional<Cut> CutBySlice(const CountedLoop& loop, const Program::Instructio
   if (!begin || begin->size() != 2 || ConstantInts(loop.body(), slice.inputs[3], 1) != Dims{1, 1})
     return {};
   const int64_t begin_mask = op.attr<int64_t>("begin_mask");
-  const bool has_all_rows = (begin_mask & op.attr<int64_t>("end_mask") & 1) != 0;
+  const std::optional<Dims> end = ConstantInts(loop.body(), slice.inputs[2], 1);
+  const bool has_all_rows =
+      ((begin_mask & 1) != 0 || (*begin)[0] == 0) &&
+      ((op.attr<int64_t>("end_mask") & 1) != 0 || (end && !end->empty() && (*end)[0] >= INT32_MAX));
   const int64_t reshapes = op.attr<int64_t>("ellipsis_mask") | op.attr<int64_t>("new_axis_mask") |
                            op.attr<int64_t>("shrink_axis_mask");
   const int64_t first = (begin_mask & 2) != 0 ? 0 : (*begin)[1];
@@ -64,8 +67,10 @@ class SumReader {
   bool Add(int value, int64_t column) {
     if (++visits_ > kMostVisits) return false;
     if (loop_.variation(value) != CountedLoop::Variation::kCarried) {
-      sum_.addends.push_back(value);
-      return loop_.hint(value).rank() <= 2 && Place(WidthOf(loop_.hint(value)), column);
+      const Shape& hint = loop_.hint(value);
+      const bool is_own = WidthOf(hint) == sum_.units;
+      (is_own ? sum_.own_addends : sum_.addends).push_back(value);
+      return hint.rank() <= 2 && (is_own || Place(WidthOf(hint), column));
     }
     if (const std::optional<Cut> cut = CutOf(loop_, value)) {
       return Add(cut->matrix, column + cut->first_column);
@@ -101,7 +106,7 @@ class SumReader {
 
   bool Place(int64_t width, int64_t column) {
     if (width != gates_ * sum_.units || column % sum_.units != 0) return false;
-    if (!std::exchange(is_placed_, true)) sum_.place = column / sum_.units;
+    if (sum_.place < 0) sum_.place = column / sum_.units;
     return sum_.place == column / sum_.units;
   }
 
@@ -109,7 +114,6 @@ class SumReader {
   const int64_t gates_;
   GateSum& sum_;
   int visits_ = 0;
-  bool is_placed_ = false;
 };
 
 }  // namespace

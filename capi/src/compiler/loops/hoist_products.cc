@@ -77,8 +77,9 @@ Ref<const Function> BodyReadingLists(const CountedLoop& loop, const Function& or
   while (!loop.IsCounter(counter)) ++counter;
   for (size_t i = 0; i < hoisted.size(); ++i) {
     const Program::Value& like = body.values[hoisted[i]];
-    const Tensor item = Call<"TensorListGetItem">({wider.extra[i], values[counter], Int(-1)},
-                                                  {{"element_dtype", like.dtype}});
+    const Tensor item =
+        Call<"TensorListGetItem">({wider.extra[i], Cast(values[counter], DType::kInt32), Int(-1)},
+                                  {{"element_dtype", like.dtype}});
     Graph& graph = wider.trace().graph();
     graph.Refine(graph.EndpointOf(item), {like.dtype, like.shape});
     values[hoisted[i]] = graph.TensorOf(graph.EndpointOf(item));

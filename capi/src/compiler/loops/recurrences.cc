@@ -5,23 +5,13 @@
 
 #include "compiler/compile.h"
 #include "compiler/loops/replacements.h"
-#include "graph/calls.h"
 
 namespace capstan {
-namespace {
-
-bool IsLoop(const Program::Instruction& instruction) {
-  return instruction.op && CallKindOf(*instruction.op) == CallKind::kWhile;
-}
-
-}  // namespace
 
 bool MayHaveRecurrences(const Program& program) {
-  const auto lists_rows = [](const Program::Instruction& instruction) {
-    return Is(instruction, "TensorListFromTensor");
-  };
-  return std::ranges::any_of(program.instructions, lists_rows) &&
-         std::ranges::any_of(program.instructions, IsLoop);
+  return std::ranges::any_of(program.instructions, [&](const Program::Instruction& instruction) {
+    return loops::MayStepThroughSequence(program, instruction);
+  });
 }
 
 bool FindRecurrences(Program& program) {
@@ -29,7 +19,7 @@ bool FindRecurrences(Program& program) {
   const loops::Surroundings outer(program);
   std::map<size_t, loops::Instructions> replacements;
   for (size_t place = 0; place < program.instructions.size(); ++place) {
-    if (!IsLoop(program.instructions[place])) continue;
+    if (!loops::MayStepThroughSequence(program, program.instructions[place])) continue;
     const auto loop = loops::CountedLoop::Of(outer, program.instructions[place]);
     if (loop == nullptr) continue;
     loops::BeforeLoop before(program, *loop);

@@ -61,7 +61,7 @@ Recurrence::Result Looped(const Recurrence& recurrence, const Tensors& first,
   const Tensors last = Loop(CurrentFrame(), *has_steps_left, *advance, initial);
   if (!recurrence.keeps_outputs) return {states_in(last), last[1]};
   const Tensor outputs = Call<"TensorListStack">(
-      {last.back(), ShapeOf(last[1])},
+      {last.back(), ShapeOf(first[0])},
       {{"element_dtype", dtype}, {"num_elements", sequences[0].dim(recurrence.time_axis)}});
   return {states_in(last), swap_time_to_front(outputs)};
 }

@@ -3,16 +3,26 @@
 #include <set>
 
 #include "compiler/compile.h"
-#include "compiler/loops/recurrences.h"
+#include "compiler/for_recorders.h"
+#include "compiler/matching/composites.h"
 #include "formats/models.h"
 #include "graph/control_flow.h"
+#include "model/onnx/translators/control/repeat.h"
 #include "nn/composites/recurrence.h"
 
 namespace capstan::testing {
 namespace {
 
 // The operands of a layer's loop.
-enum LayerInput : uint8_t { kSteps, kInputKernel, kStateKernel, kBiases, kFirstHidden, kFirstCell, kStepMask };
+enum LayerInput : uint8_t {
+  kSteps,
+  kInputKernel,
+  kStateKernel,
+  kBiases,
+  kFirstHidden,
+  kFirstCell,
+  kStepMask
+};
 
 enum class Twist : uint8_t {
   kNone,
@@ -20,6 +30,7 @@ enum class Twist : uint8_t {
   kInputDropout,
   kFewerSteps,
   kSharedFirstState,
+  kFactorsOfOnes,
   // These are not.
   kOtherActivation,
   kForgetBias,
@@ -32,6 +43,13 @@ enum class Twist : uint8_t {
   kListReadOtherwise,
 };
 
+struct OnnxTest {
+  double limit;
+  bool looks_ahead;
+  bool starts = true;
+  DType dtype = DType::kInt32;
+};
+
 struct KerasLoop {
   static constexpr int64_t kUnits = 3;
 
@@ -39,14 +57,15 @@ struct KerasLoop {
 
   Tensors Inputs(int64_t steps) const {
     const int64_t first = twist == Twist::kSharedFirstState ? 1 : 4;
-    return {Random({steps, 4, 2}, 1),   Random({2, width()}, 2),    Random({kUnits, width()}, 3),
-            Random({2, width()}, 4),    Random({first, kUnits}, 5), Random({first, kUnits}, 6),
+    return {Random({steps, 4, 2}, 1), Random({2, width()}, 2),    Random({kUnits, width()}, 3),
+            Random({2, width()}, 4),  Random({first, kUnits}, 5), Random({first, kUnits}, 6),
             Random({steps, 4, 1}, 7)};
   }
 
   static Tensor Columns(const Tensor& x, int64_t begin, int64_t end) {
-    return Call<"StridedSlice">({x, Ints({0, begin * kUnits}), Ints({0, end * kUnits}), Ints({1, 1})},
-                                {{"begin_mask", 1}, {"end_mask", 1}});
+    return Call<"StridedSlice">(
+        {x, Ints({0, begin * kUnits}), Ints({0, end * kUnits}), Ints({1, 1})},
+        {{"begin_mask", 1}, {"end_mask", 1}});
   }
   Tensor Biased(const Tensor& x, const Tensors& in, int row) const {
     return has_bias ? Call<"BiasAdd">({x, CallAll<"Unpack">({in[kBiases]}, {{"num", 2}})[row]}) : x;
@@ -56,24 +75,56 @@ struct KerasLoop {
     return twist == Twist::kOtherActivation ? Call<"Softsign">({x}) : Call<"Tanh">({x});
   }
 
+  // As a layer that has recurrent dropout computes it.
+  Tensors AdvanceGateByGate(const Tensors& in, const Tensor& x, const Tensor& hidden,
+                            const Tensor& state) const {
+    const auto product = [&](const Tensor& a, int kernel, int gate) {
+      const Tensor y = Call<"MatMul">({a, Columns(in[kernel], gate, gate + 1)});
+      const bool is_recurrent = kernel == kStateKernel;
+      if (!has_bias || (is_recurrent && cell != "gru_after")) return y;
+      return y + CallAll<"Unpack">({Columns(in[kBiases], gate, gate + 1)},
+                                   {{"num", 2}})[is_recurrent ? 1 : 0];
+    };
+    const auto sum = [&](int gate, const Tensor& seen) {
+      const int recalled = twist == Twist::kSameGateTwice && gate == 1 ? 0 : gate;
+      return product(x, kInputKernel, gate) + product(seen, kStateKernel, recalled);
+    };
+    if (cell == "lstm") {
+      const Tensor next =
+          Open(sum(1, hidden)) * state + Open(sum(0, hidden)) * Squash(sum(2, hidden));
+      return {Open(sum(3, hidden)) * Squash(next), next};
+    }
+    const Tensor update = Open(sum(0, hidden));
+    const Tensor reset = Open(sum(1, hidden));
+    const Tensor candidate =
+        cell == "gru_after" ? product(x, kInputKernel, 2) + reset * product(hidden, kStateKernel, 2)
+                            : sum(2, reset * hidden);
+    return {update * hidden + (1 - update) * Squash(candidate), state};
+  }
+
   Tensors Advance(const Tensors& in, Tensor x, const Tensor& hidden, const Tensor& state) const {
     const auto times = [](const Tensor& a, const Tensor& b) { return Call<"MatMul">({a, b}); };
     if (twist == Twist::kInputDropout) x = x * Literal(Random({4, 2}, 8));
+    if (twist == Twist::kFactorsOfOnes) x = x * Call<"OnesLike">({x});
+    if (is_gate_by_gate) return AdvanceGateByGate(in, x, hidden, state);
     const Tensor given = times(x, in[kInputKernel]);
     const Tensor& kernel = in[kStateKernel];
     const Tensor seen = twist == Twist::kStoppedGradient ? Call<"StopGradient">({hidden}) : hidden;
     const int second = twist == Twist::kSameGateTwice ? 0 : 1;
-    const auto shifted = [&](const Tensor& sum) { return twist == Twist::kForgetBias ? sum + 1 : sum; };
+    const auto shifted = [&](const Tensor& sum) {
+      return twist == Twist::kForgetBias ? sum + 1 : sum;
+    };
     if (cell == "plain") return {Squash(Biased(given, in, 0) + times(seen, kernel)), state};
     if (cell == "lstm") {
-      const Tensors z =
-          CallAll<"Split">({Int(1), Biased(given + times(seen, kernel), in, 0)}, {{"num_split", 4}});
+      const Tensors z = CallAll<"Split">({Int(1), Biased(given + times(seen, kernel), in, 0)},
+                                         {{"num_split", 4}});
       const Tensor next = Open(shifted(z[second])) * state + Open(z[0]) * Squash(z[2]);
       return {Open(z[3]) * Squash(next), next};
     }
     const Tensors z = CallAll<"Split">({Int(-1), Biased(given, in, 0)}, {{"num_split", 3}});
     const bool after = cell == "gru_after";
-    const Tensor inner = after ? Biased(times(seen, kernel), in, 1) : times(seen, Columns(kernel, 0, 2));
+    const Tensor inner =
+        after ? Biased(times(seen, kernel), in, 1) : times(seen, Columns(kernel, 0, 2));
     const Tensor update = Open(shifted(z[0] + Columns(inner, 0, 1)));
     const Tensor reset = Open(z[second] + Columns(inner, 1, 2));
     const Tensor recalled =
@@ -81,7 +132,29 @@ struct KerasLoop {
     return {update * hidden + (1 - update) * Squash(z[2] + recalled), state};
   }
 
+  // As it is converted to ONNX's Loop, which gathers each step and then tests whether to go on.
+  Tensors InOnnx(const Tensors& in, const OnnxTest& test) const {
+    const Tensor batch_first = Call<"Transpose">({in[kSteps], Ints({1, 0, 2})});
+    const Tensor length = DimOf(in[kSteps], 0, DType::kInt64);
+    const auto trip = [&](const Tensor& index, const onnx::Values& now) {
+      const Tensor wrapped =
+          Select(Call<"Less">({index, ScalarLike(0, index)}), index + length, index);
+      const Tensors next = Advance(in, Call<"GatherV2">({batch_first, wrapped, Int(1)}),
+                                   now[0].tensor(), now[1].tensor());
+      const Tensor counted = test.looks_ahead ? index + 1 : index;
+      return onnx::Trip{Call<"Less">({Cast(counted, test.dtype), Scalar(test.limit, test.dtype)}),
+                        {next[0], next[1]},
+                        {next[0]}};
+    };
+    const onnx::ValueInfo row = {"", onnx::ElementType::kFloat32, {4, kUnits}};
+    const onnx::Values last =
+        onnx::Repetition{length, Scalar(test.starts ? 1 : 0, DType::kBool), trip, {&row, 1}}.Run(
+            {in[kFirstHidden], in[kFirstCell]});
+    return {last[2].tensor(), last[0].tensor(), last[1].tensor()};
+  }
+
   Tensors operator()(const Tensors& in) const {
+    if (onnx_test) return InOnnx(in, *onnx_test);
     const Tensor length = DimOf(in[kSteps], 0);
     const Tensor row = Ints({-1, kUnits});
     const RowList steps(in[kSteps]);
@@ -98,14 +171,15 @@ struct KerasLoop {
         if (twist != Twist::kUnmaskedHidden) next[0] = Select(keeps, next[0], now[3]);
         if (cell == "lstm") next[1] = Select(keeps, next[1], now[4]);
       }
-      return Tensors{now[0] + Int(twist == Twist::kCountsByTwo ? 2 : 1),
-                     Call<"TensorListSetItem">({now[1], returns_sequences ? now[0] : Int(0), output}),
-                     output, next[0], next[1]};
+      return Tensors{
+          now[0] + Int(twist == Twist::kCountsByTwo ? 2 : 1),
+          Call<"TensorListSetItem">({now[1], returns_sequences ? now[0] : Int(0), output}), output,
+          next[0], next[1]};
     };
     const auto goes_on = [&](const Tensors& now) {
-      return Tensors{Call<"LogicalAnd">(
-          {Call<"Less">({now[0], Int(twist == Twist::kFewerSteps ? 3 : 1000)}),
-           Call<"Less">({now[0], length})})};
+      return Tensors{
+          Call<"LogicalAnd">({Call<"Less">({now[0], Int(twist == Twist::kFewerSteps ? 3 : 1000)}),
+                              Call<"Less">({now[0], length})})};
     };
     const Tensor list = Call<"TensorListReserve">({row, returns_sequences ? length : Int(1)},
                                                   {{"element_dtype", DType::kFloat32}});
@@ -123,9 +197,13 @@ struct KerasLoop {
   bool returns_sequences = true;
   bool has_bias = true;
   Twist twist = Twist::kNone;
+  bool is_gate_by_gate = false;
+  std::optional<OnnxTest> onnx_test = {};
 };
 
-std::string EachKerasCell() { return GENERATE(as<std::string>(), "lstm", "gru_after", "gru_before"); }
+std::string EachKerasCell() {
+  return GENERATE(as<std::string>(), "lstm", "gru_after", "gru_before");
+}
 
 // What a trace gets of a program: its ops, but not those in its loops.
 std::set<std::string> OpsTracedBy(const Program& program, const Tensors& inputs) {
@@ -136,7 +214,8 @@ std::set<std::string> OpsTracedBy(const Program& program, const Tensors& inputs)
   for (const Tensor& input : inputs) arguments.push_back(trace->AddArgument(input.type()));
   capstan::Program whole = trace->Close("test", program(arguments)).function->ToProgram();
   Simplify(whole);
-  FindRecurrences(whole);
+  Prune(whole);
+  FindComposites(whole);
   std::set<std::string> names;
   for (const auto& instruction : whole.instructions) {
     names.insert(instruction.op ? instruction.op->name() : "a compound");
@@ -155,15 +234,13 @@ std::set<std::string> CheckRewrittenLoop(const KerasLoop& layer) {
   const Tensors inputs = layer.Inputs(5);
   std::vector<TensorType> types;
   for (const Tensor& input : inputs) types.push_back(input.type());
-  for (const int i : {kSteps, kStepMask}) types[i].shape = {kUnknownDim, kUnknownDim, inputs[i].dim(2)};
+  for (const int i : {kSteps, kStepMask})
+    types[i].shape = {kUnknownDim, kUnknownDim, inputs[i].dim(2)};
   for (const int i : {kFirstHidden, kFirstCell}) types[i].shape = {kUnknownDim, KerasLoop::kUnits};
-  const Ref<const Function> function =
-      New<TracedFunction>(CallbackOf(layer), "test", false)->ClosureFor(EmptyFrame(), types).function;
-  capstan::Program program = function->ToProgram();
-  SimplifyForRecorders(program);
-  Prune(program);
-  FindRecurrences(program);
-  const Plan plan(program);
+  const Ref<const Function> function = New<TracedFunction>(CallbackOf(layer), "test", false)
+                                           ->ClosureFor(EmptyFrame(), types)
+                                           .function;
+  const Plan plan(ForRecorders(function->ToProgram()));
   const Program rewritten = [&](const Tensors& in) {
     return plan.Run(CurrentFrame(), Context::Default(), in);
   };
@@ -177,7 +254,8 @@ std::set<std::string> CheckRewrittenLoop(const KerasLoop& layer) {
         return results;
       };
       const Tensors gradients = GradientsOf(squares, in);
-      for (size_t i = 0; i < in.size(); ++i) all.push_back(gradients[i] ? gradients[i] : ZerosFor(in[i]));
+      for (size_t i = 0; i < in.size(); ++i)
+        all.push_back(gradients[i] ? gradients[i] : ZerosFor(in[i]));
       return all;
     };
   };
@@ -213,8 +291,31 @@ TEST_CASE("Keras's LSTM and GRU loops become fused ops", "[recurrent]") {
   }
 }
 
+TEST_CASE("a loop with a product for each gate becomes the fused op", "[recurrent]") {
+  const std::string cell = EachKerasCell();
+  CHECK(IsFusedLoop({cell, "none", true, true, Twist::kNone, true}));
+  CHECK(IsFusedLoop({cell, "repeat", false, false, Twist::kInputDropout, true}));
+  CHECK(HasLoop(CheckRewrittenLoop({cell, "none", true, true, Twist::kSameGateTwice, true})));
+}
+
+TEST_CASE("ONNX's Loop around a cell becomes the fused op, and makes as many steps",
+          "[recurrent]") {
+  for (const OnnxTest test : {OnnxTest{9, true},
+                              {3, true},
+                              {3, false},
+                              {-2, true},
+                              {9, true, false},
+                              {2.5, true, true, DType::kFloat32}}) {
+    CAPTURE(test.limit, test.looks_ahead, test.starts);
+    CHECK(IsFusedLoop({.cell = test.looks_ahead ? "gru_after" : "lstm", .onnx_test = test}));
+  }
+  const auto ops = CheckRewrittenLoop({.cell = "plain", .onnx_test = OnnxTest{4, true}});
+  CHECK(ops.contains("BatchMatMulV2"));
+}
+
 TEST_CASE("a fused loop still stops early and broadcasts", "[recurrent]") {
-  const Twist twist = GENERATE(Twist::kInputDropout, Twist::kFewerSteps, Twist::kSharedFirstState);
+  const Twist twist = GENERATE(Twist::kInputDropout, Twist::kFewerSteps, Twist::kSharedFirstState,
+                               Twist::kFactorsOfOnes);
   CHECK(IsFusedLoop({.cell = EachKerasCell(), .masking = "zero", .twist = twist}));
 }
 
@@ -235,8 +336,9 @@ TEST_CASE("the product of a step's input is taken out of any counted loop", "[re
 }
 
 TEST_CASE("loaded Keras models lose their recurrent loops", "[recurrent]") {
-  const auto [name, input] = GENERATE(table<std::string, Tensor>(
-      {{"keras_lstm", Random({2, 4, 3}, 1)}, {"keras_gru", Make({1, 3}, {1, 2, 0}, DType::kInt32)}}));
+  const auto [name, input] = GENERATE(
+      table<std::string, Tensor>({{"keras_lstm", Random({2, 4, 3}, 1)},
+                                  {"keras_gru", Make({1, 5}, {1, 2, 1, 0, 0}, DType::kInt32)}}));
   const Ref<Model> model = Model::Load(TestFile("models/saved/" + name));
   const auto serve = [&](const Tensors& in) {
     return model->GetSignature("serve")->Call(CurrentFrame(), {}, in);
@@ -252,16 +354,19 @@ TEST_CASE("a saved loop of our own is fused again when it is loaded", "[recurren
     const Tensor first = nn::ZeroState(in[0], 0, 3);
     const Tensor kernel = Literal(Random({x.dim(2), 3}, 2));
     const SequencePass pass = {1, true, keeps_outputs,
-                               Call<"Greater">({Sum(in[0], Int(2)), ScalarLike(0, x)}), keeps_outputs};
-    return Tensors{is_lstm ? nn::RunLstm(in[0], {kernel, "iofc", true}, first, first, pass).outputs
-                           : nn::RunGru(in[0], {kernel, "ruc", true}, {}, true, first, pass).outputs};
+                               Call<"Greater">({Sum(in[0], Int(2)), ScalarLike(0, x)}),
+                               keeps_outputs};
+    return Tensors{is_lstm
+                       ? nn::RunLstm(in[0], {kernel, "iofc", true}, first, first, pass).outputs
+                       : nn::RunGru(in[0], {kernel, "ruc", true}, {}, true, first, pass).outputs};
   };
   const TemporaryDirectory directory;
   ModelOf(layer, {{DType::kFloat32, Shape{kUnknownDim, kUnknownDim, x.dim(2)}}})
       ->Save(directory / "model");
   const Ref<Model> model = Model::Load(directory / "model");
   CHECK(Difference(Serve(*model, {x}), layer({x})[0]) < 1e-5);
-  CHECK_FALSE(HasLoop(OpsTracedBy([&](const Tensors& in) { return Tensors{Serve(*model, in)}; }, {x})));
+  CHECK_FALSE(
+      HasLoop(OpsTracedBy([&](const Tensors& in) { return Tensors{Serve(*model, in)}; }, {x})));
 }
 
 }  // namespace
