@@ -31,7 +31,7 @@ class BackwardLoop {
                        if (step < 0) return;
                        if (stage == 1) {
                          matrices.Multiply(kGruCandidate, piece, OfProduct(kGruCandidate, step),
-                                           Recalled(step), false);
+                                           Recalled(step).From(piece.first_unit), false);
                        }
                        UndoGates(step, stage, piece);
                      });
@@ -66,7 +66,8 @@ class BackwardLoop {
     // To and fro, as in the forward loop.
     for (int i = 0; i < gates; ++i) {
       const int gate = step % 2 == 0 ? i : gates - 1 - i;
-      matrices.Multiply(gate, piece, OfProduct(gate, step), {d_.states.hidden, loop_.units}, true);
+      matrices.Multiply(gate, piece, OfProduct(gate, step),
+                        {d_.states.hidden + piece.first_unit, loop_.units}, true);
     }
   }
 

@@ -10,6 +10,9 @@ namespace capstan::cpu {
 namespace {
 
 constexpr int64_t kLineFloats = kAlignment / sizeof(float);
+constexpr int64_t kGapFloats = 1024;
+// With more, the waits for memory overlap by themselves.
+constexpr int64_t kMostPrefetchedMembers = 4;
 
 class ForwardLoop {
  public:
@@ -23,9 +26,10 @@ class ForwardLoop {
         matrices_(loop, false),
         kernels_(GateKernelsFor(loop.cell)),
         state_stride_(CeilDivide(loop.units, kLineFloats) * kLineFloats),
-        // An odd number of lines, so that the rows spread over the cache's sets.
-        product_stride_(kSavedSlots * state_stride_ + kLineFloats),
-        scratch_(loop.batch * (product_stride_ + 4 * state_stride_)) {}
+        products_(ProductsBefore(CeilDivide(loop.units, matrices_.grain()), state_stride_)),
+        states_(loop.batch * 4 * state_stride_),
+        slots_(workspace == nullptr && loop.stages() == 2 ? loop.batch * kSavedSlots * loop.units
+                                                          : 0) {}
 
   void Run(CellStates<const float> first) const {
     const int64_t units = loop_.units;
@@ -36,18 +40,38 @@ class ForwardLoop {
     }
     ForEachStepPiece(loop_, loop_.steps, matrices_.grain(),
                      [this](int64_t step, int stage, const StepPiece& piece) {
+                       if (piece.members <= kMostPrefetchedMembers) Prefetch(step, piece);
                        Multiply(step, stage, piece);
                        ApplyGates(step, stage, piece);
                      });
   }
 
  private:
-  MemberRows<float> Products() const { return {scratch_.data(), product_stride_}; }
+  // A piece's own vectors for each slot.
+  struct Slots {
+    MemberRows<float> rows;  // From its first unit.
+    int64_t stride;
+  };
 
-  MemberRows<float> Slots(int64_t step) const {
-    if (workspace_ == nullptr) return Products();
-    return RowsOfStep(loop_, SavedSequences(loop_, workspace_).slots, kSavedSlots * loop_.units,
-                      step);
+  // Each range of units has its own together, and apart from the others', whose lines its core
+  // would else prefetch. A spare line after each row spreads the rows over the cache's sets.
+  int64_t ProductsBefore(int64_t share, int64_t unit) const {
+    return loop_.batch * (kSavedSlots * unit + share * kLineFloats) + share * kGapFloats;
+  }
+
+  Slots Products(const StepPiece& piece) const {
+    const bool is_last = piece.first_unit + piece.units == loop_.units;
+    const int64_t room = is_last ? state_stride_ - piece.first_unit : piece.units;
+    return {{&products_[ProductsBefore(piece.share, piece.first_unit)],
+             kSavedSlots * room + kLineFloats},
+            piece.units};
+  }
+
+  // The rows of all units, which the gradient or a second stage reads. Else it has no data.
+  MemberRows<float> SharedSlots(int64_t step) const {
+    const int64_t width = kSavedSlots * loop_.units;
+    if (workspace_ == nullptr) return {loop_.stages() == 2 ? slots_.data() : nullptr, width};
+    return RowsOfStep(loop_, SavedSequences(loop_, workspace_).slots, width, step);
   }
 
   // Without a workspace, two places take turns.
@@ -58,15 +82,35 @@ class ForwardLoop {
       return RowsOfStep(loop_, is_cell ? saved.cell : saved.hidden, loop_.units, step);
     }
     const int64_t place = step % 2 + (is_cell ? 2 : 0);
-    return {&scratch_[loop_.batch * (product_stride_ + place * state_stride_)], state_stride_};
+    return {&states_[loop_.batch * place * state_stride_], state_stride_};
+  }
+
+  // Another core may have these, and a step is too short to wait for each line in turn.
+  void Prefetch(int64_t step, const StepPiece& piece) const {
+    const auto fetch = [](const float* first, int64_t count) {
+      for (int64_t i = 0; i < count; i += kLineFloats) __builtin_prefetch(first + i);
+    };
+    const auto projected = RowsOfStep(loop_, loop_.projected, loop_.gates() * loop_.units, step);
+    for (int64_t i = piece.first_member; i < piece.first_member + piece.members; ++i) {
+      fetch(StateBefore(step, false).At(i), loop_.units);
+      // Writing takes a line from the cores that have read it.
+      float* const next = StateBefore(step + 1, false).At(i, piece.first_unit);
+      for (int64_t unit = 0; unit < piece.units; unit += kLineFloats) next[unit] = 0;
+      for (int gate = 0; gate < loop_.gates(); ++gate) {
+        fetch(projected.At(i, loop_.columns[gate] + piece.first_unit), piece.units);
+      }
+    }
   }
 
   void Multiply(int64_t step, int stage, const StepPiece& piece) const {
+    const Slots products = Products(piece);
     const auto multiply = [&](int gate, MemberRows<float> from) {
-      matrices_.Multiply(gate, piece, {from.data, from.stride}, Products().From(gate * loop_.units),
-                         false);
+      matrices_.Multiply(gate, piece, {from.data, from.stride},
+                         products.rows.From(gate * products.stride), false);
     };
-    if (stage == 1) return multiply(kGruCandidate, Slots(step).From(kRecalledSlot * loop_.units));
+    if (stage == 1) {
+      return multiply(kGruCandidate, SharedSlots(step).From(kRecalledSlot * loop_.units));
+    }
     const MemberRows<float> hidden = StateBefore(step, false);
     const int gates = loop_.stages() == 2 ? 2 : loop_.gates();
     // To and fro, so that a step starts with the weights that are sure to be in the cache.
@@ -76,18 +120,21 @@ class ForwardLoop {
   void ApplyGates(int64_t step, int stage, const StepPiece& piece) const {
     const int64_t unit = piece.first_unit;
     const auto projected = RowsOfStep(loop_, loop_.projected, loop_.gates() * loop_.units, step);
-    const MemberRows<float> slots = Slots(step);
+    const Slots products = Products(piece);
+    const MemberRows<float> shared = SharedSlots(step);
+    const Slots saved = shared.data != nullptr ? Slots{shared.From(unit), loop_.units} : products;
     const MemberRows<float> before[] = {StateBefore(step, false), StateBefore(step, has_cell_)};
     const MemberRows<float> after[] = {StateBefore(step + 1, false),
                                        StateBefore(step + 1, has_cell_)};
     for (int64_t i = piece.first_member; i < piece.first_member + piece.members; ++i) {
       const ForwardRun run = {piece.units,
-                              loop_.units,
+                              products.stride,
+                              saved.stride,
                               loop_.columns,
                               projected.At(i, unit),
                               has_cell_ ? nullptr : loop_.bias + unit,
-                              Products().At(i, unit),
-                              slots.At(i, unit),
+                              products.rows.At(i),
+                              saved.rows.At(i),
                               {before[0].At(i, unit), before[1].At(i, unit)},
                               {after[0].At(i, unit), after[1].At(i, unit)}};
       kernels_.forward[stage](run);
@@ -119,8 +166,9 @@ class ForwardLoop {
   const GateMatrices matrices_;
   const GateKernels kernels_;
   const int64_t state_stride_;
-  const int64_t product_stride_;
-  const Scratch<float> scratch_;  // The products, and then the places for the states.
+  const Scratch<float> products_;
+  const Scratch<float> states_;
+  const Scratch<float> slots_;
 };
 
 }  // namespace

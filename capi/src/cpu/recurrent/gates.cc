@@ -32,14 +32,15 @@ void AdvanceLstm(const ForwardRun& run) {
   ForEachPart<float>(r.count, [&](auto part) HWY_ATTR {
 #pragma GCC unroll 4
     for (int gate = 0; gate < 4; ++gate) {
-      const Floats sum =
-          hn::Add(part.Load(r.projected + r.columns[gate]), part.Load(r.products + gate * r.units));
+      const Floats sum = hn::Add(part.Load(r.projected + r.columns[gate]),
+                                 part.Load(r.products + gate * r.product_stride));
       part.Store(gate == kLstmCandidate ? math::Tanh(sum) : math::Sigmoid(sum),
-                 r.saved + gate * r.units);
+                 r.saved + gate * r.saved_stride);
     }
   });
   ForEachPart<float>(r.count, [&](auto part) HWY_ATTR {
-    const auto saved = [&](int slot) HWY_ATTR { return part.Load(r.saved + slot * r.units); };
+    const auto saved = [&](int slot)
+                           HWY_ATTR { return part.Load(r.saved + slot * r.saved_stride); };
     const Floats cell = NextCell(saved(kInputGate), saved(kForgetGate), saved(kLstmCandidate),
                                  part.Load(r.before.cell));
     part.Store(cell, r.after.cell);
@@ -49,7 +50,8 @@ void AdvanceLstm(const ForwardRun& run) {
 
 template <typename Part>
 HWY_INLINE Floats Recalled(const ForwardRun& r, Part part, int gate) {
-  return hn::Add(part.Load(r.products + gate * r.units), part.Load(r.bias + r.columns[gate]));
+  return hn::Add(part.Load(r.products + gate * r.product_stride),
+                 part.Load(r.bias + r.columns[gate]));
 }
 
 template <bool kResetsAfter>
@@ -62,11 +64,11 @@ void OpenGruGates(const ForwardRun& run) {
     };
     const Floats update = opening(kUpdateGate);
     const Floats reset = opening(kResetGate);
-    part.Store(update, r.saved + kUpdateGate * r.units);
-    part.Store(reset, r.saved + kResetGate * r.units);
+    part.Store(update, r.saved + kUpdateGate * r.saved_stride);
+    part.Store(reset, r.saved + kResetGate * r.saved_stride);
     part.Store(kResetsAfter ? Recalled(r, part, kGruCandidate)
                             : hn::Mul(reset, part.Load(r.before.hidden)),
-               r.saved + kRecalledSlot * r.units);
+               r.saved + kRecalledSlot * r.saved_stride);
   });
 }
 
@@ -74,13 +76,14 @@ template <bool kResetsAfter>
 void UpdateGruState(const ForwardRun& run) {
   const ForwardRun r = run;
   ForEachPart<float>(r.count, [&](auto part) HWY_ATTR {
-    const auto saved = [&](int slot) HWY_ATTR { return part.Load(r.saved + slot * r.units); };
+    const auto saved = [&](int slot)
+                           HWY_ATTR { return part.Load(r.saved + slot * r.saved_stride); };
     const Floats given = part.Load(r.projected + r.columns[kGruCandidate]);
     const Floats candidate =
         math::Tanh(kResetsAfter ? hn::MulAdd(saved(kResetGate), saved(kRecalledSlot), given)
                                 : hn::Add(given, Recalled(r, part, kGruCandidate)));
     const Floats update = saved(kUpdateGate);
-    part.Store(candidate, r.saved + kGruCandidate * r.units);
+    part.Store(candidate, r.saved + kGruCandidate * r.saved_stride);
     part.Store(
         hn::MulAdd(update, part.Load(r.before.hidden), hn::Mul(Complement(update), candidate)),
         r.after.hidden);

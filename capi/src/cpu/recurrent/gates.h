@@ -17,7 +17,8 @@ inline constexpr int kRecalledSlot = 3;
 // The pointers are to the run's first unit.
 struct ForwardRun {
   int64_t count;
-  int64_t units;  // From one slot of `products` or `saved` to the next.
+  int64_t product_stride;  // From one slot to the next.
+  int64_t saved_stride;
   std::array<int64_t, 4> columns;
   const float* projected;
   const float* bias;

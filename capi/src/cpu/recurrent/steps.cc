@@ -1,10 +1,13 @@
 #include "cpu/recurrent/steps.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/shape.h"
 #include "cpu/gemm/matmul_tiles.h"
 #include "cpu/threads/parallel.h"
+#include "cpu/threads/spin.h"
+#include "cpu/threads/worker.h"
 #include "platform/caches.h"
 
 namespace capstan::cpu {
@@ -13,12 +16,13 @@ namespace {
 // The products of this many members stay in the cache until their gates are applied.
 constexpr int64_t kMostBandMembers = 48;
 // These four are in cycles.
-constexpr double kMeeting = 2500;
+constexpr double kMeeting = 1200;
 constexpr double kPerGateVector = 10;
 constexpr double kPerFetchedFloat = 0.5;  // From another core, or from the cache that they share.
 constexpr double kBetweenStopChecks = 1 << 25;
 // Threads that meet suffer more when one of them is held up.
 constexpr double kLeastGainFromMeeting = 1.1;
+constexpr std::chrono::microseconds kUsualLag{2};
 
 // A step is cut into `bands` of members, and each of those into `shares` of units.
 class StepGrid {
@@ -36,7 +40,7 @@ class StepGrid {
     const int64_t band = piece % bands_;
     const int64_t share = piece / bands_;
     return {member_at(band), member_at(band + 1) - member_at(band), unit_at(share),
-            unit_at(share + 1) - unit_at(share)};
+            unit_at(share + 1) - unit_at(share), share};
   }
 
   // Roughly, for a step of the largest piece.
@@ -88,16 +92,65 @@ void RunApart(const StepGrid& grid, int64_t begin, int64_t end, int stages,
   });
 }
 
-// The pool gives a thread the same piece each time, so its weights stay in that thread's cache.
+// How far a piece has come. A turn is a stage of a step.
+class Progress {
+ public:
+  // Does nothing if another thread has begun that turn.
+  template <typename Work>
+  bool Attempt(int64_t turn, const Work& work) {
+    int64_t expected = turn;
+    if (begun_.load(std::memory_order_relaxed) != turn ||
+        !begun_.compare_exchange_strong(expected, turn + 1, std::memory_order_relaxed)) {
+      return false;
+    }
+    try {
+      work();
+    } catch (...) {
+      ended_.store(turn + 1, std::memory_order_release);
+      throw;
+    }
+    ended_.store(turn + 1, std::memory_order_release);
+    return true;
+  }
+
+  bool EndsWithin(int64_t turn, std::chrono::microseconds time) const {
+    return SpinUntil([&] { return ended_.load(std::memory_order_acquire) > turn; }, time);
+  }
+
+ private:
+  // Apart, so that those who wait leave the first in its usual thread's cache.
+  alignas(kFalseSharingBytes) std::atomic<int64_t> begun_ = 0;
+  alignas(kFalseSharingBytes) std::atomic<int64_t> ended_ = 0;
+};
+
+// A thread stays for all the steps, and begins each with the same pieces, so that their weights
+// stay in its cache. It takes over those that nobody has begun, and so can finish alone.
 void RunInStep(const StepGrid& grid, int64_t begin, int64_t end, int stages,
                const PieceFunction& run) {
-  for (int64_t round = begin; round < end; ++round) {
-    for (int stage = 0; stage < stages; ++stage) {
-      ParallelFor(grid.pieces(), kParallelThreshold, [&](int64_t first, int64_t last) {
-        for (int64_t piece = first; piece < last; ++piece) run(round, stage, grid[piece]);
-      });
+  const int64_t count = grid.pieces();
+  const int64_t seats = std::min<int64_t>(count, ThreadsAvailable());
+  std::vector<Progress> progress(count);
+  ParallelFor(seats, kParallelThreshold, [&](int64_t first_seat, int64_t end_seat) {
+    const int64_t own_begin = count * first_seat / seats;
+    const int64_t own_end = count * end_seat / seats;
+    bool took_over = false;
+    for (int64_t turn = 0; turn < (end - begin) * stages; ++turn) {
+      const auto attempt = [&](int64_t piece) {
+        return progress[piece].Attempt(turn, [&] {
+          run(begin + turn / stages, static_cast<int>(turn % stages), grid[piece]);
+        });
+      };
+      for (int64_t piece = own_begin; piece < own_end; ++piece) attempt(piece);
+      bool suspects = std::exchange(took_over, false);
+      for (int64_t i = own_end; i < own_begin + count; ++i) {
+        suspects = suspects || !progress[i % count].EndsWithin(turn, kUsualLag);
+        if (suspects) took_over |= attempt(i % count);
+      }
+      for (const Progress& each : progress) {
+        while (!each.EndsWithin(turn, kPatience)) std::this_thread::sleep_for(kPatience);
+      }
     }
-  }
+  });
 }
 
 }  // namespace
@@ -131,7 +184,7 @@ void GateMatrices::Multiply(int gate, const StepPiece& piece, MemberRows<const f
                                          units_,
                                          {from.At(piece.first_member), from.stride},
                                          {},
-                                         to.At(piece.first_member, piece.first_unit),
+                                         to.At(piece.first_member),
                                          to.stride,
                                          accumulate},
                                         piece.first_unit);

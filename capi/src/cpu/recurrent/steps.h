@@ -17,6 +17,7 @@ struct StepPiece {
   int64_t members;
   int64_t first_unit;
   int64_t units;
+  int64_t share;  // How many other ranges of units come before.
 };
 
 // A matrix with a row for each member of the batch.
@@ -70,7 +71,8 @@ class GateMatrices {
  public:
   GateMatrices(const RecurrentLoop& loop, bool transposed);
 
-  // That piece of `to` is, or gains, `from` times the gate's matrix.
+  // That piece of `to`, which starts at the piece's first unit, is or gains `from` times the gate's
+  // matrix.
   void Multiply(int gate, const StepPiece& piece, MemberRows<const float> from,
                 MemberRows<float> to, bool accumulate) const;
   // A piece starts at a multiple of this many units.

@@ -3,8 +3,8 @@
 #include <cfenv>
 #include <chrono>
 #include <new>
-#include <thread>
 
+#include "cpu/threads/spin.h"
 #include "platform/threads.h"
 
 namespace capstan::cpu {
@@ -14,35 +14,6 @@ using std::chrono::microseconds;
 
 // Waking a thread takes tens of microseconds, so a worker watches for the next op of a step.
 constexpr microseconds kWatchTime{200};
-// A helper that is later than this has probably lost its core, and sleeping offers it ours.
-constexpr microseconds kPatience{100};
-// From then on, any thread that wants this core gets it.
-constexpr microseconds kYieldAfter{20};
-
-void Pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
-
-// False if the time ran out first.
-template <typename Condition>
-bool SpinUntil(const Condition& holds, microseconds limit) {
-  constexpr int kSpinsPerClockReading = 32;
-  if (holds()) return true;
-  const auto start = std::chrono::steady_clock::now();
-  while (true) {
-    for (int i = 0; i < kSpinsPerClockReading; ++i) {
-      Pause();
-      if (holds()) return true;
-    }
-    const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > limit) return false;
-    if (waited > kYieldAfter) std::this_thread::yield();
-  }
-}
 
 }  // namespace
 
