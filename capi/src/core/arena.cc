@@ -12,6 +12,14 @@ namespace {
 
 constexpr size_t IndexOf(Arena::State state) { return static_cast<size_t>(state); }
 
+// A smaller arena would notice the unused rest of a huge page.
+constexpr size_t kLeastBytesForHugePages = 4 * kHugePageBytes;
+
+char* HugePageStart(char* address) {
+  return address - reinterpret_cast<uintptr_t>(address) % kHugePageBytes;
+}
+char* HugePageEnd(char* address) { return HugePageStart(address + kHugePageBytes - 1); }
+
 }  // namespace
 
 Arena::~Arena() {
@@ -48,12 +56,43 @@ void* Arena::Take(size_t bytes, bool may_grow) {
   }
   const bool grows = taken[IndexOf(State::kOffered)] + taken[IndexOf(State::kAbsent)] > 0;
   if (grows && !(may_grow && CommitPages(start, pages * kPage))) return nullptr;
+  if (grows) GrowByHugePages(found, pages);
 
   if (span.pages > pages) AddFreeSpan(start + pages * kPage, *span.region, span.pages - pages);
   span.pages = pages;
   span.entry = free_.extract(best);
   for (size_t i = 0; i < taken.size(); ++i) pages_[i] -= taken[i];
   return start;
+}
+
+// They take a fraction of the time to fault in, and keep a model's weights within reach of the TLB.
+void Arena::GrowByHugePages(const Spans::value_type& span, size_t taken_pages) {
+  char* const start = span.first;
+  char* const first = HugePageEnd(start);
+  char* const end = std::min(HugePageEnd(start + taken_pages * kPage),
+                             HugePageStart(start + span.second.pages * kPage));
+  const size_t held_pages = mapped_pages_ - pages_[IndexOf(State::kAbsent)] + taken_pages;
+  if (first >= end || held_pages * kPage < kLeastBytesForHugePages ||
+      !PreferHugePages(first, end - first, true)) {
+    return;
+  }
+  // The rest of the last one comes with it, and has to be given back if nothing takes it.
+  State* const states = StatesOf(span);
+  for (size_t i = taken_pages; start + i * kPage < end; ++i) {
+    if (states[i] != State::kAbsent) continue;
+    states[i] = State::kOffered;
+    --pages_[IndexOf(State::kAbsent)];
+    ++pages_[IndexOf(State::kOffered)];
+  }
+}
+
+// Linux would otherwise fill the gap again, to make a huge page of what is around it.
+void Arena::Release(const Region& region, char* start, size_t bytes) {
+  char* const first = std::max(HugePageStart(start), region.start);
+  char* const end =
+      std::min(HugePageEnd(start + bytes), region.start + region.states.size() * kPage);
+  PreferHugePages(first, end - first, false);
+  ReleasePages(start, bytes);
 }
 
 bool Arena::AddRegion(size_t least_pages) {
@@ -72,6 +111,7 @@ bool Arena::AddRegion(size_t least_pages) {
     }
     regions_.splice(regions_.end(), added);
     pages_[IndexOf(State::kAbsent)] += pages;
+    mapped_pages_ += pages;
     return true;
   }
   return false;
@@ -133,9 +173,10 @@ size_t Arena::DemoteIn(const Spans::value_type& span, State from, State to, size
     for (; first > 0 && states[first - 1] == from && moved < most_pages; ++moved) {
       states[--first] = to;
     }
-    if (first == end || to == State::kStale) continue;
-    (to == State::kOffered ? OfferPages : ReleasePages)(span.first + first * kPage,
-                                                        (end - first) * kPage);
+    if (first == end) continue;
+    char* const start = span.first + first * kPage;
+    if (to == State::kOffered) OfferPages(start, (end - first) * kPage);
+    if (to == State::kAbsent) Release(*span.second.region, start, (end - first) * kPage);
   }
   return moved;
 }
@@ -151,6 +192,7 @@ void Arena::UnmapAbsentRegions() {
     free_.erase(KeyOf(*span));
     spans_.erase(span);
     pages_[IndexOf(State::kAbsent)] -= pages;
+    mapped_pages_ -= pages;
     Unmap(region.start, pages * kPage);
     return true;
   });

@@ -20,7 +20,7 @@ class Arena {
   enum class State : uint8_t {
     kRecent,
     kStale,    // Unused since the last sweep.
-    kOffered,  // The system may take it.
+    kOffered,  // The system may take it, or it is the unused rest of a huge page.
     kAbsent,
   };
 
@@ -64,8 +64,10 @@ class Arena {
 
   static State* StatesOf(const Spans::value_type& span);
   static FreeSpans::value_type KeyOf(const Spans::value_type& span);
+  static void Release(const Region& region, char* start, size_t bytes);
 
   void* Take(size_t bytes, bool may_grow);
+  void GrowByHugePages(const Spans::value_type& span, size_t taken_pages);
   bool AddRegion(size_t least_pages);
   void AddFreeSpan(char* start, Region& region, size_t pages);
   size_t DemoteIn(const Spans::value_type& span, State from, State to, size_t most_pages);
@@ -73,6 +75,7 @@ class Arena {
 
   std::list<Region> regions_;
   uint64_t regions_made_ = 0;
+  size_t mapped_pages_ = 0;
   Spans spans_;
   FreeSpans free_;
   std::array<size_t, 4> pages_ = {};  // That are free, by state.

@@ -73,7 +73,9 @@ void* MemoryPool::AllocateFromSystem(size_t bytes, bool looks_at_limits) {
 void* MemoryPool::TryToGrow(size_t bytes) {
   if (!IsForArena(bytes)) return AllocateAligned(bytes, kAlignment);
   const std::lock_guard lock(mutex_);
-  return arena_.Take(bytes);
+  void* const block = arena_.Take(bytes);
+  if (arena_.bytes(State::kOffered) >= kNotableBytes) StartSweeper();
+  return block;
 }
 
 void MemoryPool::MakeRoom(size_t needed) {

@@ -16,4 +16,8 @@ bool CommitPages(void* start, size_t bytes);
 void OfferPages(void* start, size_t bytes);
 void ReleasePages(void* start, size_t bytes);
 
+inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+// Whether a part is to get its memory in huge pages. False if the system takes no such wish.
+bool PreferHugePages(void* start, size_t bytes, bool preferred);
+
 }  // namespace capstan

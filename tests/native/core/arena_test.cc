@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "platform/pages.h"
 #include "support/catch.h"
 
 namespace capstan::testing {
@@ -26,6 +27,22 @@ TEST_CASE("an arena's free neighbours join, and serve a larger block") {
   CHECK(arena.bytes(PageState::kRecent) == 3 * kBlockBytes);
   CHECK(arena.TakeIfResident(3 * kBlockBytes) == blocks[0]);
   CHECK(arena.bytes(PageState::kRecent) == 0);
+}
+
+TEST_CASE("a large arena can give back the rest of the huge page that a block ends in") {
+  Arena arena;
+  constexpr size_t kBytes = (9 << 20) + kBlockBytes;
+  const std::span block(static_cast<char*>(arena.Take(kBytes)), kBytes);
+  std::ranges::fill(block, 1);
+  const size_t rest = arena.bytes(PageState::kOffered);
+  CHECK(rest < kHugePageBytes);
+  if (rest > 0)
+    CHECK((reinterpret_cast<uintptr_t>(block.data()) + kBytes + rest) % kHugePageBytes == 0);
+  CHECK(arena.Demote(PageState::kOffered, PageState::kAbsent) == rest);
+  CHECK(std::ranges::count(block, 1) == kBytes);
+  arena.Put(block.data());
+  CHECK(arena.Demote(PageState::kRecent, PageState::kAbsent) == kBytes);
+  CHECK(arena.bytes(PageState::kAbsent) == 0);
 }
 
 TEST_CASE("an arena gives up free pages without touching its blocks, and at last its regions") {

@@ -62,6 +62,15 @@ void* ReservePages(size_t bytes) { return MapZeros(bytes); }
 
 bool CommitPages(void*, size_t) { return true; }
 
+bool PreferHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes,
+                     [[maybe_unused]] bool preferred) {
+#ifdef MADV_HUGEPAGE
+  return madvise(start, bytes, preferred ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) == 0;
+#else
+  return false;
+#endif
+}
+
 void OfferPages(void* start, size_t bytes) {
   if (!Advise(WholePagesOf(start, bytes), MADV_FREE)) ReleasePages(start, bytes);
 }

@@ -39,6 +39,8 @@ bool CommitPages(void* start, size_t bytes) {
   return VirtualAlloc(start, bytes, MEM_COMMIT, PAGE_READWRITE) != nullptr;
 }
 
+bool PreferHugePages(void*, size_t, bool) { return false; }
+
 void OfferPages(void* start, size_t bytes) {
   VirtualAlloc(start, bytes, MEM_RESET, PAGE_READWRITE);
 }
