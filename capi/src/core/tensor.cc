@@ -7,6 +7,7 @@
 #include "core/allocator.h"
 #include "core/derived.h"
 #include "core/dispatch.h"
+#include "core/memory_pool.h"
 #include "core/teardown.h"
 #include "core/tstring.h"
 #include "core/weight_epoch.h"
@@ -33,14 +34,38 @@ int64_t ConcreteSize(DType dtype, const Shape& shape) {
   return size;
 }
 
+// A graph's tensors come from the heap, as its nodes do. Pooled, they would outlast the graph and
+// leave the heap full of small gaps, over which the next large graph would be scattered.
+void* AllocateHeader(Kind kind, size_t bytes) {
+  if (kind != Kind::kSymbolic) [[likely]] {
+    return AllocateTensorBlock(bytes);
+  }
+  // The heap's own way to align leaves such gaps too. The byte before the header says where it is.
+  auto* block = static_cast<uint8_t*>(operator new(bytes + kAlignment));
+  const size_t offset = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+  block += offset;
+  block[-1] = static_cast<uint8_t>(offset);
+  MemoryPool::Get().Count(1, static_cast<int64_t>(bytes));
+  return block;
+}
+
+void FreeHeader(Kind kind, void* block, size_t bytes) noexcept {
+  if (kind != Kind::kSymbolic) [[likely]] {
+    return FreeTensorBlock(block, bytes);
+  }
+  MemoryPool::Get().Count(-1, -static_cast<int64_t>(bytes));
+  auto* const start = static_cast<uint8_t*>(block);
+  operator delete(start - start[-1]);
+}
+
 TensorHeader* NewHeader(Kind kind, DType dtype, const Shape& shape, int64_t size, uint64_t id) {
   const size_t bytes = sizeof(TensorHeader) + (kind == Kind::kOwner ? size * SizeOf(dtype) : 0);
-  void* block = AllocateTensorBlock(bytes);
+  void* block = AllocateHeader(kind, bytes);
   try {
     return new (block) TensorHeader{1,       dtype, kind,    Use::kPlain, false, id,
                                     nullptr, size,  nullptr, nullptr,     shape};
   } catch (...) {
-    FreeTensorBlock(block, bytes);
+    FreeHeader(kind, block, bytes);
     throw;
   }
 }
@@ -131,8 +156,9 @@ void Tensor::Release(TensorHeader* header) noexcept {
   } else if (link != nullptr) {
     Release(static_cast<TensorHeader*>(link));
   }
+  const Kind kind = header->kind;
   header->~TensorHeader();
-  FreeTensorBlock(header, bytes);
+  FreeHeader(kind, header, bytes);
 }
 
 TensorType Tensor::type() const {
