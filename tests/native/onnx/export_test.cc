@@ -89,7 +89,27 @@ TEST_CASE("an exported convolutional net turns only its input, and keeps its nam
   CHECK(graph.inputs[0].name == "image");
   CHECK(graph.inputs[0].dim_names[0] == "image_batch");
   CHECK(graph.outputs[0].name == "scores");
+  CHECK(graph.outputs[0].dim_names[0] == "image_batch");
   CHECK(graph.outputs[0].shape == Shape{kUnknownDim, 2});
+}
+
+TEST_CASE("an exported output's length has an input's name only if it follows that length") {
+  const auto program = [](const Tensors& in) {
+    const Tensor first_rows = Call<"StridedSlice">({in[0], Ints({0}), Ints({100}), Ints({1})});
+    return Tensors{Call<"Transpose">({in[0], Ints({1, 0, 2})}), -in[1], in[0] + in[1], first_rows,
+                   Call<"ConcatV2">({in[1], in[1], Int(0)})};
+  };
+  const Ref<Model> model =
+      ModelOf(program, {Floats({kUnknownDim, kUnknownDim, 3}), Floats({kUnknownDim, 1, 3})},
+              Names{"a", "b"}, Names{"p", "q", "r", "s", "t"});
+  Names firsts;
+  const onnx::Graph graph = onnx::Export(*model).graph;
+  for (const onnx::ValueInfo& output : graph.outputs) firsts.push_back(output.dim_names[0]);
+  CHECK(firsts == Names{"a_dim1", "b_batch", "r_batch", "s_batch", "t_batch"});
+  CHECK(graph.outputs[0].dim_names[1] == "a_batch");
+
+  const Ref<Model> recurrent = ModelOfLayers({nn::NewLayer("Lstm", "units=2")}, {kUnknownDim, 3});
+  CHECK(onnx::Export(*recurrent).graph.outputs[0].dim_names[0] == "image_batch");
 }
 
 TEST_CASE("an exported model's weights can be trained again, and its statistics cannot") {

@@ -2,6 +2,7 @@
 
 #include "formats/onnx/writer.h"
 #include "model/onnx/export/builder.h"
+#include "model/onnx/export/length_names.h"
 #include "model/onnx/export/tidy.h"
 #include "model/onnx/export/walk.h"
 #include "runtime/variable.h"
@@ -58,7 +59,6 @@ std::map<uint64_t, std::string> WeightNames(const Model::Contents& contents) {
   return names;
 }
 
-// Two lengths share a name only if they are surely equal, since ONNX Runtime relies on it.
 ValueInfo InfoOf(const std::string& name, const TensorType& type, const char* role) {
   if (!type.shape.has_rank() || kHandle.Contains(type.dtype)) {
     Fail(Code::kUnimplemented, "ONNX needs a tensor of a known rank, and the {} '{}' is {}", role,
@@ -129,6 +129,7 @@ Graph GraphOf(const Model& model) {
       identities.push_back({"Identity", {source}, {name}});
     Check(sources[name] == source, "ONNX needs the output '{}' to have a name of its own", name);
   }
+  ShareLengthNames(*closure.function, inputs, outputs);
   Graph graph = builder.Finish();
   graph.nodes.insert(graph.nodes.end(), identities.begin(), identities.end());
   graph.inputs = std::move(inputs);
