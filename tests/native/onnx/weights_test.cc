@@ -104,6 +104,12 @@ TEST_CASE("ONNX operands of activations are judged by name, shape and elements")
   CHECK(judged("Concat", "zeros", Tensor::Zeros(DType::kFloat32, {8})).empty());
 }
 
+TEST_CASE("a number that TensorFlow's converter has spread into a norm's scale stays constant") {
+  Sketch sketch({{"Expand", {"net/softmax/sub/x:0", "rows"}, {"ones"}},
+                 {"BatchNormalization", {"x", "ones"}, {"y"}}});
+  CHECK(sketch.With("net/softmax/sub/x:0", Make(1)).Variables().empty());
+}
+
 TEST_CASE("ONNX tables that only look like weights are not trained") {
   CHECK(Sketch({{"Mul", {"x", "gain"}, {"y"}}}).With({"gain"}, {3, 1, 1}).Variables().empty());
   Sketch decoded({{"PRelu", {"x", ""}, {"1"}}, {"Add", {"1", "cat_2"}, {"y"}}});

@@ -69,6 +69,8 @@ Naming NamingOf(std::string_view name) {
   if (has(kBufferWords)) return Naming::kBuffer;
   const bool is_path = name.find('.') != name.npos && name.find('/') == name.npos;
   if (has(" constant ortshared ") || name.starts_with('/')) return Naming::kGenerated;
+  // TensorFlow's names for an operand that was written as a number.
+  if (name.ends_with("/x:0") || name.ends_with("/y:0")) return Naming::kGenerated;
   // Paddle's converter writes "auto.cast.3".
   if (is_path && IsLetter(name.back())) return Naming::kMember;
   // A lone letter is more likely a person's name for a matrix.
