@@ -49,9 +49,9 @@ Values RecurrentNode::Translate(const Runner& run) const {
     const size_t each = kind_.activations.size();
     Tensors states;
     for (const Tensors& all : first_states) states.push_back(all[i]);
-    const auto [last, outputs] = run({i, i == 1 || direction_ == "reverse", bias[0], bias[1],
-                                      peepholes[i], std::span(functions).subspan(i * each, each),
-                                      states});
+    const auto [last, outputs] =
+        run({i, i == 1 || direction_ == "reverse", bias[0], bias[1], peepholes[i],
+             std::span(functions).subspan(i * each, each), states});
     results[0].push_back(outputs);
     for (size_t k = 0; k < last.size(); ++k) {
       results[1 + k].push_back(lengths_ ? Select(WithAxis(Call<"Greater">({lengths_, Int(0)}), 1),
@@ -78,7 +78,7 @@ Value RecurrentNode::InLayout(const Value& x) const {
 }
 
 Tensors RecurrentNode::Unpacked(const Tensor& x) const {
-  const Tensor wide = InFullPrecision(x);
+  const Tensor wide = kInteger.Contains(x.dtype()) ? x : InFullPrecision(x);
   return count_ == 1 ? Tensors{WithoutAxis(wide, 0)} : CallAll<"Unpack">({wide}, {{"num", 2}});
 }
 
