@@ -124,8 +124,9 @@ std::optional<FoundProduct> FindMatrixProduct(const Program& program, const Wiri
   if (!axes || !std::ranges::all_of(instruction.inputs, has_own_dtype)) return {};
   FoundProduct found{nullptr, {}, instruction.inputs, Is(instruction, "Einsum"), axes->column_axes};
   const Program::Instruction* const transpose = wiring.Producer(found.inputs[1], "Transpose");
-  if (transpose != nullptr && axes->depth_axes == 1 && axes->column_axes == 1 &&
-      ConstantInts(program, transpose->inputs[1], 1) == Dims{1, 0}) {
+  // One that is left before a MatMul is there on purpose, from ShareTransposes.
+  if (transpose != nullptr && !Is(instruction, "MatMul") && axes->depth_axes == 1 &&
+      axes->column_axes == 1 && ConstantInts(program, transpose->inputs[1], 1) == Dims{1, 0}) {
     axes->flips_b = !axes->flips_b;
     found.inputs[1] = transpose->inputs[0];
     found.instructions.push_back(*transpose);
