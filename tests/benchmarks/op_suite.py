@@ -30,9 +30,14 @@ KERNEL_MEAN_TARGET = 1.5
 # A row of ours, another of ours to compare it with, and the least ratio of that one's time to its.
 OWN_TARGETS = [("chain_compiled", "chain_eager", 3), ("server_8_hosts", "server_1_host", 1),
                ("server_busy_core", "server_1_thread", 0.9)]
+# A product, the row that does its work at the machine's limit, and the share of that to reach.
+LIMIT_TARGETS = [("product_large", "peak_fma", 0.85), ("product_prepared", "peak_fma", 0.9),
+                 ("product_row", "peak_bandwidth", 0.9),
+                 ("product_row_transposed", "peak_bandwidth", 0.9)]
+LIMITS = list(dict.fromkeys(name for row, limit, _ in LIMIT_TARGETS for name in (row, limit)))
 
 OURS = ("C", "C#", "Java")
-GROUPS = {"kernels": [*KERNELS, *OTHER_KERNELS], "math": MATH,
+GROUPS = {"kernels": [*KERNELS, *OTHER_KERNELS], "math": MATH, "limits": LIMITS,
           "steps": [*EAGER_STEPS, *TRACED_STEPS], "server": [*SERVER, "server_1_thread"],
           "growth": [row for pair in GROWTH for row in pair]}
 
@@ -49,6 +54,7 @@ def programs(places: Places) -> list[Program]:
         Program("C", [str(build / "bin/ops_bench")], SINGLE_OPS),
         Program("libtorch", libtorch, SINGLE_OPS),
         Program("libtensorflow", [str(build / "peers/libtensorflow_bench")], SINGLE_OPS),
+        Program("C", [str(build / "bin/peak_bench")], LIMITS),
         Program("C", library, ["tape_chain", *functions, "chain_eager"], True),
         Program("C#", [run, "bench", "--csharp"], hosted),
         Program("Java", [run, "bench", "--java"], hosted),
@@ -89,9 +95,10 @@ def print_ratios(results: Results) -> None:
                     kernel_ratios.append(values[peer] / values[label])
         if row == KERNELS[-1] and len(kernel_ratios) == len(KERNELS):
             print_mean(f"{KERNELS[0]} to {row}", "C", kernel_ratios, KERNEL_MEAN_TARGET)
-    for row, other, target in OWN_TARGETS:
+    for row, other, target in (*OWN_TARGETS, *LIMIT_TARGETS):
         if "C" in results.get(row, {}) and "C" in results.get(other, {}):
-            print_ratio(row, "C", results[row]["C"], f"our {other}", results[other]["C"], target)
+            against = other if other in LIMITS else f"our {other}"
+            print_ratio(row, "C", results[row]["C"], against, results[other]["C"], target)
 
 
 def print_growth(results: Results) -> None:
@@ -105,7 +112,7 @@ def print_growth(results: Results) -> None:
 
 
 def print_tables(results: Results) -> None:
-    if any(row in results for row in TARGETS):
+    if any(row in results for row in (*TARGETS, *LIMITS)):
         print_ratios(results)
     if any(row in results for row in GROUPS["growth"]):
         print_growth(results)
