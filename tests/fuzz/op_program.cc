@@ -232,7 +232,7 @@ void RunTraced(const Program& program, int order, const Tensors* expected) {
   }
   const Trace::Closure closure = trace->Close("fuzzed", results);
   arguments.append(closure.captures);
-  // The second run is compiled.
+  // The second run prepares weights.
   for (int run = 0; run < 2; ++run) {
     const Tensors got = RunFunction(*closure.function, EmptyFrame(), Context::Default(), arguments);
     for (size_t i = 0; expected != nullptr && i < std::min(got.size(), expected->size()); ++i) {

@@ -90,7 +90,7 @@ void UseGraph(TF_Graph* graph, TF_Session* session) {
     return Succeeded(status);
   };
   for (TF_Output end : ends) {
-    if (run(end)) run(end);  // The second run is compiled.
+    if (run(end)) run(end);  // The second run prepares weights.
     TF_Output gradient = {};
     if (feeds.empty()) continue;
     TF_AddGradients(graph, &end, 1, feeds.data(), 1, nullptr, &status, &gradient);
@@ -188,7 +188,7 @@ void ReadFunctions(std::string_view input) {
   for (int i = 0; i < function->num_arguments(); ++i) {
     arguments.push_back(Example(function->value(i).type()));
   }
-  // The second run is compiled.
+  // The second run prepares weights.
   for (int run = 0; run < 2; ++run)
     RunFunction(*function, EmptyFrame(), Context::Default(), arguments);
   const auto tape = New<Tape>();
@@ -255,7 +255,7 @@ void ReadOnnx(std::string_view input) {
     if (stored.name == "input") inputs.push_back(onnx::Value::Of(stored).tensor());
   }
   const Ref<const ModelFunction> signature = model->GetSignature(kDefaultSignature);
-  // The second run is compiled.
+  // The second run prepares weights.
   for (int run = 0; run < 2; ++run) signature->Call(EmptyFrame(), std::nullopt, inputs);
   const auto tape = New<Tape>();
   const Frame frame = tape->Start(EmptyFrame());

@@ -143,7 +143,7 @@ def compare(shape: tuple[int, ...], build: Callable[[Any], Any], folder: str) ->
     trainable = [i for i, variable in enumerate(theirs.variables) if variable.trainable]
     got = lib.gradients(lambda: lib.op("Sin", lib.run(serve, lib.tensor(x))[0]),
                         [variables[i] for i in trainable])
-    # The second run is compiled.
+    # The second run uses the weights that the first one prepared.
     outputs = [lib.numpy(lib.run(serve, lib.tensor(x))[0]) for _ in range(2)]
     return float(np.max([difference(outputs, [output, output]),
                          difference(got, [wanted[i] for i in trainable])]))

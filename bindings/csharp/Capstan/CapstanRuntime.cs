@@ -10,7 +10,7 @@ public enum LogSeverity
     Warning = 1,
 }
 
-/// <summary>When a function's graph is optimised, as by fusing ops. Results are the same either way.</summary>
+/// <summary>When a function's graph is optimised, as by fusing ops. Results may differ by rounding.</summary>
 public enum Optimization
 {
     /// <summary>For its second run, or with <c>jitCompile</c> for its first.</summary>
@@ -19,7 +19,7 @@ public enum Optimization
     /// <summary>Not at all.</summary>
     Never = 1,
 
-    /// <summary>For its first run.</summary>
+    /// <summary>For its first run. This is the default.</summary>
     Always = 2,
 }
 

@@ -15,8 +15,8 @@ extern "C" {
 typedef struct Capstan_Function Capstan_Function;
 
 /* `body` maps symbolic inputs to results. Outer tensors and variables that it uses are captured,
- * and its side effects keep their order. `jit_compile` optimises the plan for the first run, not
- * the second. */
+ * and its side effects keep their order. `jit_compile` optimises the plan for the first run even
+ * under CAPSTAN_OPTIMIZATION_WHEN_REUSED. */
 TF_CAPI_EXPORT Capstan_Function* Capstan_NewFunction(Capstan_Callback* body, const char* name,
                                                      unsigned char jit_compile, TF_Status* status);
 /* Fixes the signature, before the first call: one trace then serves all inputs that fit it, and any

@@ -24,12 +24,12 @@ TF_CAPI_EXPORT int64_t Capstan_LiveBytes(void);
 TF_CAPI_EXPORT int64_t Capstan_PooledBytes(void);
 TF_CAPI_EXPORT void Capstan_TrimPool(void);
 
-/* When a function's plan is optimised. Results are the same either way. The environment variable
+/* When a function's plan is optimised. Results may differ by rounding. The environment variable
  * CAPSTAN_OPTIMIZE, set to `never` or `always`, gives the first value. */
 typedef enum Capstan_Optimization {
   CAPSTAN_OPTIMIZATION_WHEN_REUSED = 0, /* For its second run, or with jit_compile its first. */
   CAPSTAN_OPTIMIZATION_NEVER = 1,
-  CAPSTAN_OPTIMIZATION_ALWAYS = 2
+  CAPSTAN_OPTIMIZATION_ALWAYS = 2 /* For its first run. This is the default. */
 } Capstan_Optimization;
 TF_CAPI_EXPORT void Capstan_SetOptimization(Capstan_Optimization when, TF_Status* status);
 TF_CAPI_EXPORT Capstan_Optimization Capstan_GetOptimization(TF_Status* status);

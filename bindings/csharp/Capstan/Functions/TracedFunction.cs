@@ -17,7 +17,7 @@ public sealed unsafe class TracedFunction : IDisposable
     /// <param name="body">Maps the inputs to the results.</param>
     /// <param name="name">A name for messages and saved models.</param>
     /// <param name="signature">If given, one trace serves all inputs that fit it, and any others are an error.</param>
-    /// <param name="jitCompile">Whether to optimise the graph for its first run, and not for its second.</param>
+    /// <param name="jitCompile">Whether to optimise the graph for its first run even under <see cref="Optimization.WhenReused"/>.</param>
     public TracedFunction(
         Func<Tensor[], IReadOnlyList<Operand>> body,
         string name = "function",

@@ -3,13 +3,13 @@ package capstan;
 import capstan.interop.NativeMethods;
 import java.util.Arrays;
 
-/** When the plan of a traced or loaded function is optimised. Results are the same either way. */
+/** When the plan of a traced or loaded function is optimised. Results may differ by rounding. */
 public enum Optimization {
-  /** For its second run, or with {@code jitCompile} for its first. This is the default. */
+  /** For its second run, or with {@code jitCompile} for its first. */
   WHEN_REUSED(NativeMethods.CAPSTAN_OPTIMIZATION_WHEN_REUSED),
   /** Not at all. */
   NEVER(NativeMethods.CAPSTAN_OPTIMIZATION_NEVER),
-  /** For its first run. */
+  /** For its first run. This is the default. */
   ALWAYS(NativeMethods.CAPSTAN_OPTIMIZATION_ALWAYS);
 
   /** The value of {@code Capstan_Optimization}. */

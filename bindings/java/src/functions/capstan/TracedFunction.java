@@ -152,7 +152,7 @@ public final class TracedFunction implements AutoCloseable {
       return this;
     }
 
-    /** Whether the graph may be optimised further, for example by fusing ops. */
+    /** Whether to optimise for the first run even under {@link Optimization#WHEN_REUSED}. */
     public Builder jitCompile(boolean jitCompile) {
       this.jitCompile = jitCompile;
       return this;
