@@ -9,7 +9,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    kind: str  # int, long, float, bool, type, size, list(long), list(float), or a choice's name.
+    kind: str  # As in nn/catalog/arguments.h.
     default: str | None = None  # As the C API takes it.
     default_from: str | None = None  # Another parameter, whose value is the default.
 
@@ -29,6 +29,20 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Method:
+    """A way to call a layer with its first few inputs, which gives its first few outputs."""
+
+    name: str
+    doc: str
+    places: list[str]  # The name of each input, or an empty one where it passes none.
+    outputs: list[str]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [name for name in self.places if name]
+
+
+@dataclass(frozen=True)
 class Entry:
     name: str
     doc: str
@@ -36,9 +50,7 @@ class Entry:
     options: tuple[Option, ...] = ()  # Of a choice.
     # Of a layer or a loss. A layer's inputs after the first are optional.
     inputs: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    method: str | None = None  # Takes and gives all of those.
-    method_doc: str = ""
+    methods: tuple[Method, ...] = ()
 
     def marked_up(self, text: str, spell: Callable[[str], str], code: str) -> str:
         """Puts what is in backticks in the format `code`, an argument in a binding's spelling."""
@@ -73,6 +85,11 @@ def _parse_entry(row: dict[str, Any]) -> Entry:
     fields = {key: tuple(value) if isinstance(value, list) else value for key, value in row.items()}
     fields["parameters"] = tuple(Parameter(**each) for each in row["parameters"])
     fields["options"] = tuple(Option(**each) for each in row.get("options", ()))
+    fields["methods"] = tuple(
+        Method(each["method"], each["method_doc"], each["inputs"], each["outputs"])
+        for each in (row, *row.get("more_methods", ())) if "method" in each)
+    for key in ("method", "method_doc", "outputs", "more_methods"):
+        fields.pop(key, None)
     return Entry(**fields)
 
 

@@ -2,12 +2,12 @@
 
 from xml.sax.saxutils import escape
 
-from .catalog import LOSSES_DOC, SCHEDULES_DOC, Catalog, Entry, Parameter
+from .catalog import LOSSES_DOC, SCHEDULES_DOC, Catalog, Entry, Method, Parameter
 from .names import camel_case, csharp_data_type, pascal_case
 
 _TYPES = {
-    "float": "double", "type": "DataType", "size": "Size2D", "list(long)": "ReadOnlySpan<long>",
-    "list(float)": "ReadOnlySpan<double>",
+    "float": "double", "type": "DataType", "size": "Size2D", "size3": "Size3D",
+    "list(long)": "ReadOnlySpan<long>", "list(float)": "ReadOnlySpan<double>",
 }
 
 
@@ -17,7 +17,7 @@ def _summary(entry: Entry, text: str) -> str:
 
 def _default(parameter: Parameter) -> str:
     kind, default = parameter.kind, parameter.default
-    if default is None or kind == "size":
+    if default is None or kind.startswith("size"):
         return "null"
     if parameter.may_be_absent:
         return "null"
@@ -59,20 +59,19 @@ def _enum(choice: Entry) -> str:
     return _block([_summary(choice, choice.doc), f"public enum {choice.name}"], members)
 
 
-def _layer_method(layer: Entry) -> list[str]:
-    if layer.method is None:
-        return []
-    first, *others = inputs = [camel_case(name) for name in layer.inputs]
+def _layer_method(layer: Entry, method: Method) -> list[str]:
+    first, *others = map(camel_case, method.inputs)
+    inputs = [camel_case(name or "null") for name in method.places]
     parameters = [f"Operand {first}", *(f"Operand? {name} = null" for name in others)]
-    result = ", ".join(f"Tensor {pascal_case(name)}" for name in layer.outputs)
+    result = ", ".join(f"Tensor {pascal_case(name)}" for name in method.outputs)
     return [
-        _summary(layer, layer.method_doc),
-        f"public {f'({result})' if len(layer.outputs) > 1 else 'Tensor'} "
-        f"{pascal_case(layer.method)}({', '.join(parameters)}, bool training = false)",
+        _summary(layer, method.doc),
+        f"public {f'({result})' if len(method.outputs) > 1 else 'Tensor'} "
+        f"{pascal_case(method.name)}({', '.join(parameters)}, bool training = false)",
         "{",
         f"    ArgumentNullException.ThrowIfNull({first});",
         f"    var outputs = CallAll([{', '.join(inputs)}], training);",
-        f"    return ({', '.join(f'outputs[{i}]' for i in range(len(layer.outputs)))});",
+        f"    return ({', '.join(f'outputs[{i}]' for i in range(len(method.outputs)))});",
         "}",
     ]
 
@@ -80,7 +79,8 @@ def _layer_method(layer: Entry) -> list[str]:
 def _class(entry: Entry, base: str) -> str:
     head = (f"public sealed class {entry.name}({', '.join(_declarations(entry))})"
             f" : {base}({_kind_and_arguments(entry)})")
-    return _block([_summary(entry, entry.doc), head], _layer_method(entry))
+    methods = [line for method in entry.methods for line in _layer_method(entry, method)]
+    return _block([_summary(entry, entry.doc), head], methods)
 
 
 def _metric(metric: Entry) -> str:

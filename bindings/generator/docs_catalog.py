@@ -11,7 +11,7 @@ to use them.
 | Language | `Dense(units, activation = none)` is written |
 |---|---|
 | C# | `new Dense(8, activation: Activation.Relu)` |
-| Java | `new Dense(8, Activation.RELU)`. A `Window` gives a size with its strides and padding |
+| Java | `new Dense(8, Activation.RELU)`, or `Dense.builder(8).useBias(false).build()` |
 | C | `Capstan_NewLayer("Dense", "units=8, activation=relu", status)` |
 """
 
@@ -21,9 +21,9 @@ def _row(entry: Entry) -> str:
         f"{p.name} = {p.default or p.default_from}" if p.is_optional else p.name
         for p in entry.parameters)
     doc = entry.doc
-    if entry.method:
-        doc += f" `{entry.method}({', '.join(entry.inputs)})`: {entry.method_doc}"
-    elif entry.inputs[1:] == ("logits",):
+    for method in entry.methods:
+        doc += f" `{method.name}({', '.join(method.inputs)})`: {method.doc}"
+    if entry.inputs[1:] == ("logits",):
         doc += " It takes logits."
     return f"| `{entry.name}({arguments})` | {doc} |\n"
 

@@ -5,12 +5,13 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .catalog import LOSSES_DOC, SCHEDULES_DOC, Catalog, Entry, Parameter
+from . import java_builders
+from .catalog import LOSSES_DOC, SCHEDULES_DOC, Catalog, Entry, Method, Parameter
 from .java import HEADER
 from .names import camel_case
 
 _TYPES = {
-    "float": "double", "bool": "boolean", "type": "DataType", "size": "int",
+    "float": "double", "bool": "boolean", "type": "DataType", "size": "int", "size3": "int",
     "list(long)": "long[]", "list(float)": "double[]",
 }
 
@@ -38,7 +39,7 @@ def _overloads(entry: Entry) -> Iterator[list[Parameter]]:
     parameters = list(entry.parameters)
     names = [parameter.name for parameter in parameters]
     forms = [parameters]
-    if {"size", "strides", "padding"} <= set(names):
+    if {"size", "strides", "padding"} <= set(names) and "size" in (p.kind for p in parameters):
         forms = [parameters[:names.index("strides")],
                  [replace(p, kind="Window") if p.name == "size" else p
                   for p in parameters if p.name not in ("strides", "padding")]]
@@ -81,23 +82,22 @@ def _enum(choice: Entry) -> str:
                  [f"{constants};", *_ENUM_METHODS.get(choice.name, [])])
 
 
-def _layer_methods(layer: Entry) -> list[str]:
-    if layer.method is None:
-        return []
-    name = camel_case(layer.method)
-    inputs = ", ".join(map(camel_case, layer.inputs))
-    declared = ", ".join(f"Operand {camel_case(each)}" for each in layer.inputs)
-    outputs = ", ".join(f"outputs.get({i})" for i in range(len(layer.outputs)))
+def _layer_methods(layer: Entry, method: Method) -> list[str]:
+    name = camel_case(method.name)
+    inputs = ", ".join(map(camel_case, method.inputs))
+    passed = ", ".join(camel_case(each or "null") for each in method.places)
+    declared = ", ".join(f"Operand {camel_case(each)}" for each in method.inputs)
+    outputs = ", ".join(f"outputs.get({i})" for i in range(len(method.outputs)))
     result, record = "Tensor", []
-    if len(layer.outputs) > 1:
-        fields = ", ".join(f"Tensor {camel_case(each)}" for each in layer.outputs)
+    if len(method.outputs) > 1:
+        fields = ", ".join(f"Tensor {camel_case(each)}" for each in method.outputs)
         result, outputs = "Result", f"new Result({outputs})"
         record = [f"/** What {{@link #{name}}} gives. */\npublic record Result({fields}) {{}}"]
-    doc = _javadoc(layer, f"{layer.method_doc} An input after the first is null for its default.")
+    doc = _javadoc(layer, f"{method.doc} An input after the first is null for its default.")
     return record + [
         _member(doc, f"public {result} {name}({declared})", f"return {name}({inputs}, false);"),
         _member(doc, f"public {result} {name}({declared}, boolean training)",
-                f"var outputs = callAll(java.util.Arrays.asList({inputs}), training);",
+                f"var outputs = callAll(java.util.Arrays.asList({passed}), training);",
                 f"return {outputs};"),
     ]
 
@@ -109,8 +109,11 @@ def _class(entry: Entry, base: str) -> str:
                 f"super({_kind_and_arguments(entry, given)});")
         for given in _overloads(entry)
     ]
+    if base != "Optimizer":
+        constructors += java_builders.members(entry, _declarations(list(entry.parameters)))
+    methods = [member for method in entry.methods for member in _layer_methods(entry, method)]
     return _file(_javadoc(entry, entry.doc), f"final class {entry.name} extends {base}",
-                 constructors + _layer_methods(entry))
+                 constructors + methods)
 
 
 def _losses(losses: list[Entry]) -> str:

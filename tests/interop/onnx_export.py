@@ -153,9 +153,35 @@ def layer_checks() -> Iterator[tuple[str, Check]]:
           for specs in ([sequence], [any_sequence], [Spec(-1, -1, 6, dtype="float64")],
 
                         [sequence, any_sequence, any_sequence, Spec(-1, 4, 1, dtype="bool")])),
+        *((f"{kind}{rank}D{suffix}", arguments, [Spec(-1, *[length] * rank, 4)])
+          for rank in (1, 2, 3) for length in (7, -1) for kind, suffix, arguments in (
+              ("Conv", "", "filters=2, size=2, padding=same, dilation=2, groups=2"),
+              ("Conv", "Transpose", "filters=2, size=3, strides=2, padding=same"),
+              ("MaxPool", "", "size=2"), ("AveragePool", "", "size=2, padding=same"),
+              ("UpSampling", "", ""))),
+        ("DepthwiseConv2D", "size=3, depth_multiplier=2", [any_image]),
+        ("UpSampling2D", "bilinear=true", [any_image]),
+        *((kind, arguments, [spec]) for spec in (sequence, any_sequence) for kind, arguments in (
+            ("DepthwiseConv1D", "size=3, padding=causal, dilation=2"),
+            ("Gru", "units=3, backwards=true"), ("GlobalMaxPool", ""), ("RotaryEmbedding", ""),
+            ("GroupNormalization", "groups=2"), ("RmsNormalization", ""),
+            ("TransformerBlock", "head_count=2, hidden_units=5"),
+            ("GroupedQueryAttention",
+             "head_count=4, key_head_count=2, head_size=2, causal=true, rotary_base=9"))),
     ]
     for kind, arguments, specs in cases:
         yield f"layers/{kind}({arguments}) of {specs}", partial(check_layer, kind, arguments, specs)
+
+
+def check_masked(kind: str, arguments: str, path: Path) -> None:
+    """Token 0 is padding, and a third of those that are drawn."""
+    layers = [lib.checked("Capstan_NewLayer", *each) for each in (
+        ("Embedding", "vocabulary_size=3, width=4, mask_zero=true, initializer=glorot_uniform"),
+        (kind, arguments), ("GlobalAveragePool", ""))]
+    stack = lib.checked("Capstan_NewSequential", layers, len(layers))
+    specs = [Spec(-1, -1, dtype="int32")]
+    call(stack, lib.tensor(draw(specs[0], 1)))
+    hold_to_runtime(model_of(partial(call, stack), specs, stack=stack), path, feeds_for(specs))
 
 
 def backbone() -> Any:
@@ -266,6 +292,10 @@ def corpus_checks() -> Iterator[tuple[str, Check]]:
 
 def checks() -> Iterator[tuple[str, Check]]:
     yield from layer_checks()
+    for kind, arguments in (("Lstm", "units=3, return_sequences=true"), ("MaxPool1D", "size=2"),
+                            ("TransformerBlock", "head_count=2, hidden_units=5"),
+                            ("Conv1D", "filters=2, size=2"), ("UpSampling1D", "")):
+        yield f"layers/masked {kind}", partial(check_masked, kind, arguments)
     for name, (body, *specs) in programs(lib).items():
         yield f"ops/{name}", partial(check_program, body, specs)
     for spec in Spec(-1, 3, 12, 12), Spec(-1, 3, -1, -1):

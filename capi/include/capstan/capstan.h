@@ -22,6 +22,7 @@
 #include "capstan/graph.h"
 #include "capstan/layer.h"
 #include "capstan/loss.h"
+#include "capstan/mask.h"
 #include "capstan/metric.h"
 #include "capstan/optimizer.h"
 #include "capstan/parts.h"

@@ -13,14 +13,23 @@ extern "C" {
 typedef struct Capstan_Layer Capstan_Layer;
 
 /* A built-in layer, as in ("Dense", "units=8, activation=relu"). Arguments are named, and those
- * with defaults may be left out; NULL is none. A size is a number or [height,width]. An option,
- * such as an activation, may be spelled leaky_relu, LeakyRelu or LEAKY_RELU. The layer makes its
- * variables in its first call, eagerly even inside a trace. */
+ * with defaults may be left out; NULL is none. A size is a number, or one for each axis as in
+ * [3,2]. An option, such as an activation, may be spelled leaky_relu, LeakyRelu or LEAKY_RELU. The
+ * layer makes its variables in its first call, eagerly even inside a trace. */
 TF_CAPI_EXPORT Capstan_Layer* Capstan_NewLayer(const char* kind, const char* arguments,
                                                TF_Status* status);
 /* Gives each layer the outputs of the one before. Their names are their positions. */
 TF_CAPI_EXPORT Capstan_Layer* Capstan_NewSequential(Capstan_Layer** layers, int num_layers,
                                                     TF_Status* status);
+/* Runs `layer`, an Lstm or a Gru, as its part "forward", and a new one like it as "backward".
+ * `merge` is a MergeMode, such as "concat". After the sequence it takes no states or all, those of
+ * the forward part first, and after the output it gives them in that order. */
+TF_CAPI_EXPORT Capstan_Layer* Capstan_NewBidirectional(Capstan_Layer* layer, const char* merge,
+                                                       TF_Status* status);
+/* Adds the first output of `inner` to the first input, or, unless `shortcut` is NULL, to what that
+ * makes of it. The two must have one shape. */
+TF_CAPI_EXPORT Capstan_Layer* Capstan_NewResidual(Capstan_Layer* inner, Capstan_Layer* shortcut,
+                                                  TF_Status* status);
 /* A layer of your own. `forward` gets the inputs, and then a bool scalar that says whether it is
  * training. The other two may be NULL, and get nothing. `is_built` returns a bool scalar: whether
  * the layer has all of its own variables. `inspect` runs before they are listed, to call
@@ -46,7 +55,8 @@ TF_CAPI_EXPORT void Capstan_LayerRequireAccountedFor(Capstan_Layer* layer, const
 /* Gives the first output. */
 TF_CAPI_EXPORT Capstan_Result Capstan_LayerCall(Capstan_Frame* frame, Capstan_Layer* layer,
                                                 TFE_TensorHandle* input, unsigned char training);
-/* For several inputs or outputs. An optional input may be NULL or left off the end. */
+/* For several inputs or outputs. An optional input may be NULL or left off the end. An attention
+ * layer that is given the inputs for a cache, even as NULL, also gives the longer cache. */
 TF_CAPI_EXPORT Capstan_TensorList* Capstan_LayerCallAll(Capstan_Frame* frame, Capstan_Layer* layer,
                                                         TFE_TensorHandle** inputs, int num_inputs,
                                                         unsigned char training, TF_Status* status);
@@ -64,6 +74,16 @@ TF_CAPI_EXPORT unsigned char Capstan_LayerIsTrainable(Capstan_Layer* layer, TF_S
  * names start with it. Traced functions follow. */
 TF_CAPI_EXPORT void Capstan_LayerSetTrainable(Capstan_Layer* layer, const char* path,
                                               unsigned char trainable, TF_Status* status);
+
+/* Puts the penalty l1 * sum(|w|) + l2 * sum(w^2) on weights of the layer, those made later
+ * included, in place of any that it had. `patterns` is a string vector of their paths or names, in
+ * which * stands for any text. NULL or none stands for its kernels and embeddings. A weight takes
+ * the penalty of the innermost layer that chooses it. */
+TF_CAPI_EXPORT void Capstan_LayerRegularize(Capstan_Layer* layer, double l1, double l2,
+                                            TFE_TensorHandle* patterns, TF_Status* status);
+/* The sum of the trainable weights' penalties: a scalar that is float32 unless they are float64. */
+TF_CAPI_EXPORT Capstan_Result Capstan_LayerRegularizationLoss(Capstan_Frame* frame,
+                                                              Capstan_Layer* layer);
 
 /* Each variable once, in the order of the parts. It fails with TF_FAILED_PRECONDITION rather than
  * give a part of them: if a layer is not built, or uses weights that it did not add. */

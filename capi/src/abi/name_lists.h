@@ -19,6 +19,10 @@ inline std::vector<std::string> RequireNames(TFE_TensorHandle* handle, const cha
   return names;
 }
 
+inline std::vector<std::string> NamesOrNone(TFE_TensorHandle* handle, const char* name) {
+  return handle != nullptr ? RequireNames(handle, name) : std::vector<std::string>();
+}
+
 inline Tensor NamesToTensor(const std::vector<std::string>& names) {
   Tensor tensor = Tensor::Allocate(DType::kString, {std::ssize(names)});
   for (size_t i = 0; i < names.size(); ++i) tensor.data<TString>()[i] = std::string_view(names[i]);

@@ -23,6 +23,7 @@ internal static class Arguments
     private static string? Format(object value) => value switch
     {
         Size2D size => Format(new[] { size.Height, size.Width }),
+        Size3D size => Format(new[] { size.Depth, size.Height, size.Width }),
         Array items => $"[{string.Join(',', items.Cast<object>().Select(Format))}]",
         _ => Convert.ToString(value, CultureInfo.InvariantCulture),
     };

@@ -12,6 +12,9 @@ public abstract partial class Layer
     private bool _isSettled;
     private ReadOnlyCollection<Variable> _lastTrainable = ReadOnlyCollection<Variable>.Empty;
 
+    /// <summary>Gets the parts of a layer that the library makes of others, which may be the host's.</summary>
+    private protected virtual IReadOnlyList<Layer>? InnerLayers => null;
+
     private protected void Hold(object part)
     {
         lock (_lock)
@@ -37,9 +40,9 @@ public abstract partial class Layer
         {
             using var status = new Status();
             _isSettled = true;
-            if (this is Sequential sequence)
+            if (InnerLayers is { } layers)
             {
-                sequence.Layers.ToList().ForEach(inner => inner.Settle());
+                layers.ToList().ForEach(inner => inner.Settle());
             }
             else
             {

@@ -25,6 +25,8 @@ public sealed class Sequential : Layer
     /// <summary>Gets the layers, in order.</summary>
     public IReadOnlyList<Layer> Layers { get; }
 
+    private protected override IReadOnlyList<Layer> InnerLayers => Layers;
+
     private static nint Create(List<Layer> layers, nint status)
     {
         List<NativeHandle.InUse> uses = [];

@@ -42,7 +42,7 @@ T Number(const Parameter& parameter, std::string_view text) {
         std::is_integral_v<T> ? "an integer" : "a number", text);
   for (const std::string& bound : parameter.bounds) RequireBound(parameter.name, bound, number);
   Check(std::isfinite(number), "{} must be finite, got {}", parameter.name, number);
-  Check((parameter.kind != "int" && parameter.kind != "size") ||
+  Check((parameter.kind != "int" && !parameter.kind.starts_with("size")) ||
             std::abs(static_cast<double>(number)) <= std::numeric_limits<int32_t>::max(),
         "{} must fit in 32 bits, got {}", parameter.name, number);
   return number;
@@ -60,12 +60,14 @@ List Numbers(const Parameter& parameter, std::string_view text) {
 }
 
 Dims Size(const Parameter& parameter, std::string_view text) {
+  const size_t rank = parameter.kind == "size3" ? 3 : 2;
   if (!text.starts_with('[')) {
-    const auto side = Number<int64_t>(parameter, text);
-    return {side, side};
+    Dims sides(rank, Number<int64_t>(parameter, text));
+    return sides;
   }
   Dims sides = Numbers<Dims>(parameter, text);
-  Check(sides.size() == 2, "{} must be a height and a width, got {}", parameter.name, sides);
+  Check(sides.size() == rank, "{} must be {}a height and a width, got {}", parameter.name,
+        rank == 3 ? "a depth, " : "", sides);
   return sides;
 }
 
@@ -73,7 +75,7 @@ Value Parse(const Parameter& parameter, std::string_view text) {
   const std::string& kind = parameter.kind;
   if (kind == "int" || kind == "long") return Number<int64_t>(parameter, text);
   if (kind == "float") return Number<double>(parameter, text);
-  if (kind == "size") return Size(parameter, text);
+  if (kind == "size" || kind == "size3") return Size(parameter, text);
   if (kind == "list(long)") return Numbers<Dims>(parameter, text);
   if (kind == "list(float)") return Numbers<std::vector<double>>(parameter, text);
   if (kind == "bool") {

@@ -11,13 +11,13 @@
 
 namespace capstan::nn {
 
-// A choice is the name of one of its options. A size is a height and a width.
+// A choice is the name of one of its options. A size has a number for each of its axes.
 using Value = std::variant<std::monostate, int64_t, double, bool, DType, std::string, Dims,
                            std::vector<double>>;
 
 struct Parameter {
   std::string name;
-  // int, long, float, bool, type, size, list(long), list(float), or the name of a Choice.
+  // int, long, float, bool, type, size, size3, list(long), list(float), or the name of a Choice.
   std::string kind;
   std::vector<std::string> bounds;  // Such as ">0", on each of its numbers.
   Value default_value;

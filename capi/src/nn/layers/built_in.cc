@@ -1,5 +1,6 @@
 #include "nn/layers/built_in.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "nn/initializers.h"
@@ -11,16 +12,24 @@ namespace {
 class BuiltInLayer final : public Layer {
  public:
   BuiltInLayer(const LayerEntry& entry, std::string_view arguments)
-      : Layer(entry.name), entry_(entry), arguments_(entry, arguments), built_(!entry.build) {}
+      : Layer(entry.name), entry_(entry), arguments_(entry, arguments), built_(!entry.build) {
+    try {
+      if (entry.require) entry.require(arguments_);
+    } catch (Error& error) {
+      error.Prefix(name());
+      throw;
+    }
+  }
 
+  const Arguments& arguments() const { return arguments_; }
   size_t outputs_passed_on() const override { return 1; }
 
  private:
   Tensors Forward(TensorSpan inputs, bool training) override {
     try {
       Check(!inputs.empty() && inputs[0], "the first input is missing");
-      Check(inputs.size() <= entry_.inputs.size(), "got {} inputs, but takes at most {}",
-            inputs.size(), entry_.inputs.size());
+      Check(inputs.size() <= entry_.most_inputs, "got {} inputs, but takes at most {}",
+            inputs.size(), entry_.most_inputs);
       if (!built_) {
         const std::lock_guard lock(building_);
         if (!built_) return BuildAndRun(inputs, training);
@@ -33,7 +42,12 @@ class BuiltInLayer final : public Layer {
   }
 
   Tensors Run(TensorSpan inputs, const std::vector<NamedVariable>& variables, bool training) const {
-    return entry_.forward({arguments_, inputs, variables, training, training && !trainable()});
+    if (entry_.masks == Masks::kRefused) std::ranges::for_each(inputs, RequireNoMask);
+    const ManualMasks manual;
+    Tensors outputs =
+        entry_.forward({arguments_, inputs, variables, training, training && !trainable()});
+    if (entry_.masks == Masks::kKept) outputs[0] = WithMaskOf(outputs[0], inputs[0]);
+    return outputs;
   }
 
   Tensors BuildAndRun(TensorSpan inputs, bool training) {
@@ -74,6 +88,11 @@ const Tensor& LayerCall::variable(std::string_view name) const {
 
 Tensor LayerCall::operator[](std::string_view name) const { return Read(variable(name)); }
 
+Tensor LayerCall::ValueIfAny(std::string_view name) const {
+  const auto found = std::ranges::find(variables_, name, &NamedVariable::path);
+  return found != variables_.end() ? Read(found->variable) : Tensor();
+}
+
 void LayerBuilder::AddWeight(const std::string& name, const Tensor& value) {
   made_.push_back({name, NewVariable(name, value)});
 }
@@ -87,6 +106,11 @@ void LayerBuilder::AddState(const std::string& name, const Tensor& value) {
   made_.push_back({name, NewVariable(name, value, Variable::Role::kState)});
 }
 
+LayerEntry& LayerEntry::Require(std::function<void(const Arguments&)> body) {
+  require = std::move(body);
+  return *this;
+}
+
 LayerEntry& LayerEntry::Build(std::function<void(LayerBuilder&)> body) {
   build = std::move(body);
   return *this;
@@ -97,20 +121,29 @@ LayerEntry& LayerEntry::Forward(std::function<Tensor(const LayerCall&)> body) {
   return *this;
 }
 
-LayerEntry& LayerEntry::Forward(std::string_view method_name, std::string_view method_documentation,
-                                std::vector<std::string> input_names,
-                                std::vector<std::string> output_names,
-                                std::function<Tensors(const LayerCall&)> body) {
-  method = method_name;
-  method_doc = method_documentation;
-  inputs = std::move(input_names);
-  outputs = std::move(output_names);
+LayerEntry& LayerEntry::ForwardAll(std::function<Tensors(const LayerCall&)> body) {
   forward = std::move(body);
+  return *this;
+}
+
+LayerEntry& LayerEntry::Offer(Method method) {
+  most_inputs = std::max(most_inputs, method.inputs.size());
+  methods.push_back(std::move(method));
+  return *this;
+}
+
+LayerEntry& LayerEntry::With(Masks treatment) {
+  masks = treatment;
   return *this;
 }
 
 Ref<Layer> NewLayer(std::string_view kind, std::string_view arguments) {
   return New<BuiltInLayer>(Catalog<LayerEntry>::Find(kind), arguments);
+}
+
+const Arguments* ArgumentsOf(const Layer& layer) {
+  const auto* built_in = dynamic_cast<const BuiltInLayer*>(&layer);
+  return built_in != nullptr ? &built_in->arguments() : nullptr;
 }
 
 }  // namespace capstan::nn

@@ -14,10 +14,10 @@ int64_t FeaturesOf(const Tensor& x, int min_rank, int max_rank) {
   return x.dim(-1);
 }
 
-void AddKernelAndBias(LayerBuilder& builder, const Dims& kernel) {
+void AddKernelAndBias(LayerBuilder& builder, const Dims& kernel, int64_t outputs) {
   const DType dtype = builder.input().dtype();
   builder.AddWeight("kernel", builder.args.Option("initializer"), dtype, kernel);
-  if (builder.args.Bool("use_bias")) builder.AddWeight("bias", "zeros", dtype, {kernel.back()});
+  if (builder.args.Bool("use_bias")) builder.AddWeight("bias", "zeros", dtype, {outputs});
 }
 
 Tensor ReshapeAfter(const Tensor& x, const Tensor& like, int leading, const Dims& tail) {
@@ -40,6 +40,12 @@ Tensor Project(const Tensor& x, const Tensor& matrix, const Tensor& bias) {
   Tensor y = Call<"MatMul">({x.rank() == 2 ? x : Reshape(x, {-1, x.dim(-1)}), matrix});
   if (bias) y = Call<"BiasAdd">({y, bias});
   return x.rank() == 2 ? y : ReshapeAfter(y, x, x.rank() - 1, {matrix.dim(1)});
+}
+
+Dims AxesBeforeLast(const Tensor& x, int first) {
+  Dims axes;
+  for (int axis = first; axis + 1 < x.rank(); ++axis) axes.push_back(axis);
+  return axes;
 }
 
 Tensor DropOut(const Tensor& x, double rate) {

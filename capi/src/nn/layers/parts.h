@@ -10,14 +10,17 @@ namespace capstan::nn {
 // rank must be known and from `min_rank` to `max_rank`.
 int64_t FeaturesOf(const Tensor& x, int min_rank = 1, int max_rank = kMaxRank);
 
-// By the arguments `initializer` and `use_bias`. The kernel's last dimension is the outputs.
-void AddKernelAndBias(LayerBuilder& builder, const Dims& kernel);
+// By the arguments `initializer` and `use_bias`.
+void AddKernelAndBias(LayerBuilder& builder, const Dims& kernel, int64_t outputs);
 
 // Reshapes `x` to the first `leading` dimensions of `like`, known or not, and then `tail`.
 Tensor ReshapeAfter(const Tensor& x, const Tensor& like, int leading, const Dims& tail);
 
 // Multiplies the last axis of `x` by a matrix, and adds `bias` unless it is absent.
 Tensor Project(const Tensor& x, const Tensor& matrix, const Tensor& bias);
+
+// Those from `first` on.
+Dims AxesBeforeLast(const Tensor& x, int first);
 
 Tensor DropOut(const Tensor& x, double rate);
 

@@ -31,7 +31,7 @@ Tensors WeightsChosenBy(const Regularizer& regularizer, const Layer& layer) {
     Fail(Code::kInvalidArgument, "the regularizer's pattern '{}' matches no weight of {}", *unused,
          layer.name());
   }
-  Check(!chosen.empty(),
+  Check(!chosen.empty() || regularizer.l1 + regularizer.l2 == 0,
         "{} has no kernel or embedding for its regularizer: give patterns for the weights you mean",
         layer.name());
   return chosen;

@@ -5,8 +5,10 @@ import static capstan.interop.NativeMethods.Capstan_InitialValue;
 import static capstan.interop.NativeMethods.Capstan_Loss;
 
 import java.util.Arrays;
+import java.util.Map;
 import java.util.Objects;
 import java.util.StringJoiner;
+import java.util.stream.Stream;
 
 /** What the classes that are generated from the library's catalog call. */
 final class BuiltIns {
@@ -20,6 +22,13 @@ final class BuiltIns {
       text.add(name + "=" + format(Objects.requireNonNull(namesAndValues[i + 1], name)));
     }
     return text.toString();
+  }
+
+  static String arguments(Map<String, Object> values) {
+    return arguments(
+        values.entrySet().stream()
+            .flatMap(entry -> Stream.of(entry.getKey(), entry.getValue()))
+            .toArray());
   }
 
   static Tensor activate(Activation activation, Operand input) {

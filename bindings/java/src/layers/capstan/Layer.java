@@ -8,6 +8,8 @@ import static capstan.interop.NativeMethods.Capstan_LayerCall;
 import static capstan.interop.NativeMethods.Capstan_LayerCallAll;
 import static capstan.interop.NativeMethods.Capstan_LayerDetachAdapters;
 import static capstan.interop.NativeMethods.Capstan_LayerLoadWeights;
+import static capstan.interop.NativeMethods.Capstan_LayerRegularizationLoss;
+import static capstan.interop.NativeMethods.Capstan_LayerRegularize;
 import static capstan.interop.NativeMethods.Capstan_LayerSaveWeights;
 import static capstan.interop.NativeMethods.Capstan_LayerSetTrainable;
 import static capstan.interop.NativeMethods.Capstan_LayerVariables;
@@ -36,7 +38,7 @@ import java.util.function.ObjLongConsumer;
  * {@link #forward}, or in {@link #forwardAll} for several inputs or outputs:
  *
  * <pre>{@code
- * final class Residual extends Layer {
+ * final class Skip extends Layer {
  *   private final Dense inner = add("inner", new Dense(64, Activation.RELU));
  *
  *   protected Tensor forward(Tensor input, boolean training) {
@@ -226,6 +228,38 @@ public abstract class Layer implements AutoCloseable, LayerPart {
   /** Those of {@link #variables} that are trainable now. */
   public final List<Variable> trainableVariables() {
     return list(true);
+  }
+
+  /**
+   * Puts a penalty on weights of this layer, those made later included, in place of any that it
+   * had. A weight takes that of the innermost layer that chooses it. A fit adds the penalties to
+   * its loss.
+   *
+   * @param patterns paths or names of weights, in which {@code *} stands for any text. None stands
+   *     for the kernels and embeddings.
+   * @return this layer
+   */
+  public final Layer regularize(Regularizer regularizer, String... patterns) {
+    use(
+        (call, self) -> {
+          long names = call.names(List.of(patterns));
+          Capstan_LayerRegularize(
+              self, regularizer.l1Factor(), regularizer.l2Factor(), names, call.status());
+          call.checkUsage();
+        });
+    return this;
+  }
+
+  /**
+   * The sum of its trainable weights' penalties, to add to a loss after the layer's call. It is
+   * float32 unless the weights are float64.
+   */
+  public final Tensor regularizationLoss() {
+    try (NativeCall call = new NativeCall()) {
+      return call.tensor(Capstan_LayerRegularizationLoss(call.frame(), call.pointer(handle)));
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   /** Attaches low-rank adapters whose alpha is their rank. */

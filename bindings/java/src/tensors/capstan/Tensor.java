@@ -356,6 +356,33 @@ public final class Tensor extends Operand implements ReadingMethods {
     return this;
   }
 
+  /**
+   * The mask that a padded sequence carries, or null: bools [batch, time] that are true at its real
+   * steps.
+   *
+   * @throws InvalidArgumentException if an op that moved the steps has lost the mask
+   */
+  public Tensor getMask() {
+    return adopt(NativeCall.get(this, NativeMethods::Capstan_TensorMask));
+  }
+
+  /**
+   * The same values with a mask, which layers then heed: bools with this tensor's leading
+   * dimensions, true at its real steps. Null is none.
+   */
+  public Tensor withMask(Operand mask) {
+    try (NativeCall call = new NativeCall()) {
+      return call.tensor(
+          NativeMethods.Capstan_WithMask(
+              call.frame(), call.pointer(this), call.optionalValue(mask)));
+    }
+  }
+
+  /** The same values with no mask, so that padding counts as data. */
+  public Tensor withoutMask() {
+    return withMask(null);
+  }
+
   /** Text such as {@code float32[2] [12, 30]}, with a line for each row. It may be abridged. */
   @Override
   public String toString() {

@@ -33,9 +33,16 @@ std::string OwnFields(const nn::Choice& choice) {
                }));
 }
 
+std::string MethodFields(const nn::LayerEntry::Method& method) {
+  return TextField("method", method.name) + TextField("method_doc", method.doc) +
+         TextsField("inputs", method.inputs) + TextsField("outputs", method.outputs);
+}
+
 std::string OwnFields(const nn::LayerEntry& layer) {
-  return TextField("method", layer.method) + TextField("method_doc", layer.method_doc) +
-         TextsField("inputs", layer.inputs) + TextsField("outputs", layer.outputs);
+  if (layer.methods.empty()) return MethodFields({"", "", {"input"}, {"output"}});
+  const auto named = [](const auto& method) { return Named(method.name, MethodFields(method)); };
+  return MethodFields(layer.methods[0]) +
+         Field("more_methods", JsonArray(std::span(layer.methods).subspan(1), named));
 }
 
 std::string OwnFields(const nn::LossEntry& loss) {

@@ -1,5 +1,7 @@
 #include "capstan/layer.h"
 
+#include <algorithm>
+
 #include "abi/capstan/callback_handle.h"
 #include "abi/capstan/nn/handles.h"
 #include "abi/capstan/nn/training_arguments.h"
@@ -7,8 +9,11 @@
 #include "abi/name_lists.h"
 #include "nn/activations.h"
 #include "nn/layers/built_in.h"
+#include "nn/layers/wrappers.h"
 #include "nn/tree/host_layer.h"
 #include "nn/tree/sequential.h"
+#include "nn/tree/survey.h"
+#include "runtime/variable.h"
 
 using namespace capstan;
 using namespace capstan::abi;
@@ -23,6 +28,13 @@ Tensors CallLayer(Capstan_Frame* frame, nn::Layer& layer, TensorSpan inputs, boo
   const Frame held = HeldFrame(frame);
   const FrameScope scope(held);
   return layer.Call(Held(inputs), training);
+}
+
+Tensor NoPenalty(const nn::Layer& layer) {
+  const bool is_double = std::ranges::any_of(nn::Survey::Of(layer).variables, [](const Tensor& x) {
+    return Variable::Of(x).dtype() == DType::kFloat64;
+  });
+  return Scalar(0, is_double ? DType::kFloat64 : DType::kFloat32);
 }
 
 }  // namespace
@@ -40,6 +52,21 @@ Capstan_Layer* Capstan_NewSequential(Capstan_Layer** layers, int num_layers, TF_
       held.push_back(HeldLayer(layer, "one of the layers"));
     }
     return new Capstan_Layer{nn::NewSequential(std::move(held))};
+  });
+}
+
+Capstan_Layer* Capstan_NewBidirectional(Capstan_Layer* layer, const char* merge,
+                                        TF_Status* status) {
+  return Guard(status, [&] {
+    return new Capstan_Layer{nn::NewBidirectional(HeldLayer(layer), RequireText(merge, "merge"))};
+  });
+}
+
+Capstan_Layer* Capstan_NewResidual(Capstan_Layer* inner, Capstan_Layer* shortcut,
+                                   TF_Status* status) {
+  return Guard(status, [&] {
+    return new Capstan_Layer{nn::NewResidual(HeldLayer(inner, "inner"),
+                                             shortcut != nullptr ? shortcut->layer : nullptr)};
   });
 }
 
@@ -121,6 +148,23 @@ void Capstan_LayerSetTrainable(Capstan_Layer* layer, const char* path, unsigned 
   Guard(status, [&] {
     const Ref<nn::Layer> held = HeldLayer(layer);
     path != nullptr ? held->SetTrainable(path, trainable != 0) : held->SetTrainable(trainable != 0);
+  });
+}
+
+void Capstan_LayerRegularize(Capstan_Layer* layer, double l1, double l2, TFE_TensorHandle* patterns,
+                             TF_Status* status) {
+  Guard(status, [&] {
+    HeldLayer(layer)->SetRegularizer(nn::Regularizer{l1, l2, NamesOrNone(patterns, "patterns")});
+  });
+}
+
+Capstan_Result Capstan_LayerRegularizationLoss(Capstan_Frame* frame, Capstan_Layer* layer) {
+  return GuardResult([&] {
+    const Ref<nn::Layer> held = HeldLayer(layer);
+    const Frame held_frame = HeldFrame(frame);
+    const FrameScope scope(held_frame);
+    Tensor loss = held->RegularizationLoss();
+    return ToHandle(loss ? std::move(loss) : NoPenalty(*held));
   });
 }
 

@@ -12,10 +12,6 @@ using namespace capstan::abi;
 
 namespace {
 
-std::vector<std::string> NamesOrNone(TFE_TensorHandle* handle, const char* name) {
-  return handle != nullptr ? RequireNames(handle, name) : std::vector<std::string>();
-}
-
 safetensors::Metadata MetadataFrom(TFE_TensorHandle* handle) {
   const std::vector<std::string> texts = NamesOrNone(handle, "metadata");
   Check(texts.size() % 2 == 0, "metadata must be keys and values in turn, got {} strings",
