@@ -22,9 +22,8 @@ class ConvolutionCall {
   Tensor Plain() const {
     // The op would take any multiple of the kernel's channels as groups.
     RequireChannels(kernel_.dim(-2) * c_.args.Int("groups"));
-    const Tensors inputs = {Image(), Filter(kernel_.dim(-2), kernel_.dim(-1))};
-    return Finish(window_.rank == 3 ? Call<"Conv3D">(inputs, attrs())
-                                    : Call<"Conv2D">(inputs, attrs()));
+    if (window_.rank == 3) return Finish(Volumes());
+    return Finish(Call<"Conv2D">({Image(), Filter(kernel_.dim(-2), kernel_.dim(-1))}, attrs()));
   }
 
   Tensor Depthwise() const {
@@ -55,6 +54,18 @@ class ConvolutionCall {
   }
 
  private:
+  // TensorFlow, which may load this in a saved function, has no Conv3D with groups.
+  Tensor Volumes() const {
+    const int64_t groups = c_.args.Int("groups");
+    if (groups == 1) return Call<"Conv3D">({c_.input(), kernel_}, attrs());
+    const Tensor channel_axis = Int(4);
+    Tensors parts = CallAll<"Split">({channel_axis, c_.input()}, {{"num_split", groups}});
+    const Tensors filters = CallAll<"Split">({channel_axis, kernel_}, {{"num_split", groups}});
+    for (int64_t i = 0; i < groups; ++i) parts[i] = Call<"Conv3D">({parts[i], filters[i]}, attrs());
+    parts.push_back(channel_axis);
+    return Call<"ConcatV2">(parts);
+  }
+
   void RequireChannels(int64_t built_for) const {
     Check(channels_ == built_for, "built for {} channels, got {}", built_for, c_.input());
   }

@@ -1,4 +1,4 @@
-"""Writes layer_answers.txt: PyTorch's answers for the transformers of tests/native/layers.
+"""Writes layer_answers.txt: PyTorch's answers for tests/native/layers, where Keras has none.
 
 Run it with a Python that has PyTorch and Hugging Face's transformers. Its lines are those of
 tests/keras/generate_layers.py. The weights are drawn in our layouts, and turned into PyTorch's.
@@ -78,7 +78,31 @@ def rotate(x: Any) -> Any:
     return apply_rotary_pos_emb(x, x, cosines, sines, unsqueeze_dim=2)[0]
 
 
-def cases() -> Iterator[str]:
+def convolutions() -> Iterator[str]:
+    """Keras refuses a stride with a dilation, and a depthwise kernel's unequal strides."""
+    def channels_last(convolve: Any, **options: Any) -> Callable[..., Any]:
+        def forward(x: Any, kernel: Any, bias: Any) -> Any:
+            if "groups" in options:
+                kernel = kernel.flatten(-2).unsqueeze(-2)
+            filters = kernel.movedim((-1, -2), (0, 1))
+            return convolve(x.movedim(-1, 1), filters, bias, **options).movedim(1, -1)
+        return forward
+
+    ops, both = torch.nn.functional, "size=2, strides=2, dilation=3"
+    for rank in (1, 2, 3):
+        for suffix, op, channels, length in (("", f"conv{rank}d", (1, 2), 6),
+                                             ("Transpose", f"conv_transpose{rank}d", (2, 1), 2)):
+            kind = f"Conv{rank}D{suffix}"
+            yield from case(f"sparse_{kind}", [f"{kind}(filters=2, {both})"],
+                            draw(1, *[length] * rank, 1), [(*[2] * rank, *channels), (2,)],
+                            channels_last(getattr(ops, op), stride=2, dilation=3))
+    yield from case("uneven_depthwise",
+                    ["DepthwiseConv2D(size=2, strides=[1,2], depth_multiplier=2)"],
+                    draw(1, 3, 4, 2), [(2, 2, 2, 2), (4,)],
+                    channels_last(ops.conv2d, stride=(1, 2), groups=2))
+
+
+def transformers() -> Iterator[str]:
     f, wide = FEATURES, FEATURES * 2
     shapes = [*[(f, 2, 4), (2, 4)] * 3, (2, 4, f), (f,), (f,), (f,),
               (f, HIDDEN), (HIDDEN,), (HIDDEN, f), (f,), (f,), (f,)]
@@ -104,4 +128,5 @@ def cases() -> Iterator[str]:
 
 if __name__ == "__main__":
     torch.manual_seed(1)
-    Path(__file__).with_name("layer_answers.txt").write_text("\n".join(cases()) + "\n")
+    answers = [*transformers(), *convolutions()]
+    Path(__file__).with_name("layer_answers.txt").write_text("\n".join(answers) + "\n")
