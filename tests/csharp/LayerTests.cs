@@ -20,10 +20,10 @@ public sealed class LayerTests : TestBase
         var x = Tensor.From([1f, 3f, 8f]).Reshape(1, 3, 1);
         Assert.Null(x.GetMask());
         var masked = x.WithMask(Tensor.From([true, true, false]).Reshape(1, 3));
-        var reshaped = masked.Reshape(1, 3, 1);
-        Assert.Contains("lost in Reshape", Assert.Throws<InvalidArgumentException>(() => pool.Call(reshaped)).Message);
-        Near([2], pool.Call(reshaped.WithMask(masked.GetMask())));
-        Near([4], pool.Call(reshaped.WithoutMask()));
+        var gathered = masked.Gather(Tensor.From([0, 1, 2]), axis: 1);
+        Assert.Contains("lost in Gather", Assert.Throws<InvalidArgumentException>(() => pool.Call(gathered)).Message);
+        Near([2], pool.Call(gathered.WithMask(masked.GetMask())));
+        Near([4], pool.Call(gathered.WithoutMask()));
     }
 
     [Fact]

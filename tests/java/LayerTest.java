@@ -61,10 +61,10 @@ class LayerTest extends ScopedTest {
       var x = Tensor.of(1f, 3f, 8f).reshape(1, 3, 1);
       assertNull(x.getMask());
       var masked = x.withMask(Tensor.of(true, true, false).reshape(1, 3));
-      var reshaped = masked.reshape(1, 3, 1);
-      assertFails(InvalidArgumentException.class, () -> pool.call(reshaped), "lost in Reshape");
-      assertValues(pool.call(reshaped.withMask(masked.getMask())), 2);
-      assertValues(pool.call(reshaped.withoutMask()), 4);
+      var gathered = masked.gather(Tensor.of(0, 1, 2), 1);
+      assertFails(InvalidArgumentException.class, () -> pool.call(gathered), "lost in Gather");
+      assertValues(pool.call(gathered.withMask(masked.getMask())), 2);
+      assertValues(pool.call(gathered.withoutMask()), 4);
     }
   }
 

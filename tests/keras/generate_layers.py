@@ -121,7 +121,8 @@ def masks() -> Iterator[str]:
                             [f"Gru(units=2, return_sequences={every})", f"Bidirectional({ours})"],
                             nn.Bidirectional(nn.GRU(2, return_sequences=every), theirs))
     yield from embedded(
-        "masked_attention", ["MultiHeadAttention(head_count=2, head_size=3)", "GlobalAveragePool()"],
+        "masked_attention",
+        ["MultiHeadAttention(head_count=2, head_size=3)", "GlobalAveragePool()"],
         attending(nn.MultiHeadAttention(2, 3)), pool())
     yield from embedded(
         "masked_grouped_attention",

@@ -84,7 +84,7 @@ def convolutions() -> Iterator[str]:
         def forward(x: Any, kernel: Any, bias: Any) -> Any:
             if "groups" in options:
                 kernel = kernel.flatten(-2).unsqueeze(-2)
-            filters = kernel.movedim((-1, -2), (0, 1))
+            filters = kernel.movedim((-1, -2), (0, 1)).contiguous()
             return convolve(x.movedim(-1, 1), filters, bias, **options).movedim(1, -1)
         return forward
 

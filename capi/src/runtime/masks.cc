@@ -60,8 +60,10 @@ ChangedAxes AxesChangedBy(const Op& op, TensorSpan inputs, size_t i, const Tenso
   if (IsElementwise(op)) return {Dims(), rank};
   if (IsNamedIn(" ConcatV2 SplitV ", op)) return {KnownInts(inputs.back()), rank};
   if (op.name() == "Split") return {KnownInts(inputs[0]), rank};
-  const bool multiplies_rows = i == 0 && op.name().starts_with("BatchMatMul") &&
-                               !op.attr<bool>("adj_x") && inputs[1].rank() < rank;
+  const bool multiplies_rows =
+      i == 0 && (op.name() == "MatMul" ? !op.attr<bool>("transpose_a")
+                                       : op.name().starts_with("BatchMatMul") &&
+                                             !op.attr<bool>("adj_x") && inputs[1].rank() < rank);
   if (multiplies_rows || IsNamedIn(" Softmax LogSoftmax ", op)) return {Dims{-1}, rank};
   return {};
 }
@@ -72,33 +74,53 @@ bool KeepsSteps(const ChangedAxes& changed, const Tensor& mask) {
          });
 }
 
-// A pooled sequence has no steps left. A matrix that has them as its rows may become one again.
+// As between a sequence and the matrix that has its steps as rows.
+bool RegroupsRows(const Op& op, const Tensor& input, const Tensor& output) {
+  return op.name() == "Reshape" && input.rank() >= 2 && output.rank() >= 2 && input.dim(-1) > 0 &&
+         input.dim(-1) == output.dim(-1);
+}
+
+// A pooled sequence has no steps left.
 bool MayHoldSteps(const Op& op, const Tensor& input, const Tensor& output) {
   if (output.rank() < 0 || output.rank() >= kSequenceRank) return true;
-  return output.rank() == 2 && (op.name() == "Reshape" || input.rank() == 2);
+  if (input.rank() == 2) return output.rank() == 2;
+  return RegroupsRows(op, input, output) && input.dim(1) != 1;
+}
+
+// What input `i` passes on to `output`, or null.
+Ref<const MaskTag> MaskTagFrom(const Op& op, TensorSpan inputs, size_t i, const Tensor& output) {
+  Ref<const MaskTag> tag = MaskTagOf(inputs[i]);
+  if (!tag) return nullptr;
+  const Tensor& mask = tag->mask;
+  if (mask && RegroupsRows(op, inputs[i], output) && mask.rank() == inputs[i].rank() - 1) {
+    Tensors lengths;
+    for (int axis = 0; axis + 1 < output.rank(); ++axis) lengths.push_back(DimOf(output, axis));
+    return New<MaskTag>(Call<"Reshape">({mask, Call<"Pack">(lengths)}), "");
+  }
+  if (mask && CoversLeadingAxes(mask, output) &&
+      KeepsSteps(AxesChangedBy(op, inputs, i, output), mask)) {
+    return tag;
+  }
+  if (!MayHoldSteps(op, inputs[i], output)) return nullptr;
+  if (mask) return New<MaskTag>(Tensor(), op.name());
+  return tag;
 }
 
 Ref<const MaskTag> MaskTagFor(const Op& op, TensorSpan inputs, const Tensor& output) {
-  Ref<const MaskTag> kept;
-  Ref<const MaskTag> lost;
+  Ref<const MaskTag> joint;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Ref<const MaskTag> tag = MaskTagOf(inputs[i]);
-    if (!tag) continue;
-    const Tensor& mask = tag->mask;
-    if (!mask || !CoversLeadingAxes(mask, output) ||
-        !KeepsSteps(AxesChangedBy(op, inputs, i, output), mask)) {
-      if (MayHoldSteps(op, inputs[i], output))
-        lost = mask ? New<MaskTag>(Tensor(), op.name()) : tag;
-    } else if (!kept || kept->mask.id() == mask.id()) {
-      kept = tag;
-    } else if (kept->mask.rank() == mask.rank()) {
-      kept = New<MaskTag>(Call<"LogicalOr">({kept->mask, mask}), "");
+    Ref<const MaskTag> tag = MaskTagFrom(op, inputs, i, output);
+    // A lost one gives way, so that a residual connection has its mask whatever its branch did.
+    if (!tag || (joint && !tag->mask)) continue;
+    if (!joint || !joint->mask || joint->mask.id() == tag->mask.id()) {
+      joint = std::move(tag);
+    } else if (joint->mask.rank() == tag->mask.rank()) {
+      joint = New<MaskTag>(Call<"LogicalOr">({joint->mask, tag->mask}), "");
     } else {
       return New<MaskTag>(Tensor(), op.name());
     }
   }
-  // So a residual connection has its mask back, whatever its branch did.
-  return kept ? kept : lost;
+  return joint;
 }
 
 Tensor Retagged(const Tensor& x, Ref<const MaskTag> tag) {
@@ -114,7 +136,7 @@ Tensor Retagged(const Tensor& x, Ref<const MaskTag> tag) {
 Tensor MaskOf(const Tensor& x) {
   const Ref<const MaskTag> tag = MaskTagOf(x);
   if (!tag) return {};
-  Check(tag->mask || (x.rank() >= 0 && x.rank() < kSequenceRank),
+  Check(static_cast<bool>(tag->mask),
         "{} comes from a padded sequence whose mask was lost in {}: give it the mask with "
         "WithMask, or drop that with WithoutMask",
         x, tag->lost_in);

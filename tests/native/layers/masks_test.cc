@@ -87,6 +87,10 @@ TEST_CASE("a mask passes through the ops that leave the steps alone") {
       [&](const Tensor& y) { return Call<"ConcatV2">({other, y, Int(-1)}); },
       [&](const Tensor& y) { return CallAll<"Split">({Int(2), y}, {{"num_split", 2}})[1]; },
       [&](const Tensor& y) { return Call<"BatchMatMulV2">({y, Random({4, 2}, 4)}); },
+      [&](const Tensor& y) { return Reshape(y, {-1, 4}); },
+      [&](const Tensor& y) {
+        return Reshape(Call<"MatMul">({Reshape(y, {-1, 4}), Random({4, 2}, 4)}), {1, -1, 2});
+      },
       [&](const Tensor& y) { return y - Sum(y, Int(-1), true); },
       [&](const Tensor& y) { return Sum(Call<"ExpandDims">({y, Int(2)}), Int(3)); },
       [&](const Tensor& y) { return y + Call<"ReverseV2">({y, Ints({1})}); },
@@ -99,12 +103,15 @@ TEST_CASE("a mask passes through the ops that leave the steps alone") {
     const Program masked_inside = [&](const Tensors& in) {
       return Tensors{MaskOf(program(WithMask(in[0], in[1])))};
     };
-    CHECK(Values(Traced(masked_inside)({other, TwoOfThreeSteps()})[0]) == Numbers{1, 1, 0});
+    const Tensors inputs = {other, TwoOfThreeSteps()};
+    CHECK(Values(Traced(masked_inside, WithUnknownLengths(inputs, 2))(inputs)[0]) ==
+          Numbers{1, 1, 0});
   }
   const Tensor later = WithMask(other, Make({1, 3}, {0, 0, 1}, DType::kBool));
   CHECK(Values(MaskOf(x + later)) == Numbers{1, 1, 1});
   CHECK_FALSE(MaskOf(other));
   CHECK_FALSE(IsMasked(Sum(x, Int(1))));
+  CHECK_FALSE(IsMasked(Reshape(Sum(x, Int(1), true), {1, 4})));
 }
 
 TEST_CASE("a lost mask is an error where it would be needed, and names the cause") {
@@ -114,8 +121,8 @@ TEST_CASE("a lost mask is an error where it would be needed, and names the cause
   };
   CHECK_THROWS_WITH(PoolOverTime(StepsOf(x, 1, 3) * 2), lost_in("StridedSlice"));
   CHECK_THROWS_WITH(PoolOverTime(Call<"ConcatV2">({x, x, Int(1)})), lost_in("ConcatV2"));
-  const Tensor rows = LayerOf({"Dense(units=2)"})->Call(Tensors{Reshape(x, {3, 4})}, false)[0];
-  CHECK_THROWS_WITH(PoolOverTime(Reshape(rows * 2, {1, 3, 2})), lost_in("Reshape"));
+  CHECK_THROWS_WITH(PoolOverTime(Reshape(x, {1, 6, 2})), lost_in("Reshape"));
+  CHECK_THROWS_WITH(MaskOf(Reshape(StepsOf(x, 0, 2), {2, 4}) * 2), lost_in("StridedSlice"));
 
   const Unary pool = TracedUnary(PoolOverTime);
   pool(WithMask(x, {}));
