@@ -229,6 +229,7 @@ CAPSTAN_LAYER_FAMILY(Preprocessing) {
   layers
       .Add("Rescaling(scale: float, offset: float = 0)",
            "Multiplies by `scale` and adds `offset`. Integers become float32.")
+      .With(Masks::kKept)
       .Forward([](const LayerCall& c) {
         const Tensor y = AsFloatingPixels(c.input()) * c.args.Float("scale");
         return c.args.Float("offset") == 0 ? y : y + c.args.Float("offset");

@@ -15,10 +15,6 @@ struct Capstan_Features {
 
 namespace {
 
-std::vector<std::string> NamesOrNone(TFE_TensorHandle* names, const char* name) {
-  return names != nullptr ? RequireNames(names, name) : std::vector<std::string>();
-}
-
 std::vector<numpy::NamedArray> ArraysOfNpz(const char* path, TFE_TensorHandle* names) {
   return numpy::OpenArchive(File::Open(LocalPath(RequireText(path, "path"))),
                             NamesOrNone(names, "names"));
