@@ -150,6 +150,22 @@ TEST_CASE("an array in Fortran's order that is too large to turn at once is read
   CHECK(texts[15] == std::to_string(7 * kRows + 3));
 }
 
+TEST_CASE("a shuffled array larger than any memory is read no further than it is used") {
+  const std::string header =
+      Npy("{'descr':'<f4','fortran_order':False,'shape':(1000000000,256)}", "");
+  size_t bytes_read = 0;
+  const numpy::Array array(File::ReadBy("vast", std::ssize(header) + 1'024'000'000'000,
+                                        [&](int64_t at, char* out, size_t size) {
+                                          std::fill_n(out, size, '\0');
+                                          if (at < std::ssize(header)) header.copy(out, size, at);
+                                          bytes_read += size;
+                                        }));
+  bytes_read = 0;
+  const Dataset batches = nn::RowsOfArrays({array}).Split(0.1).first.Shuffle().Batch(8);
+  CHECK(ElementsOf(nn::Pass(batches, {.first = batches.count() - 2})).size() == 2);
+  CHECK(bytes_read == 16 * 1024);
+}
+
 TEST_CASE("an array that cannot be read is an error that says why") {
   CHECK_THROWS_WITH(Archive("refused.npz", {"objects"}), ContainsSubstring("pickled"));
   CHECK_THROWS_WITH(Archive("refused.npz", {"fields"}), ContainsSubstring("structured"));

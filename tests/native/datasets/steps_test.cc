@@ -172,6 +172,14 @@ TEST_CASE("a split takes its share of each stretch, and keeps a shuffle") {
   CHECK(Read(training) != Read(training));
 }
 
+TEST_CASE("a filter that draws at random moves nothing across a split") {
+  const auto coin = OfValue(
+      [](double) { return Tensor::Of(Value(nn::RandomUniform(DType::kFloat32, {}, 0, 1)) < 0.5); });
+  const Numbers some = Read(Streamed(200).Filter(coin).Split(0.2).second);
+  CHECK(!some.empty());
+  CHECK(std::ranges::includes(Read(Streamed(200).Split(0.2).second), some));
+}
+
 TEST_CASE("a split or shard that would leak is refused") {
   CHECK_THROWS_WITH(Indexed(9).Shuffle().Batch(2).Split(0.5),
                     ContainsSubstring("before it is shuffled"));

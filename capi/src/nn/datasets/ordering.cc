@@ -119,9 +119,10 @@ struct Strata {
 };
 
 std::pair<Dataset, Dataset> SplitInOrder(const Dataset& input, double fraction, uint64_t seed) {
-  if (IsBetterShuffledBefore(input)) {
-    const auto [kept, held] = SplitInOrder(*input.recipe().input, fraction, seed);
-    return {input.recipe().again(kept), input.recipe().again(held)};
+  // After a filter that draws at random, an element would have another place in each pass.
+  if (const Recipe& last = input.recipe(); !last.is_indexed && last.input) {
+    const auto [kept, held] = SplitInOrder(*last.input, fraction, seed);
+    return {last.again(kept), last.again(held)};
   }
   constexpr int64_t kTotalOfStream = 1'000'000;
   const bool is_counted = input.count() >= 0;
