@@ -3,6 +3,7 @@
 #include "nn/catalog/choice.h"
 #include "nn/composites/gelu.h"
 #include "runtime/call.h"
+#include "runtime/fused_call.h"
 
 namespace capstan::nn {
 namespace {
@@ -26,7 +27,7 @@ constexpr Activation kActivations[] = {
     {"elu", "`exp(x) - 1` below 0, and `x` above.", ByOp<"Elu">},
     {"selu", "The scaled ELU of self-normalising networks.", ByOp<"Selu">},
     {"gelu", "`x` times the normal distribution function, in its exact form.", Gelu},
-    {"silu", "`x sigmoid(x)`.", [](const Tensor& x) { return x * Call<"Sigmoid">({x}); }},
+    {"silu", "`x sigmoid(x)`.", [](const Tensor& x) { return CallFused<"_Swish">({x})[0]; }},
     {"sigmoid", "`1 / (1 + exp(-x))`.", ByOp<"Sigmoid">},
     {"tanh", "The hyperbolic tangent.", ByOp<"Tanh">},
     {"softplus", "`log(1 + exp(x))`.", ByOp<"Softplus">},

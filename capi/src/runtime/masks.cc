@@ -39,7 +39,8 @@ bool IsElementwise(const Op& op) {
       " ClipByValue Cos Cosh Div DivNoNan Elu EnsureShape Erf Erfc Exp Expm1 Floor FloorDiv"
       " FloorMod Identity LeakyRelu Log Log1p Maximum Minimum Mul MulNoNan Neg Pow RealDiv"
       " Reciprocal Relu Relu6 Rint Round Rsqrt Select SelectV2 Selu Sigmoid Sign Sin Sinh Snapshot"
-      " Softplus Softsign Sqrt Square SquaredDifference StopGradient Sub Tan Tanh _Gelu _TanhGelu ",
+      " Softplus Softsign Sqrt Square SquaredDifference StopGradient Sub Tan Tanh _Gelu _TanhGelu"
+      " _HardSwish _Swish ",
       op);
 }
 

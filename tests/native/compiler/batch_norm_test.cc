@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "compiler/against_plain.h"
+#include "runtime/variable.h"
 #include "support/targets.h"
 
 namespace capstan::testing {
@@ -8,8 +9,10 @@ namespace {
 
 using Norm = std::function<Tensors(const Tensor& x, const Tensor& scale, const Tensor& offset)>;
 
-// As Keras writes it. Either parameter may be absent.
-Tensors ChainOfMoments(const Tensor& x, const Tensor& scale, const Tensor& offset, bool spreads) {
+// As Keras writes it. Either parameter may be absent. `after_moments` is shown them, and gives the
+// scale.
+Tensors ChainOfMoments(const Tensor& x, const Tensor& scale, const Tensor& offset, bool spreads,
+                       const Unary& after_moments = nullptr) {
   Dims axes(x.rank() - 1);
   std::iota(axes.begin(), axes.end(), 0);
   Dims shape(x.rank(), 1);
@@ -25,9 +28,11 @@ Tensors ChainOfMoments(const Tensor& x, const Tensor& scale, const Tensor& offse
   const Tensor mean = Call<"Squeeze">({kept}, {{"squeeze_dims", axes}});
   const Tensor variance = Call<"Squeeze">({squares}, {{"squeeze_dims", axes}});
   const Tensor moving = Call<"ConcatV2">({mean, variance, Int(0)});
+  const Tensor factor = after_moments ? after_moments(moving) : scale;
   Tensor gain = Call<"Rsqrt">({spread(variance) + 1e-3});
-  if (scale) gain = gain * spread(scale);
-  return {x * gain + (offset ? spread(offset) - spread(mean) * gain : -spread(mean) * gain), moving};
+  if (factor) gain = gain * spread(factor);
+  return {x * gain + (offset ? spread(offset) - spread(mean) * gain : -spread(mean) * gain),
+          moving};
 }
 
 Tensors StockNorm(const Tensor& x, const Tensor& scale, const Tensor& offset, bool is_training) {
@@ -35,6 +40,17 @@ Tensors StockNorm(const Tensor& x, const Tensor& scale, const Tensor& offset, bo
       {x, scale, offset, Call<"StopGradient">({offset}), Call<"StopGradient">({scale})},
       {{"is_training", is_training}, {"exponential_avg_factor", 0.25F}});
   return {all[0], Call<"ConcatV2">({all[1], all[2], Int(0)})};
+}
+
+// The swishes are functions, as in a loaded model.
+Tensor Activated(std::string_view activation, const Tensor& x) {
+  const Program swish = [](const Tensors& in) {
+    return Tensors{in[0] * Call<"Sigmoid">({1.0 * in[0]})};
+  };
+  if (activation == "swish") return Traced(swish)({x})[0];
+  if (activation != "hard swish") return CallAll(*Prepare(activation), Tensors{x})[0];
+  return Traced([](const Tensors& in) { return Tensors{in[0] * Call<"Relu6">({in[0] + 3}) / 6}; })(
+      {x})[0];
 }
 
 // The results of norm, residual and activation, and the gradients of a weighted sum of the first.
@@ -46,7 +62,7 @@ Program StepOf(const Norm& norm, bool has_residual, const char* activation) {
         [&](const Tensors& x) {
           results = norm(x[0], x[1], x[2]);
           const Tensor sum = has_residual ? x[3] + results[0] : results[0];
-          results[0] = CallAll(*Prepare(activation), Tensors{sum})[0];
+          results[0] = Activated(activation, sum);
           return Tensors{results[0] * in[4]};
         },
         {in.begin(), in.begin() + (has_residual ? 4 : 3)});
@@ -64,7 +80,7 @@ Tensors StepInputs(const Shape& shape) {
 
 TEST_CASE("a batch norm takes in its residual and rectifier, forwards and backwards") {
   const bool has_residual = GENERATE(false, true);
-  const char* const activation = GENERATE("Identity", "Relu", "Relu6");
+  const char* const activation = GENERATE("Identity", "Relu", "Relu6", "swish", "hard swish");
   const Program chain =
       Traced([](const Tensors& in) { return ChainOfMoments(in[0], in[1], in[2], false); });
   const std::vector<Norm> norms = {
@@ -76,9 +92,13 @@ TEST_CASE("a batch norm takes in its residual and rectifier, forwards and backwa
       CAPTURE(has_residual, activation, kind, ToString(shape));
       Tensors inputs = StepInputs(shape);
       const AgainstPlain plan(StepOf(norms[kind], has_residual, activation), inputs);
-      for (const char* op : {"Relu", "Relu6", "ReluGrad", "Relu6Grad", "SquaredDifference"}) {
+      for (const char* op : {"Relu", "Relu6", "ReluGrad", "Relu6Grad", "SquaredDifference",
+                             "Sigmoid", "_SwishGrad", "_HardSwishGrad"}) {
         CHECK(plan.Count(op) == 0);
       }
+      if (!has_residual)
+        CHECK(plan.Count("_BatchNorm") + plan.Count("FusedBatchNormV3") ==
+              (activation == std::string("Identity") ? 1 : 0));
       plan.Check(inputs, 1e-4);
       inputs[0] = WithElement(WithElement(inputs[0], 0, NAN), 1, INFINITY);
       plan.Check(inputs, 1e-4);
@@ -96,8 +116,8 @@ TEST_CASE("the fused batch norm has the values and two derivatives of the chain 
   };
   const auto derivatives = [](const Program& f, const Tensors& in) {
     Tensors all = GradientsOf(f, in);
-    all.append(GradientsOf(
-        [&](const Tensors& x) { return Tensors{GradientsOf(f, x)[0] * in[0]}; }, in));
+    all.append(
+        GradientsOf([&](const Tensors& x) { return Tensors{GradientsOf(f, x)[0] * in[0]}; }, in));
     return all;
   };
   Tensors inputs = {Random({7, 3, 5}, 1), Positive({5}, 2), Random({5}, 3)};
@@ -106,10 +126,57 @@ TEST_CASE("the fused batch norm has the values and two derivatives of the chain 
   plan.Check(inputs);
   const Tensors wanted = derivatives(chain, inputs);
   const Tensors got = derivatives(Traced(chain), inputs);
-  for (size_t i = 0; i < wanted.size(); ++i) CHECK(Difference(got[i], wanted[i]) < 1e-4);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const auto dense = [&](const Tensor& x) { return x ? x : ZerosFor(inputs[i % inputs.size()]); };
+    CHECK(Difference(dense(got[i]), dense(wanted[i])) < 1e-4);
+  }
   plan.Check({Random({0, 3, 5}, 1), inputs[1], inputs[2]});
   plan.Check({inputs[0], WithElement(inputs[1], 0, INFINITY), inputs[2]});
   if (!spreads) plan.Check({inputs[0], Positive({3, 1}, 4), inputs[2]});
+}
+
+TEST_CASE(
+    "a chain of moments is fused even if its scale is read after its statistics are written") {
+  const Tensor moving = NewVariable(Random({10}, 1));
+  const Tensor scale = NewVariable(Positive({5}, 2));
+  const Program chain = [&](const Tensors& in) {
+    const auto update_and_read = [&](const Tensor& moments) {
+      Call<"AssignVariableOp">({moving, moments});
+      return Read(scale);
+    };
+    return Tensors{ChainOfMoments(in[0], {}, in[1], false, update_and_read)[0], Read(moving)};
+  };
+  const Program called = Traced(chain);
+  const Tensors inputs = {Random({7, 3, 5}, 3), Random({5}, 4), Random({7, 3, 5}, 5)};
+  const auto step = [](const Program& f) -> Program {
+    return [&f](const Tensors& in) {
+      return GradientsOf([&](const Tensors& x) { return Tensors{f(x)[0] * in[2]}; },
+                         {in[0], in[1]});
+    };
+  };
+  const AgainstPlain plan(step(called), inputs);
+  CHECK(plan.Count("_BatchNorm") == 1);
+  CHECK(Difference(plan.Run(inputs)[0], step(chain)(inputs)[0]) < 1e-4);
+  AgainstPlain(chain, inputs).Check(inputs);
+}
+
+TEST_CASE("a batch norm and its swish run one by one for a gradient that turns out to broadcast") {
+  Tensors inputs = StepInputs({2, 3, 3, 5});
+  const AgainstPlain plan(
+      [](const Tensors& in) {
+        const Tensors norm = CallAll<"FusedBatchNormV3">({in[0], in[1], in[2], in[2], in[1]});
+        // The gradient that tf.nn.silu saves.
+        const Tensor scaled = 1.0 * norm[0];
+        const Tensor gate = Call<"Sigmoid">({scaled});
+        const Tensor grad = in[3] * (gate * (1.0 + scaled * (1.0 - gate)));
+        return Tensors{
+            CallAll<"FusedBatchNormGradV3">({grad, in[0], in[1], norm[3], norm[4], norm[5]})[0]};
+      },
+      inputs);
+  CHECK(plan.Length() == 2);
+  plan.Check(inputs);
+  inputs[3] = Random({3, 1}, 6);
+  plan.Check(inputs);
 }
 
 TEST_CASE("moments are accurate far from zero and with outliers, on every instruction set") {

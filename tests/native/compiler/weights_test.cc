@@ -1,3 +1,6 @@
+#include <atomic>
+#include <thread>
+
 #include "compiler/against_plain.h"
 #include "core/allocator.h"
 #include "runtime/variable.h"
@@ -136,6 +139,53 @@ TEST_CASE("small weights are held between calls, and no change to one is missed"
   }
   Variable::Of(variables[3]).Reset();
   CHECK_THROWS_WITH(plan.Run(x), ContainsSubstring("has no value"));
+}
+
+TEST_CASE("a filter or statistic that another thread has changed is never stale") {
+  constexpr int64_t kChannels = 32;
+  constexpr int kChanges = 60;
+  const auto filled = [](const Dims& dims, double value) {
+    return Call<"Fill">({Ints(dims), Scalar(value, DType::kFloat32)});
+  };
+  // Each result is the sum of what the filter and the vectors hold.
+  const int64_t size = GENERATE(1, 3);
+  const Dims filter_dims = {size, size, kChannels, kChannels};
+  Tensors variables = {NewVariable(filled(filter_dims, 0))};
+  for (int i = 0; i < 8; ++i) variables.push_back(NewVariable(filled({kChannels}, 0)));
+  const Tensors x = {
+      filled({1, 10, 10, kChannels}, 1.0 / static_cast<double>(size * size * kChannels))};
+  const AgainstPlain plan(
+      [&](const Tensors& in) {
+        Tensor y = Call<"Conv2D">({in[0], Read(variables[0])}, Sliding("VALID"));
+        for (size_t i = 1; i < variables.size(); ++i) y = y - (-Read(variables[i]));
+        return Tensors{y};
+      },
+      x);
+  std::atomic<int> changes = 0;
+  std::atomic<int> runs = 0;
+  std::thread writer([&] {
+    for (int i = 0; i < kChanges; ++i) {
+      // Enough runs for everything to be kept, but for some changes none.
+      for (const int wanted = runs + i % 5; runs < wanted;) std::this_thread::yield();
+      const Tensor& variable = variables[i % 2 == 0 ? 0 : 1 + i % 8];
+      const Tensor ones = filled(i % 2 == 0 ? filter_dims : Dims{kChannels}, 1);
+      if (i % 3 == 0) {
+        Variable::Of(variable).Assign(Read(variable) + ones);
+      } else {
+        Call<"AssignAddVariableOp">({variable, ones});
+      }
+      ++changes;
+    }
+  });
+  for (int before = 0; before < kChanges; ++runs) {
+    before = changes;
+    const Numbers sums = Values(plan.Run(x)[0]);
+    const auto [least, most] = std::ranges::minmax(sums);
+    CHECK(least > before - 0.1);
+    CHECK(most < changes + 1.1);
+    CHECK(most - least < 0.1);
+  }
+  writer.join();
 }
 
 TEST_CASE("a product reads a transposed weight where it lies") {

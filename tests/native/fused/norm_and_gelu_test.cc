@@ -76,8 +76,8 @@ TEST_CASE("norms have their bodies' derivatives of second order, eagerly and in 
   call.CheckGradients();
 }
 
-TEST_CASE("GELU gives its body's results on the whole number line") {
-  const std::string op = GENERATE("_Gelu", "_TanhGelu");
+TEST_CASE("GELU and the swishes give their bodies' results on the whole number line") {
+  const std::string op = GENERATE("_Gelu", "_TanhGelu", "_Swish", "_HardSwish");
   CAPTURE(op);
   const Tensor line = Vector(NumberLine(DType::kFloat32), DType::kFloat32);
   ForEachVectorTarget([&] { FusedCall{op, {line}}.CheckGradients(); });

@@ -136,6 +136,8 @@ class Trial {
     });
   }
 
+  int64_t WinogradSide() const { return cpu::WinogradSideFor(c_); }
+
   void DrawFractions(Dice& dice) {
     for (const auto member : kComputedArrays) {
       arrays.*member = dice.Values((arrays.*member).shape(), c_.dtype);
@@ -300,6 +302,20 @@ TEST_CASE("NaNs and infinities reach only the results whose windows cover them",
       }
     }
     trial.Check(is_depthwise ? cpu::ConvolveDepthwise : cpu::ConvolveDirectly);
+  }
+}
+
+TEST_CASE("NaNs and infinities reach no further where Winograd's way is the fastest", "[nn]") {
+  Dice dice(11);
+  for (const auto member : kComputedArrays) {
+    for (const float value : {NAN, INFINITY}) {
+      Trial trial(dice, Planar(2, PaddedAxis(15, 3)), 1, 19, 17);
+      REQUIRE(trial.WinogradSide() == 4);
+      trial.DrawFractions(dice);
+      const Tensor& array = trial.arrays.*member;
+      array.data<float>()[dice.Between(0, array.size() - 1)] = value;
+      trial.Check(cpu::Convolve, 1e-4);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "compiler/wiring.h"
@@ -22,6 +23,8 @@ struct ChannelFusion {
   SmallVector<int, 4> inputs;
   SmallVector<int, 2> outputs;
   std::unique_ptr<const ChannelKernel> kernel;
+  // Makes again what the members read and the kernel does without, in case they have to run.
+  std::optional<Program::Instruction> preparation;
 };
 
 // Each looks for a fusion around instruction `s`, and gives one with no kernel if there is none.
@@ -29,13 +32,19 @@ ChannelFusion FuseNorm(const Program& program, const Wiring& wiring, int s);
 ChannelFusion FuseNormGradient(const Program& program, const Wiring& wiring, int s);
 ChannelFusion FuseChannelSums(const Program& program, const Wiring& wiring, int s);
 
-inline cpu::Rectifier RectifierOf(const Program::Instruction& instruction) {
-  if (Is(instruction, "Relu")) return cpu::Rectifier::kRelu;
-  return Is(instruction, "Relu6") ? cpu::Rectifier::kRelu6 : cpu::Rectifier::kNone;
+// The rectifier whose op has the instruction's name, less `suffix`.
+inline cpu::Rectifier RectifierOf(const Program::Instruction& instruction,
+                                  std::string_view suffix = "") {
+  using enum cpu::Rectifier;
+  if (!instruction.op || !instruction.op->name().ends_with(suffix)) return kNone;
+  std::string_view name = instruction.op->name();
+  name.remove_suffix(suffix.size());
+  if (name == "Relu" || name == "Relu6") return name == "Relu" ? kRelu : kRelu6;
+  if (name == "_Swish" || name == "_HardSwish") return name == "_Swish" ? kSwish : kHardSwish;
+  return kNone;
 }
 inline cpu::Rectifier RectifierBehind(const Program::Instruction& gradient) {
-  if (Is(gradient, "ReluGrad")) return cpu::Rectifier::kRelu;
-  return Is(gradient, "Relu6Grad") ? cpu::Rectifier::kRelu6 : cpu::Rectifier::kNone;
+  return RectifierOf(gradient, "Grad");
 }
 
 inline cpu::Channels LastAxisOf(const Tensor& x) {

@@ -50,7 +50,7 @@ void FuseAll(Program& program, ChannelFusion (*find)(const Program&, const Wirin
   }
   for (ChannelFusion& fusion : fusions) {
     std::vector<Program::Instruction> members;
-    members.reserve(fusion.members.size());
+    if (fusion.preparation) members.push_back(std::move(*fusion.preparation));
     for (const int s : fusion.members) members.push_back(std::exchange(instructions[s], {}));
     Program::Instruction& pass = instructions[fusion.members[0]];
     pass = {.inputs = fusion.inputs, .outputs = fusion.outputs};

@@ -103,16 +103,15 @@ struct NormGradientKernel final : ChannelKernel {
     const cpu::Moments moments =
         settings.is_stock ? cpu::Moments{inputs[kMean], inputs[kVariance]}
                           : cpu::Moments::CopiedFrom(inputs[kMean].data<float>(), x.dim(-1));
-    const bool has_features = is_gated && !recomputes;
+    const cpu::RectifiedGradient gradient = {
+        grad.raw(), rectifier, is_gated && !recomputes ? inputs[kGate].raw() : nullptr};
     const Tensor rectified = Gives(kRectified) ? InPlaceOf(grad) : Tensor();
-    // Features pass through the result's memory while x is still needed.
-    const bool spares_x = !rectified && (has_features || grad.IsUnique());
+    const bool spares_x = !rectified && (gradient.IsDearToRepeat() || grad.IsUnique());
     const Tensor of_x = Gives(kOfX) ? InPlaceOf(spares_x ? grad : x) : Tensor();
     const auto [of_scale, of_offset] =
         cpu::BatchNorm(LastAxisOf(x), x, inputs[kScale], recomputes ? inputs[kGate] : Tensor(),
                        moments, settings.epsilon)
-            .Backward({grad.raw(), rectifier, has_features ? inputs[kGate].raw() : nullptr},
-                      settings.is_training, of_x, rectified);
+            .Backward(gradient, settings.is_training, of_x, rectified);
     const Tensor all[] = {of_x, of_scale, of_offset, rectified};
     Tensors outputs;
     for (const Output output : given) outputs.push_back(all[output]);
@@ -127,16 +126,20 @@ struct NormGradientKernel final : ChannelKernel {
   SmallVector<Output, 4> given;
 };
 
-// The norm that `features` are the rectified result of, if its operands are those of `gradient`.
+// The norm whose result `features` are, rectified unless by a swish, if its operands are those of
+// `gradient`.
 const Program::Instruction* NormBehind(const Program& program, const Wiring& wiring, int features,
                                        const NormGradientKernel& gradient,
                                        std::span<const int> operands) {
   using Input = NormGradientKernel::Input;
-  const int rectifier = wiring.ProducerOf(features);
-  if (rectifier < 0 || RectifierOf(program.instructions[rectifier]) != gradient.rectifier) {
-    return nullptr;
+  int y = features;
+  if (!cpu::IsSwish(gradient.rectifier)) {
+    const int rectifier = wiring.ProducerOf(features);
+    if (rectifier < 0 || RectifierOf(program.instructions[rectifier]) != gradient.rectifier) {
+      return nullptr;
+    }
+    y = program.instructions[rectifier].inputs[0];
   }
-  const int y = program.instructions[rectifier].inputs[0];
   if (wiring.ProducerOf(y) < 0) return nullptr;
   const Program::Instruction& norm = program.instructions[wiring.ProducerOf(y)];
   if (SettingsOfNorm(program, norm) != gradient.settings || norm.outputs[0] != y) return nullptr;
@@ -238,7 +241,13 @@ ChannelFusion FuseNormGradient(const Program& program, const Wiring& wiring, int
     fusion.members = {gate, s};
     fusion.inputs[NormGradientKernel::kGrad] = gated[0];
     if (norm != nullptr) fusion.inputs.push_back(norm->inputs[2]);
-    fusion.inputs.push_back(gated[1]);
+    if (norm != nullptr && cpu::IsSwish(kernel->rectifier)) {
+      // Then nothing but the swish reads the norm's result, which need never be written.
+      fusion.preparation = *norm;
+      fusion.inputs.append(std::span<const int>(norm->inputs).subspan(3));
+    } else {
+      fusion.inputs.push_back(gated[1]);
+    }
     if (wiring.SoleReaderOf(grad) != s) {
       kernel->given.push_back(NormGradientKernel::kRectified);
       fusion.outputs.push_back(grad);

@@ -26,6 +26,7 @@ const std::vector<RuleFamily>& RuleFamilies() {
       {{"Softmax"}, matching::AttentionRules()},
       {{"Rsqrt", "Sqrt", "Pow", "FusedBatchNormV3"}, matching::NormRules()},
       {{"Erf", "Erfc", "Tanh"}, matching::GeluRules()},
+      {{"Sigmoid", "Relu6"}, matching::SwishRules()},
       {{"Prod"}, matching::TensordotRules()},
   };
   return *families;

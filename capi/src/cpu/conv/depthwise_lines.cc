@@ -15,6 +15,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/conv/depthwise_lines.cc"
 #include "cpu/simd/simd.h"
+#include "cpu/simd/simd_math.h"
 #include "cpu/simd/simd_rows.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -70,16 +71,6 @@ struct Neighbours {
   float low;
   float high;
 };
-
-// NaN passes both bounds.
-HWY_INLINE VectorOf<float> Bounded(VectorOf<float> x, VectorOf<float> low, VectorOf<float> high) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return hn::Min(high, hn::Max(low, x));  // These give their second operand unless the first wins.
-#else
-  x = hn::IfThenElse(hn::Lt(x, low), low, x);
-  return hn::IfThenElse(hn::Gt(x, high), high, x);
-#endif
-}
 
 // Calls add(neighbour, tap, x) for each x of one row of the image.
 template <typename R, int kSize, typename Add>
@@ -145,7 +136,8 @@ HWY_FLATTEN void SumPixels(const Neighbours& n) {
 #pragma GCC unroll 8
     for (int i = 0; i < kNeighbours; ++i, at += channels) {
       if (HWY_UNLIKELY((neighbours >> i & 1) == 0)) continue;
-      hn::StoreU(Bounded(hn::MulAdd(sums[i], scale, bias), low, high), d, pixels + at);
+      const auto raised = math::AtLeast(hn::MulAdd(sums[i], scale, bias), low);
+      hn::StoreU(math::AtMost(raised, high), d, pixels + at);
     }
   }
 }

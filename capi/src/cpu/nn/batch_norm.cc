@@ -144,8 +144,7 @@ BatchNorm::ParameterGradients BatchNorm::Backward(RectifiedGradient gradient, bo
   const DType dtype = channels_.dtype;
   const int64_t count = channels_.count;
   if (channels_.outer == 0) return {Tensor::Zeros(dtype, {count}), Tensor::Zeros(dtype, {count})};
-  // Features are read once, and what they let through waits where the result will go.
-  const Tensor& room = kept || gradient.features == nullptr ? kept : of_x;
+  const Tensor& room = kept || !gradient.IsDearToRepeat() ? kept : of_x;
   PerChannel sums(2 * count);
   SumGradient(channels_, gradient, line_, room ? room.raw() : nullptr, sums.data());
   if (room) gradient = {room.raw()};

@@ -45,7 +45,8 @@ class BatchNorm {
   void Forward(const Tensor& y, const void* residual = nullptr,
                Rectifier rectifier = Rectifier::kNone) const;
   // Writes the gradient of x to `of_x`, and the rectified one to `kept`; either may be absent, and
-  // either may be the memory of the incoming one. `moves_moments` says that they are x's own.
+  // either may be the memory of the incoming one. `moves_moments` says that they are x's own. A
+  // gradient that is dear to repeat waits in `of_x` unless it is kept, so that must then not be x.
   ParameterGradients Backward(RectifiedGradient gradient, bool moves_moments, const Tensor& of_x,
                               const Tensor& kept = {}) const;
 

@@ -13,6 +13,7 @@
 #include "cpu/simd/simd.h"
 // After Highway is set up.
 #include "cpu/nn/channel_rows.h"
+#include "cpu/simd/simd_swish.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
@@ -37,51 +38,58 @@ T UpperBound(Rectifier rectifier) {
   return rectifier == Rectifier::kRelu6 ? T{6} : std::numeric_limits<T>::quiet_NaN();
 }
 
-template <typename T>
+template <typename T, bool kIsSwish = false>
 struct GradientReader {
   explicit GradientReader(const RectifiedGradient& gradient)
       : grad(static_cast<const T*>(gradient.grad)),
         features(static_cast<const T*>(gradient.features)),
-        is_rectified(gradient.rectifier != Rectifier::kNone),
+        rectifier(gradient.rectifier),
         high(hn::Set(hn::ScalableTag<T>(), UpperBound<T>(gradient.rectifier))) {}
 
   template <typename Part, typename OfRow>
   HWY_INLINE VectorOf<T> Read(Part part, int64_t at, const OfRow& p, VectorOf<T> centered) const {
     const auto whole = part.Load(grad + at);
-    if (!is_rectified) return whole;
+    if (!kIsSwish && rectifier == Rectifier::kNone) return whole;
     const auto z = features != nullptr ? part.Load(features + at) : LineAt(centered, p, part);
+    if constexpr (kIsSwish) {
+      return hn::Mul(
+          whole, rectifier == Rectifier::kSwish ? math::SwishSlope(z) : math::HardSwishSlope(z));
+    }
     const auto is_positive = hn::Gt(z, hn::Zero(hn::ScalableTag<T>()));
     return hn::IfThenElseZero(hn::AndNot(hn::Ge(z, high), is_positive), whole);
   }
 
   const T* grad;
   const T* features;
-  bool is_rectified;
+  Rectifier rectifier;
   VectorOf<T> high;
 };
 
 template <typename T>
 void AddAs(const Channels& channels, const T* x, const void* shift, T* out) {
   MapAllRows(ChannelParameters<T>(ChannelRows(channels), {shift}),
-             [=](auto part, int64_t at, const auto& p) HWY_ATTR {
-               part.Store(hn::Add(part.Load(x + at), p.Get(0, part)), out + at);
-             });
+             [=](auto part, int64_t at, const auto& p)
+                 HWY_ATTR { part.Store(hn::Add(part.Load(x + at), p.Get(0, part)), out + at); });
 }
 
-template <typename T>
+template <bool kIsSwish, typename T>
 void MapLineAs(const Channels& channels, const ChannelLine& line, const T* residual,
                Rectifier rectifier, T* out) {
   const hn::ScalableTag<T> d;
   const T* const x = static_cast<const T*>(line.x);
-  const auto low =
+  [[maybe_unused]] const auto low =
       hn::Set(d, rectifier == Rectifier::kNone ? std::numeric_limits<T>::quiet_NaN() : T{0});
-  const auto high = hn::Set(d, UpperBound<T>(rectifier));
+  [[maybe_unused]] const auto high = hn::Set(d, UpperBound<T>(rectifier));
   MapAllRows(ChannelParameters<T>(ChannelRows(channels), {line.center, line.scale, line.shift}),
              [=](auto part, int64_t at, const auto& p) HWY_ATTR {
                auto z = LineAt(hn::Sub(part.Load(x + at), p.Get(kCenter, part)), p, part);
                if (residual != nullptr) z = hn::Add(z, part.Load(residual + at));
-               z = hn::IfThenElse(hn::Lt(z, low), low, z);
-               part.Store(hn::IfThenElse(hn::Gt(z, high), high, z), out + at);
+               if constexpr (kIsSwish) {
+                 z = rectifier == Rectifier::kSwish ? math::Swish(z) : math::HardSwish(z);
+               } else {
+                 z = math::AtMost(math::AtLeast(z, low), high);
+               }
+               part.Store(z, out + at);
              });
 }
 
@@ -118,10 +126,10 @@ void SumDeviationsAs(const Channels& channels, const T* x, const void* center, d
                 });
 }
 
-template <typename T>
+template <bool kIsSwish, typename T>
 void SumGradientAs(const Channels& channels, const RectifiedGradient& gradient,
                    const ChannelLine& line, T* kept, double* sums) {
-  const GradientReader<T> reader(gradient);
+  const GradientReader<T, kIsSwish> reader(gradient);
   const T* const x = static_cast<const T*>(line.x != nullptr ? line.x : gradient.grad);
   SumAllRows<2>(ChannelParameters<T>(ChannelRows(channels), {line.center, line.scale, line.shift}),
                 sums, [=](auto part, int64_t at, const auto& p) HWY_ATTR {
@@ -146,8 +154,13 @@ void AddEach(const Channels& channels, const void* x, const void* shift, void* o
 
 void MapEachLine(const Channels& channels, const ChannelLine& line, const void* residual,
                  Rectifier rectifier, void* out) {
+  if (IsSwish(rectifier)) {
+    return MapLineAs<true>(channels, line, static_cast<const float*>(residual), rectifier,
+                           static_cast<float*>(out));
+  }
   WithTypeOf(channels, [&]<typename T>() {
-    MapLineAs(channels, line, static_cast<const T*>(residual), rectifier, static_cast<T*>(out));
+    MapLineAs<false>(channels, line, static_cast<const T*>(residual), rectifier,
+                     static_cast<T*>(out));
   });
 }
 
@@ -170,8 +183,11 @@ void SumEachDeviation(const Channels& channels, const void* x, const void* cente
 
 void SumEachGradient(const Channels& channels, const RectifiedGradient& gradient,
                      const ChannelLine& line, void* kept, double* sums) {
+  if (IsSwish(gradient.rectifier)) {
+    return SumGradientAs<true>(channels, gradient, line, static_cast<float*>(kept), sums);
+  }
   WithTypeOf(channels, [&]<typename T>() {
-    SumGradientAs(channels, gradient, line, static_cast<T*>(kept), sums);
+    SumGradientAs<false>(channels, gradient, line, static_cast<T*>(kept), sums);
   });
 }
 

@@ -17,7 +17,10 @@ struct Channels {
   int64_t inner;
 };
 
-enum class Rectifier : uint8_t { kNone, kRelu, kRelu6 };
+enum class Rectifier : uint8_t { kNone, kRelu, kRelu6, kSwish, kHardSwish };
+
+// Those are only for float32, and their output does not tell their slope.
+inline bool IsSwish(Rectifier rectifier) { return rectifier >= Rectifier::kSwish; }
 
 // (x - center) * scale + shift
 struct ChannelLine {
@@ -27,11 +30,14 @@ struct ChannelLine {
   const void* shift = nullptr;
 };
 
-// The gradient of a rectifier's input, which is `grad` or zero.
+// The gradient of a rectifier's input, given that of its output.
 struct RectifiedGradient {
+  bool IsDearToRepeat() const { return features != nullptr || IsSwish(rectifier); }
+
   const void* grad;
   Rectifier rectifier = Rectifier::kNone;
-  // The rectifier's input or output. If null, its input is the line that comes with this.
+  // The rectifier's input, or the output of one that is no swish. If null, its input is the line
+  // that comes with this.
   const void* features = nullptr;
 };
 
@@ -39,7 +45,8 @@ void AddToChannels(const Channels& channels, const void* x, const void* shift, v
 // rectifier(line + residual), where the residual may be null.
 void MapLine(const Channels& channels, const ChannelLine& line, const void* residual,
              Rectifier rectifier, void* out);
-// gradient * line.scale, plus (x - center) * slope + level unless those two are null.
+// gradient * line.scale, plus (x - center) * slope + level unless those two are null. The rectifier
+// is no swish.
 void MapGradient(const Channels& channels, const RectifiedGradient& gradient,
                  const ChannelLine& line, const void* slope, const void* level, void* out);
 

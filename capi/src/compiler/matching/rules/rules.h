@@ -10,6 +10,8 @@ std::vector<Rule> AttentionRules();
 // Layer norm and RMS norm.
 std::vector<Rule> NormRules();
 std::vector<Rule> GeluRules();
+// Swish and hard swish.
+std::vector<Rule> SwishRules();
 // A dense layer on more than two axes, without the ops that work out its shapes.
 std::vector<Rule> TensordotRules();
 

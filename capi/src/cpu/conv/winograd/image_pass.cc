@@ -180,7 +180,7 @@ class ImagePass : TiledPass<T> {
     const int64_t square = kernels_.square();
     for (int64_t row = 0; row < rows_; row += block_rows_) {
       products.depth = std::min(block_rows_, rows_ - row);
-      products.resumes = row > 0;
+      products.adds = row > 0;
       const FilterView<T> block = ReadableBlock(panel, row, products.depth, place.packed.data());
       const int64_t next_row = (row + products.depth) % rows_;
       const int64_t next_panel = next_row == 0 ? panel + 1 : panel;

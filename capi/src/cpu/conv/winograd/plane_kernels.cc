@@ -96,13 +96,8 @@ HWY_NOINLINE void SumRows(const PlaneProducts<T>& p, const T* a, const T* b, T* 
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   const hn::ScalableTag<T> d;
   VectorOf<T> sums[kRows * kVectors];
-  if (p.resumes) {
 #pragma GCC unroll 24
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::LoadU(d, to + i * kLanes<T>);
-  } else {
-#pragma GCC unroll 24
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
-  }
+  for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
   const T* const end = b + p.depth * kWidth;
   do {
     const T* const stop = kRowsAreTiles ? b + std::min(end - b, kBlockChannels * kWidth) : end;
@@ -128,6 +123,10 @@ HWY_NOINLINE void SumRows(const PlaneProducts<T>& p, const T* a, const T* b, T* 
       b += kWidth;
     } while (b != stop);
   } while (b != end);
+  if (p.adds) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = sums[i] + hn::LoadU(d, to + i * kLanes<T>);
+  }
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) hn::StoreU(sums[i], d, to + i * kLanes<T>);
 }

@@ -44,8 +44,8 @@ struct PlaneProducts {
   int64_t block_stride;  // Of a.
   Planes<T> b;
   Planes<T> sums;
-  // Whether the sums go on from where they are. So cutting the depth changes no bit.
-  bool resumes;
+  // Whether the products are summed apart and then added, which loses fewer digits than one sum.
+  bool adds;
   std::span<const T* const> ahead;  // Cache lines to fetch meanwhile.
 };
 

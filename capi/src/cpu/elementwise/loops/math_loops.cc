@@ -7,6 +7,7 @@
 // Highway is set up for this pass only now.
 #include "cpu/elementwise/loops/vector_map.h"
 #include "cpu/simd/simd_math.h"
+#include "cpu/simd/simd_swish.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
@@ -140,12 +141,25 @@ void AddGelus(LoopTable& t) {
       kCost);
 }
 
+void AddSwishes(LoopTable& t) {
+  constexpr LoopCost kCost = LoopCost::kVectorMath;
+  SetVector<1, float>(t["_Swish"], [](auto x) HWY_ATTR { return math::Swish(x); }, kCost);
+  SetVector<2, float>(
+      t["_SwishGrad"], [](auto dy, auto x) HWY_ATTR { return hn::Mul(dy, math::SwishSlope(x)); },
+      kCost);
+  SetVector<1, float>(t["_HardSwish"], [](auto x) HWY_ATTR { return math::HardSwish(x); });
+  SetVector<2, float>(t["_HardSwishGrad"], [](auto dy, auto x) HWY_ATTR {
+    return hn::Mul(dy, math::HardSwishSlope(x));
+  });
+}
+
 }  // namespace
 
 void AddMath(LoopTable& table) {
   AddFunctions(table);
   AddActivations(table);
   AddGelus(table);
+  AddSwishes(table);
 }
 
 }  // namespace capstan::cpu::HWY_NAMESPACE

@@ -21,7 +21,23 @@ Tensors TanhGeluBody(const Op& /*op*/, TensorSpan inputs) {
   return {x * 0.5 * (Call<"Tanh">({x * (Call<"Square">({x}) * (kSlope * kCubic) + kSlope)}) + 1)};
 }
 
-void AddGelu(OpTable& ops, const std::string& name, const CompositeBody& body) {
+Tensors SwishBody(const Op& /*op*/, TensorSpan inputs) {
+  return {inputs[0] * Call<"Sigmoid">(Tensors{inputs[0]})};
+}
+
+// It stands for TensorFlow's saved gradient too, whose operands may broadcast.
+Tensors SwishGradientBody(const Op& /*op*/, TensorSpan inputs) {
+  const Tensor gate = Call<"Sigmoid">(Tensors{inputs[1]});
+  return {inputs[0] * (gate * (inputs[1] * (1.0 - gate) + 1))};
+}
+
+Tensors HardSwishBody(const Op& /*op*/, TensorSpan inputs) {
+  return {inputs[0] * (Call<"Relu6">({inputs[0] + 3}) / 6)};
+}
+
+// Without a `gradient_body`, that follows from `body`.
+void AddActivation(OpTable& ops, const std::string& name, const CompositeBody& body,
+                   CompositeBody gradient_body = nullptr) {
   const std::string gradient = name + "Grad";
   ops.Add(name + "(x: T) -> (y: T) [T: float32]")
       .Body(body)
@@ -31,13 +47,16 @@ void AddGelu(OpTable& ops, const std::string& name, const CompositeBody& body) {
         return CallFirst(GetFusedOp(gradient), Tensors{b.grad(0), b.input(0)}, {});
       });
 
-  const CompositeBody gradient_body = [body](const Op& op, TensorSpan inputs) {
-    const auto needs = [](int /*input*/) { return true; };
-    return Tensors{PullBack(op, body, inputs.subspan(1), needs, inputs.first(1))[0].ToDense()};
-  };
+  const bool broadcasts = static_cast<bool>(gradient_body);
+  if (!broadcasts) {
+    gradient_body = [body](const Op& op, TensorSpan inputs) {
+      const auto needs = [](int /*input*/) { return true; };
+      return Tensors{PullBack(op, body, inputs.subspan(1), needs, inputs.first(1))[0].ToDense()};
+    };
+  }
   ops.Add(gradient + "(dy: T, x: T) -> (dx: T) [T: float32]")
       .Body(gradient_body)
-      .Shape(SameShapes)
+      .Shape(broadcasts ? BroadcastInputs : SameShapes)
       .Kernel(LoopKernel(gradient))
       .Gradient(Saves::AllInputs(),
                 [gradient_body](const Backward& b) { return DifferentiateBody(b, gradient_body); });
@@ -45,9 +64,11 @@ void AddGelu(OpTable& ops, const std::string& name, const CompositeBody& body) {
 
 }  // namespace
 
-CAPSTAN_OP_FAMILY(FusedGelu) {
-  AddGelu(ops, "_Gelu", GeluBody);
-  AddGelu(ops, "_TanhGelu", TanhGeluBody);
+CAPSTAN_OP_FAMILY(FusedActivations) {
+  AddActivation(ops, "_Gelu", GeluBody);
+  AddActivation(ops, "_TanhGelu", TanhGeluBody);
+  AddActivation(ops, "_Swish", SwishBody, SwishGradientBody);
+  AddActivation(ops, "_HardSwish", HardSwishBody);
 }
 
 }  // namespace capstan
