@@ -60,6 +60,18 @@ TEST_CASE("a profile puts forward and backward ops down to their layers") {
   CHECK(RowOf(profile->ByOp(), "").nanoseconds == RowOf(profile->ByLayer(), "").nanoseconds);
 }
 
+TEST_CASE("a profile tells chained convolutions apart, and changes no result") {
+  const auto convolution = [] { return NewLayer("Conv2D", "filters=4, size=3, activation=relu"); };
+  const Unary traced = TracedUnary(Applying(NewSequential({convolution(), convolution()})));
+  const Tensor x = Random({1, 10, 10, 2}, 1);
+  const Tensor plain = traced(x);
+  Tensor profiled;
+  const Ref<Profile> profile = ProfileOf([&](const Tensor& y) { return profiled = traced(y); }, x);
+  CHECK(Difference(profiled, plain) < 1e-6);
+  CHECK(RowOf(profile->ByLayer(), "Sequential/0").allocated_bytes == 8 * 8 * 4 * 4);
+  CHECK(RowOf(profile->ByLayer(), "Sequential/1").allocated_bytes == 6 * 6 * 4 * 4);
+}
+
 TEST_CASE("a profile shows the optimised plan, and counts no time twice") {
   const Unary traced = TracedUnary([](const Tensor& x) { return Call<"Tanh">({x * x}) + x; });
   const Ref<Profile> profile = ProfileOf(traced, Random({1000}, 1));

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "compiler/compile.h"
+#include "compiler/outline.h"
 #include "compiler/products/folded_product.h"
 #include "cpu/conv/chain.h"
 #include "cpu/gemm/bfloat16/rounding.h"
@@ -19,9 +20,12 @@ struct ChainLink {
 // decide which links go in bands together.
 class ConvolutionChain final : public Program::Compound {
  public:
-  explicit ConvolutionChain(std::vector<ChainLink> links) : links_(std::move(links)) {}
+  ConvolutionChain(std::vector<ChainLink> links, Program members)
+      : links_(std::move(links)), one_by_one_(std::move(members)) {}
 
   Tensors Run(const Frame& frame, Context& context, Tensors inputs) const override {
+    // A profile must tell the layers apart.
+    if (frame.monitor) return one_by_one_.Run(frame, context, std::move(inputs));
     const cpu::FactorRounding rounding(frame.bfloat16_products);
     Tensor image = std::move(inputs[0]);
     for (std::span<const ChainLink> rest = links_; !rest.empty();) {
@@ -76,6 +80,7 @@ class ConvolutionChain final : public Program::Compound {
   }
 
   std::vector<ChainLink> links_;
+  Plan one_by_one_;
 };
 
 const FoldedProduct* AsFoldedConvolution(const Program::Instruction& instruction) {
@@ -88,14 +93,17 @@ void JoinIntoChain(Program& program, const std::vector<int>& members) {
   Program::Instruction call;
   call.inputs = {program.instructions[members[0]].inputs[0]};
   std::vector<ChainLink> links;
+  std::vector<Program::Instruction> taken;
   for (const int s : members) {
-    const Program::Instruction member = std::exchange(program.instructions[s], {});
+    const Program::Instruction& member =
+        taken.emplace_back(std::exchange(program.instructions[s], {}));
     const size_t first = call.inputs.size();
     call.inputs.append(std::span<const int>(member.inputs).subspan(1));
     call.outputs = member.outputs;
     links.push_back({AsFoldedConvolution(member), first, call.inputs.size()});
   }
-  call.compound = New<ConvolutionChain>(std::move(links));
+  call.compound = New<ConvolutionChain>(
+      std::move(links), Excerpt(program, std::move(taken), call.inputs, call.outputs));
   program.instructions[members.back()] = std::move(call);
 }
 
