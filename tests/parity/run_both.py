@@ -27,6 +27,8 @@ def run(command: list[str], stage: str, directory: Path) -> Reports:
 
 def comparable(line: str) -> str:
     """A binding's own message follows its language's habits of case and punctuation."""
+    if line.startswith("  traced at "):
+        return "  traced at some line"
     if not line.startswith(("bad argument: ", "bad state: ")):
         return line
     return line.split(" (Parameter '")[0].lower().replace("()", "").removesuffix(".")

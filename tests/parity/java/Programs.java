@@ -14,7 +14,11 @@ import java.util.List;
 /** Runs the programs of its subclasses, and prints what they report for run_both.py. */
 abstract class Programs {
   private static final List<Class<?>> PROGRAMS =
-      List.of(TensorPrograms.class, GradientPrograms.class, TrainingPrograms.class);
+      List.of(
+          TensorPrograms.class,
+          GradientPrograms.class,
+          TrainingPrograms.class,
+          DebuggingPrograms.class);
   private static final int LARGEST_SHOWN_WHOLE = 100;
   private static final PrintStream OUT = new PrintStream(System.out, true, StandardCharsets.UTF_8);
 
