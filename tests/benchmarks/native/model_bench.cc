@@ -29,10 +29,13 @@ struct Arguments {
   }
 
   std::map<std::string, std::string> options = {
-      {"--name", "model"},     {"--threads", "1"},        {"--seconds", "0.7"},
+      {"--name", "model"},
+      {"--threads", "1"},
+      {"--seconds", "0.7"},
       {"--labels", ""},  // Their shape. With it, the model is trained.
-      {"--optimizer", "Adam"}, {"--products", "float32"},  // With bfloat16, it prints nothing if
-                                                           // the processor lacks that.
+      {"--optimizer", "Adam"},
+      {"--products", "float32"},  // With bfloat16, it prints nothing if
+                                  // the processor lacks that.
       {"--output", ""},  // A file for the first output's floats, or for the first two losses.
       {"--calls", "0"},  // Further calls, for a profiler.
   };
@@ -99,7 +102,12 @@ void Measure(const Arguments& arguments) {
   const std::string& name = options.at("--name");
   const bool trains = !options.at("--labels").empty();
   Library lib(std::stoi(options.at("--threads")));
-  if (options.at("--products") == "bfloat16") return;
+  if (options.at("--products") == "bfloat16") {
+    if (Capstan_HasBfloat16Products() == 0) return;
+    Capstan_Frame* const frame = Capstan_FrameWithBfloat16Products(nullptr, 1);
+    Capstan_SetThreadFrame(frame);
+    Capstan_DeleteFrame(frame);
+  }
 
   ResetPeak();
   const double bytes_before = BytesOutsideLibraries("VmRSS");

@@ -48,7 +48,7 @@ class UniformWeight {
 bool WasAskedForPanels(const Tensor& weight) {
   const cpu::MatrixView b = {weight.raw(), kColumns, 1, false, weight.derived()};
   return static_cast<bool>(
-      cpu::PackedMatrix::IfReused({DType::kFloat32, kRows, kColumns, kDepth, {}, b}));
+      cpu::PackedMatrix::IfAffordable({DType::kFloat32, kRows, kColumns, kDepth, {}, b}));
 }
 
 TEST_CASE("each op asks once for the panels of a whole weight") {

@@ -1,6 +1,7 @@
 #include "compiler/bands/banded_group.h"
 
 #include "compiler/bands/band_layout.h"
+#include "cpu/gemm/bfloat16/rounding.h"
 
 namespace capstan {
 
@@ -39,6 +40,7 @@ Tensors BandedGroup::Run(const Frame& frame, Context& context, Tensors inputs) c
     tensors.push_back(Tensor::Allocate(result.dtype, dims));
   }
 
+  const cpu::FactorRounding rounding(frame.bfloat16_products);
   cpu::RunBands(layout_, tensors, rows);
   return {std::make_move_iterator(tensors.begin() + arguments_.size()),
           std::make_move_iterator(tensors.end())};

@@ -8,13 +8,18 @@ namespace {
 // The folded instruction takes the place of its last member, where all its inputs are ready.
 void FoldProduct(Program& program, const Wiring& wiring, int s) {
   std::vector<Program::Instruction>& instructions = program.instructions;
-  if (!instructions[s].op || instructions[s].required || instructions[s].outputs.size() != 1)
+  const auto& outputs = instructions[s].outputs;
+  const auto is_used = [&](int output) { return wiring.IsUsed(output); };
+  if (!instructions[s].op || instructions[s].required || outputs.empty() ||
+      std::any_of(outputs.begin() + 1, outputs.end(), is_used)) {
     return;
-  const int value = instructions[s].outputs[0];
+  }
+  const int value = outputs[0];
   const DType dtype = program.values[value].dtype;
   if (dtype != DType::kFloat32 && dtype != DType::kFloat64) return;
   std::optional<FoundProduct> found = FindMatrixProduct(program, wiring, instructions[s]);
   if (!found) found = FindConvolution(program, wiring, instructions[s]);
+  if (!found) found = FindCodeProduct(wiring, instructions[s]);
   if (!found) return;
   Tail tail = Tail::After(program, wiring, value, found->column_axes);
   if (tail.members.empty() && !found->pays_alone) return;

@@ -18,6 +18,11 @@ void RunJob(Product::Job& job, const cpu::Epilogue& epilogue, const Tensor& outp
     cpu::MatMul(*product);
     return;
   }
+  if (auto* const product = std::get_if<cpu::CodeProduct>(&job.work)) {
+    product->result.data = output.raw();
+    product->result.epilogue = epilogue;
+    return cpu::MultiplyCodes(*product);
+  }
   auto& convolution = std::get<cpu::Convolution>(job.work);
   if (convolution.pass == cpu::ConvolutionPass::kFilterGradient) {
     convolution.filter = output.raw();

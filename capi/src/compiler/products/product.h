@@ -7,6 +7,7 @@
 
 #include "compiler/wiring.h"
 #include "cpu/conv/convolution.h"
+#include "cpu/gemm/integer/code_product.h"
 #include "cpu/gemm/matmul.h"
 
 namespace capstan {
@@ -17,7 +18,8 @@ class Product {
   struct Job {
     Shape shape;      // Of the output.
     int64_t columns;  // How many elements a scale or a bias has.
-    std::variant<cpu::MatrixProduct, cpu::Convolution> work;  // Its result has no memory yet.
+    // Its result has no memory yet.
+    std::variant<cpu::MatrixProduct, cpu::Convolution, cpu::CodeProduct> work;
   };
 
   virtual ~Product() = default;
@@ -39,6 +41,8 @@ struct FoundProduct {
 std::optional<FoundProduct> FindMatrixProduct(const Program& program, const Wiring& wiring,
                                               const Program::Instruction& instruction);
 std::optional<FoundProduct> FindConvolution(const Program& program, const Wiring& wiring,
+                                            const Program::Instruction& instruction);
+std::optional<FoundProduct> FindCodeProduct(const Wiring& wiring,
                                             const Program::Instruction& instruction);
 
 }  // namespace capstan

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "core/allocator.h"
-#include "cpu/gemm/product_parts.h"
 #include "cpu/threads/parallel.h"
 #include "platform/caches.h"
 
@@ -30,6 +29,10 @@ constexpr double kUnevenness = 0.12;
 
 // The block, the next one, and the rows of a and c that pass them share the cache.
 int64_t BlockBytes() { return SecondLevelCacheBytes() * 5 / 16; }
+// With few rows, packing is a large part of the work. It is quicker while a block, its source and
+// the next one's all fit the cache, although they lie in few of its sets.
+constexpr int64_t kMostRowsOfSmallBlocks = 288;
+int64_t SmallBlockBytes() { return std::max<int64_t>(SecondLevelCacheBytes() / 8, 80 << 10); }
 
 template <typename T>
 bool LiesLikePanels(const MatrixView& b, const TileKernels<T>& kernels) {
@@ -155,12 +158,16 @@ void BlockedProduct<T>::RunBand(const MatrixProduct& band, int64_t first_column,
   const int64_t width = kernels_.width();
   const int64_t all_columns = end_column - first_column;
   const int64_t depth = BlockDepth<T>(p_);
-  const int64_t columns =
-      depth * all_columns * kSize <= BlockBytes()
-          ? all_columns
-          : EvenShare(all_columns, std::max(BlockBytes() / (depth * kSize) & -width, width), width);
   const bool is_packed = panels_.data != nullptr;
   const bool reads_in_place = !is_packed && ReadsInPlace(band.rows);
+  const bool has_small_blocks = !is_packed && !reads_in_place && p_.b.column_stride == 1 &&
+                                band.rows <= kMostRowsOfSmallBlocks;
+  const int64_t most_columns =
+      (has_small_blocks ? SmallBlockBytes() : BlockBytes()) / (depth * kSize);
+  const int64_t columns =
+      all_columns <= most_columns
+          ? all_columns
+          : EvenShare(all_columns, std::max(most_columns & -width, width), width);
   // What fits the cache is probably there, but for a weight: the other weights have pushed it out.
   const bool looks_ahead = band.rows > kMostWaitingRows &&
                            p_.depth * p_.columns * kSize >

@@ -2,15 +2,9 @@
 
 #include "cpu/gemm/matmul.h"
 #include "cpu/gemm/matmul_tiles.h"
+#include "cpu/gemm/product_parts.h"
 
 namespace capstan::cpu {
-
-// All of a product's b, packed. The panels are as deep as b.
-struct Panels {
-  const void* data = nullptr;
-  int64_t row_stride = 0;
-  int64_t panel_stride = 0;
-};
 
 // A product of float or double, one block of b at a time. The block stays in the second-level
 // cache while the rows of a pass it, and the next one is fetched meanwhile.

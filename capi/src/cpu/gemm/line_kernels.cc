@@ -76,32 +76,51 @@ HWY_NOINLINE void DotTiles(const Lines<T>& few, const Lines<T>& many, int64_t le
   }
 }
 
-// One dot product alone, which needs several sums of its own to keep the units busy.
-template <typename T>
-T LoneDot(const T* x, const T* y, int64_t count) {
+// The dot products of one line with kCount of `many`, which lie `gap` apart from `first` on. Each
+// needs several sums to keep the units busy, and several lines keep more reads under way.
+template <typename T, int kCount>
+void LoneDots(const T* x, const Lines<T>& many, int64_t first, int64_t gap, int64_t length,
+              T* results, bool accumulate) {
+  constexpr int kSums = 4;
   const hn::ScalableTag<T> d;
-  VectorOf<T> sums[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-  for (; count >= 4 * kLanes<T>; count -= 4 * kLanes<T>) {
-    for (auto& sum : sums) {
-      sum = hn::MulAdd(hn::LoadU(d, x), hn::LoadU(d, y), sum);
-      x += kLanes<T>;
-      y += kLanes<T>;
+  const T* y[kCount];
+  VectorOf<T> sums[kCount][kSums];
+#pragma GCC unroll 4
+  for (int j = 0; j < kCount; ++j) {
+    y[j] = many.data + (first + j * gap) * many.stride;
+#pragma GCC unroll 4
+    for (auto& sum : sums[j]) sum = hn::Zero(d);
+  }
+  int64_t at = 0;
+  for (; at + kSums * kLanes<T> <= length; at += kSums * kLanes<T>) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kSums; ++i) {
+      const auto x_part = hn::LoadU(d, x + at + i * kLanes<T>);
+#pragma GCC unroll 4
+      for (int j = 0; j < kCount; ++j)
+        sums[j][i] = hn::MulAdd(x_part, hn::LoadU(d, y[j] + at + i * kLanes<T>), sums[j][i]);
     }
   }
-  auto sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
-  ForEachPart<T>(count,
-                 [&](auto part) HWY_ATTR { sum = hn::MulAdd(part.Load(x), part.Load(y), sum); });
-  return SumOf(sum);
+#pragma GCC unroll 4
+  for (int j = 0; j < kCount; ++j) {
+    auto sum = hn::Add(hn::Add(sums[j][0], sums[j][1]), hn::Add(sums[j][2], sums[j][3]));
+    ForEachPart<T>(length - at, [&](auto part) HWY_ATTR {
+      sum = hn::MulAdd(part.Load(x + at), part.Load(y[j] + at), sum);
+    });
+    T& result = results[(first + j * gap) * many.result_stride];
+    result = accumulate ? result + SumOf(sum) : SumOf(sum);
+  }
 }
 
 template <typename T>
 void Dots(const Lines<T>& few, const Lines<T>& many, int64_t length, T* results, bool accumulate) {
   if (few.count > 1) return DotTiles(few, many, length, results, accumulate);
-  for (int64_t j = 0; j < many.count; ++j) {
-    T& result = results[j * many.result_stride];
-    const T dot = LoneDot(few.data, many.data + j * many.stride, length);
-    result = accumulate ? result + dot : dot;
-  }
+  constexpr int kTogether = kMaxVectors > 2 ? 4 : 3;
+  const int64_t gap = many.count / kTogether;
+  for (int64_t j = 0; j < gap; ++j)
+    LoneDots<T, kTogether>(few.data, many, j, gap, length, results, accumulate);
+  for (int64_t j = kTogether * gap; j < many.count; ++j)
+    LoneDots<T, 1>(few.data, many, j, 0, length, results, accumulate);
 }
 
 // Some rows of a streamed product. Their sums take turns in memory, a vector each.

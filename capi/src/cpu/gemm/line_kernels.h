@@ -26,7 +26,7 @@ struct LineKernels {
   static constexpr int64_t kGrain = 12;
 
   int64_t lanes;
-  // The dot product of each of `few` with each of `many`, which is read once and in order.
+  // The dot product of each of `few` with each of `many`, which is read once.
   void (*dots)(const Lines<T>& few, const Lines<T>& many, int64_t length, T* results,
                bool accumulate);
   // A product of one block's depth, with the bits that tiles give and without its epilogue. It

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace capstan::cpu {
@@ -12,8 +13,8 @@ inline constexpr int64_t kCacheLineBytes = 64;
                      0, 2);
 }
 
-// Brings what a product reads next into the cache, a few lines at each turn of its inner loop, so
-// that the wait for memory hides behind the arithmetic.
+// Brings what a product reads next into the cache, a few lines at each turn between the steps of
+// its inner loop, so that the wait for memory hides behind the arithmetic.
 class Lookahead {
  public:
   Lookahead() = default;
@@ -24,26 +25,29 @@ class Lookahead {
         stride_(stride),
         lines_(runs * ((run_bytes + kCacheLineBytes - 1) / kCacheLineBytes)) {}
 
-  // Ends with the last of `turns`, since what comes early is pushed out again.
-  void SpreadOver(int64_t turns) {
+  void SpreadOver(int64_t steps) {
     if (lines_ == 0) return;
-    pace_ = (lines_ + turns - 1) / turns;
-    idle_turns_ = turns - (lines_ + pace_ - 1) / pace_;
+    pause_ = std::max<int64_t>(steps * kTurnLines / lines_, 1);
+    steps_to_turn_ = 0;
   }
 
-  // If it has nothing to do in the next `turns`, they count as taken.
-  [[gnu::always_inline]] bool RestsFor(int64_t turns) {
-    if (lines_ > 0 && idle_turns_ < turns) return false;
-    idle_turns_ -= turns;
-    return true;
+  // Takes a turn if one is due, and returns how many of `steps` come before the next.
+  [[gnu::always_inline]] int64_t Stretch(int64_t steps) {
+    if (steps_to_turn_ == 0) Turn();
+    steps = std::min(steps, steps_to_turn_);
+    steps_to_turn_ -= steps;
+    return steps;
   }
+
+ private:
+  static constexpr int64_t kTurnLines = 8;
+  static constexpr int64_t kNever = INT64_MAX;
 
   [[gnu::always_inline]] void Turn() {
-    if (lines_ <= 0 || --idle_turns_ >= 0) return;
-    lines_ -= pace_;
     int64_t within = within_;
     int64_t offset = offset_;
-    for (int64_t i = pace_; i > 0; --i) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < kTurnLines; ++i) {
       FetchLater(first_, offset + within);
       within += kCacheLineBytes;
       if (within < run_bytes_) continue;
@@ -52,15 +56,16 @@ class Lookahead {
     }
     within_ = within;
     offset_ = offset;
+    lines_ -= kTurnLines;
+    steps_to_turn_ = lines_ > 0 ? pause_ : kNever;
   }
 
- private:
   const void* first_ = nullptr;
   int64_t run_bytes_ = 0;
   int64_t stride_ = 0;
   int64_t lines_ = 0;
-  int64_t pace_ = 0;
-  int64_t idle_turns_ = 0;
+  int64_t pause_ = 0;
+  int64_t steps_to_turn_ = kNever;
   int64_t offset_ = 0;
   int64_t within_ = 0;
 };

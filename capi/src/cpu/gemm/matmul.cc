@@ -21,8 +21,20 @@ constexpr int64_t kFewestPreparedElements = 2048;
 // More rows repay packing b, even for one use.
 constexpr int64_t kMostStreamedRows = 12;
 
+bool TryWithKeptPanels(const MatrixProduct& p) {
+  const Ref<const PackedMatrix> packed = PackedMatrix::IfAffordable(p);
+  if (packed) packed->Multiply(p);
+  return static_cast<bool>(packed);
+}
+
 template <typename T>
 void MultiplyReal(const MatrixProduct& p) {
+  const bool may_keep_panels =
+      p.b.derived != nullptr && p.depth * p.columns >= kFewestPreparedElements;
+  if (SuitsBfloat16(p)) {
+    if (!may_keep_panels || !TryWithKeptPanels(p)) RoundedProduct(p).Run();
+    return;
+  }
   if (p.columns == 1 && p.rows > 1 && p.a.row_stride == 1 && p.c_stride == 1) {
     MultiplyReal<T>({p.dtype, 1, p.rows, p.depth, p.b.Transposed(), p.a.Transposed(), p.c, p.rows,
                      p.accumulate});
@@ -30,11 +42,7 @@ void MultiplyReal(const MatrixProduct& p) {
   }
   const ThinProduct<T> thin(p);
   if (thin.TryDots() || thin.TrySlices() || thin.TryStreaming(kStreamedRows)) return;
-  if (p.b.derived != nullptr && p.depth * p.columns >= kFewestPreparedElements &&
-      !BlockedProduct<T>::NeedsNoPanels(p)) {
-    if (const Ref<const PackedMatrix> packed = PackedMatrix::IfReused(p))
-      return packed->Multiply(p);
-  }
+  if (may_keep_panels && !BlockedProduct<T>::NeedsNoPanels(p) && TryWithKeptPanels(p)) return;
   if (!thin.TryStreaming(kMostStreamedRows)) BlockedProduct<T>(p).Run();
 }
 
@@ -90,7 +98,6 @@ void MultiplyIntegers(const MatrixProduct& p) {
 }  // namespace
 
 void MatMul(const MatrixProduct& p) {
-  if (SuitsBfloat16(p)) return MultiplyInBfloat16(p);
   if (p.rows == 0 || p.columns == 0) return;
   if (p.depth == 0) {
     const size_t size = SizeOf(p.dtype);

@@ -45,7 +45,8 @@ struct MatrixProduct {
 inline constexpr int64_t kBlockDepthBytes = 2048;
 
 // Picks the fastest way, on several threads if that pays. A b that is a weight, and is met twice
-// between writes, keeps its packed panels. The bits depend on shapes and strides alone.
+// between writes, keeps its packed panels while memory allows. The bits depend on shapes and
+// strides alone.
 void MatMul(const MatrixProduct& product);
 
 }  // namespace capstan::cpu

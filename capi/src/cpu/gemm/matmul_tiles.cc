@@ -30,8 +30,6 @@ constexpr int64_t kGroupRows = 24;
 
 template <typename T>
 constexpr int64_t kWidth = kMaxVectors * kLanes<T>;
-// The steps between two turns of the lookahead, which take about a hundred cycles.
-constexpr int64_t kTurnSteps = 32 / kMaxVectors;
 
 // The parts of an epilogue that a tile applies in its registers.
 template <typename T>
@@ -133,8 +131,6 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(Block<T>& p, const Finishing<T>& fin
   const int64_t a_step = p.a_column_stride;
   const int64_t b_step = p.b_stride;
   const int64_t panel_stride = p.panel_stride;
-  const int64_t turns = (p.depth + kTurnSteps - 1) / kTurnSteps;
-  const int64_t k_end = p.depth * a_step;
   for (int64_t row = rows.begin; row < rows.end; row += kRows) {
     const T* a[kRows];
     if (p.a_has_strips) {
@@ -163,20 +159,18 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(Block<T>& p, const Finishing<T>& fin
           tile.Prefetch(kRows, [&](int i) { return c[i] + finishing.residual_offset; });
       }
       const T* b = p.b + static_cast<uint64_t>(column) / kWidth<T> * panel_stride;
-      const bool rests = p.lookahead.RestsFor(turns);
       int64_t k = 0;
+      int64_t steps_left = p.depth;
       do {
-        int64_t turn_end = k_end;
-        if (!rests) {
-          p.lookahead.Turn();
-          turn_end = std::min(k + kTurnSteps * a_step, k_end);
-        }
+        const int64_t steps = p.lookahead.Stretch(steps_left);
+        steps_left -= steps;
+        const int64_t k_end = k + steps * a_step;
         do {
           tile.Add(a, k, b, panel_stride);
           b += b_step;
           k += a_step;
-        } while (k != turn_end);
-      } while (k != k_end);
+        } while (k != k_end);
+      } while (steps_left != 0);
 
       T* c[kRows];
       find_c(c);
@@ -245,9 +239,8 @@ void MultiplyBlock(Block<T>& p) {
   const Epilogue activation = {.dtype = p.epilogue.dtype, .activation = p.epilogue.activation};
   const bool activates = p.epilogue && activation.activation != nullptr && finished > 0;
 
-  p.lookahead.SpreadOver(
-      (p.rows + kTallRows - 1) / kTallRows *
-      ((p.columns + kWidth<T> - 1) / kWidth<T>)*((p.depth + kTurnSteps - 1) / kTurnSteps));
+  p.lookahead.SpreadOver((p.rows + kTallRows - 1) / kTallRows *
+                         ((p.columns + kWidth<T> - 1) / kWidth<T>)*p.depth);
   const bool is_one_pass = (wide == 0 || wide == p.columns) && finished == p.columns && !activates;
   for (Range rows = {0, 0}; rows.end < p.rows;) {
     const bool is_last = is_one_pass || p.rows - rows.end < 2 * kGroupRows;

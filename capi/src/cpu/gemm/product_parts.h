@@ -9,6 +9,13 @@
 
 namespace capstan::cpu {
 
+// All of a product's b, packed. The panels are as deep as b.
+struct Panels {
+  const void* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t panel_stride = 0;
+};
+
 template <typename T>
 const T* ElementAt(const MatrixView& matrix, int64_t row, int64_t column) {
   return static_cast<const T*>(matrix.data) + row * matrix.row_stride +

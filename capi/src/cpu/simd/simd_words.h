@@ -45,24 +45,28 @@ HWY_INLINE void SumWords(const WordFactors& f, int64_t row, int64_t strip, const
   const int64_t strip_stride = f.strip_stride;
   const uint32_t* a = f.a + row * row_stride;
   const uint32_t* b = f.b + strip * strip_stride;
-  const uint32_t* const end = a + f.words;
-  do {
+  for (int64_t words_left = f.words; words_left > 0;) {
+    const int64_t words = f.lookahead->Stretch(words_left);
+    words_left -= words;
+    const uint32_t* const end = a + words;
+    do {
 #pragma GCC unroll 4
-    for (int p = 0; p < Dot::kPlanes; ++p) {
-      Words columns[kVectors];
+      for (int p = 0; p < Dot::kPlanes; ++p) {
+        Words columns[kVectors];
 #pragma GCC unroll 8
-      for (int j = 0; j < kVectors; ++j) {
-        columns[j] = Dot::Plane(hn::Load(d, b + j * strip_stride), p);
+        for (int j = 0; j < kVectors; ++j) {
+          columns[j] = Dot::Plane(hn::Load(d, b + j * strip_stride), p);
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < kRows; ++i) {
+          const Words word = hn::Set(d, a[i * row_stride + p * plane_stride]);
+#pragma GCC unroll 8
+          for (int j = 0; j < kVectors; ++j) sums[i][j] = Dot::Add(sums[i][j], word, columns[j]);
+        }
       }
-#pragma GCC unroll 8
-      for (int i = 0; i < kRows; ++i) {
-        const Words word = hn::Set(d, a[i * row_stride + p * plane_stride]);
-#pragma GCC unroll 8
-        for (int j = 0; j < kVectors; ++j) sums[i][j] = Dot::Add(sums[i][j], word, columns[j]);
-      }
-    }
-    b += kWordLanes;
-  } while (++a != end);
+      b += kWordLanes;
+    } while (++a != end);
+  }
 #pragma GCC unroll 8
   for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 8

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cpu/gemm/lookahead.h"
 #include "platform/processor.h"
 
 // Products of narrow numbers work on words: 32 bits that hold neighbours along the depth, which are
@@ -16,7 +17,8 @@ struct WordFactors {
   // In strips of as many columns as a vector has lanes. A strip has a vector for each word.
   const uint32_t* b;
   int64_t strip_stride;
-  int64_t words;  // Of depth. At least 1.
+  int64_t words;         // Of depth. At least 1.
+  Lookahead* lookahead;  // A word of a tile is one of its steps.
 };
 
 // With an odd number of cache lines, rows and strips do not compete for the same cache sets.

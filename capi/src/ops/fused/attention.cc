@@ -1,5 +1,6 @@
 #include "cpu/attention/attention.h"
 
+#include "cpu/gemm/bfloat16/rounding.h"
 #include "ops/fused/attention_steps.h"
 #include "ops/fused/fused_op.h"
 #include "runtime/frame.h"
@@ -146,10 +147,15 @@ std::optional<cpu::Attention> AttentionOf(const Op& op, TensorSpan inputs) {
   return attention;
 }
 
+// The workspace has each query's statistics, and after these floats whether the scores were
+// rounded.
+int64_t StatisticsSize(const cpu::Attention& a) { return 2 * a.batch * a.heads * a.queries; }
+
 bool AttentionForward(FusedForward& f) {
   const std::optional<cpu::Attention> a = AttentionOf(f.c.op(), f.c.inputs());
   if (!a) return false;
-  float* const statistics = f.Workspace(2 * a->batch * a->heads * a->queries);
+  float* const statistics = f.Workspace(StatisticsSize(*a) + 1);
+  if (statistics != nullptr) statistics[StatisticsSize(*a)] = cpu::MayRoundFactors() ? 1 : 0;
   return cpu::Attend(*a,
                      HeadArrayOf<float>(f.c.Allocate(0), IsTimeFirst(f.c.op(), "output_layout")),
                      reinterpret_cast<cpu::SoftmaxStatistics*>(statistics));
@@ -176,6 +182,8 @@ bool AttentionBackward(FusedBackward& b) {
       wanted(kKey, "key_layout"),
       wanted(kValue, "value_layout"),
       HeadArrayOf<float>(of_biases)};
+  // Scores that were computed again in another way would not fit their statistics.
+  const cpu::FactorRounding rounding(b.workspace[StatisticsSize(*a)] != 0);
   if (!cpu::AttendBackward(*a, gradients)) return false;
   if (of_biases) {
     const FrameScope unrecorded(EmptyFrame());

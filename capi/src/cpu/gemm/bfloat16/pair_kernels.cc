@@ -30,9 +30,6 @@ HWY_INLINE __m512i PairsAlong(const float* from, int64_t count) {
   return Narrowed(_mm512_maskz_loadu_ps(static_cast<__mmask16>(mask), from),
                   _mm512_maskz_loadu_ps(static_cast<__mmask16>(mask >> 16), from + 16));
 }
-HWY_INLINE __m512i PairsAlong(const uint16_t* from, int64_t count) {
-  return _mm512_maskz_loadu_epi16(FirstBits(count), from);
-}
 
 // A word from each lane of two runs.
 HWY_INLINE __m512i PairsAcross(const float* first, __mmask16 first_mask, const float* second,
@@ -43,27 +40,20 @@ HWY_INLINE __m512i PairsAcross(const float* first, __mmask16 first_mask, const f
   return _mm512_permutexvar_epi16(order, Narrowed(_mm512_maskz_loadu_ps(first_mask, first),
                                                   _mm512_maskz_loadu_ps(second_mask, second)));
 }
-HWY_INLINE __m512i PairsAcross(const uint16_t* first, __mmask16 first_mask, const uint16_t* second,
-                               __mmask16 second_mask) {
-  const __m512i low = _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(first_mask, first));
-  const __m512i high = _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(second_mask, second));
-  return _mm512_or_si512(low, _mm512_slli_epi32(high, 16));
-}
 
 // Lines as runs of words in the direction in which their elements lie. A run is a line if that is
 // along the depth, and otherwise one word of every line.
-template <typename T, bool kIsAlong>
+template <bool kIsAlong>
 struct PairRuns {
   HWY_INLINE int64_t count() const { return kIsAlong ? lines.count : (lines.depth + 1) / 2; }
   HWY_INLINE int64_t length() const { return kIsAlong ? (lines.depth + 1) / 2 : lines.count; }
 
   // Zeros beyond the run's end.
   HWY_INLINE __m512i Load(int64_t run, int64_t word) const {
-    const T* const data = static_cast<const T*>(lines.data);
     if constexpr (kIsAlong) {
-      return PairsAlong(data + run * lines.line_stride + 2 * word, lines.depth - 2 * word);
+      return PairsAlong(lines.data + run * lines.line_stride + 2 * word, lines.depth - 2 * word);
     } else {
-      const T* const first = data + 2 * run * lines.depth_stride + word;
+      const float* const first = lines.data + 2 * run * lines.depth_stride + word;
       const auto mask = static_cast<__mmask16>(FirstBits(lines.count - word));
       const bool has_second = 2 * run + 1 < lines.depth;
       return PairsAcross(first, mask, has_second ? first + lines.depth_stride : first,
@@ -128,26 +118,21 @@ void TurnRuns(const Runs from, const PackedRuns to) {
   }
 }
 
-template <typename T>
 void PackPairs(const FactorLines& lines, const PackedRuns& to) {
   if (lines.depth_stride == 1) {
-    const PairRuns<T, true> from = {lines};
+    const PairRuns<true> from = {lines};
     return to.is_along ? CopyRuns(from, to) : TurnRuns(from, to);
   }
-  const PairRuns<T, false> from = {lines};
+  const PairRuns<false> from = {lines};
   to.is_along ? TurnRuns(from, to) : CopyRuns(from, to);
 }
 
-void PackEither(const FactorLines& lines, const PackedRuns& to) {
-  lines.is_bfloat16 ? PackPairs<uint16_t>(lines, to) : PackPairs<float>(lines, to);
-}
-
 void PackPairRows(const FactorLines& rows, uint32_t* to, int64_t row_stride) {
-  PackEither(rows, {to, row_stride, kPairLanes, true});
+  PackPairs(rows, {to, row_stride, kPairLanes, true});
 }
 
 void PackPairStrips(const FactorLines& columns, uint32_t* to, int64_t strip_stride) {
-  PackEither(columns, {to, kPairLanes, strip_stride, false});
+  PackPairs(columns, {to, kPairLanes, strip_stride, false});
 }
 
 struct PairDot : WholeWords {
@@ -175,17 +160,19 @@ struct StorePairSums {
 };
 
 template <int kRows, int kVectors>
-void PairTile(const WordFactors& f, const PairResult& result, int64_t row) {
-  float* const c = result.c + row * result.stride;
+void PairTile(const WordFactors& f, const PairResult& result, int64_t row, int64_t column) {
+  float* const c = result.c + row * result.stride + column;
   for (int i = 0; i < kRows; ++i) {
     for (int j = 0; j < kVectors; ++j) __builtin_prefetch(c + i * result.stride + j * kPairLanes);
   }
-  const auto mask = static_cast<__mmask16>(FirstBits(result.columns - (kVectors - 1) * kPairLanes));
+  const auto mask =
+      static_cast<__mmask16>(FirstBits(result.columns - column - (kVectors - 1) * kPairLanes));
   SumWords<PairDot, kRows, kVectors>(
-      f, row, 0, StorePairSums<kVectors>{c, result.stride, mask, result.accumulate});
+      f, row, column / kPairLanes,
+      StorePairSums<kVectors>{c, result.stride, mask, result.accumulate});
 }
 
-using PairTileFn = void (*)(const WordFactors&, const PairResult&, int64_t row);
+using PairTileFn = void (*)(const WordFactors&, const PairResult&, int64_t row, int64_t column);
 
 template <int kVectors>
 constexpr PairTileFn kPairTiles[kWordTileRows] = {PairTile<1, kVectors>, PairTile<2, kVectors>,
@@ -195,10 +182,12 @@ constexpr PairTileFn kPairTiles[kWordTileRows] = {PairTile<1, kVectors>, PairTil
 void MultiplyPairs(const WordFactors& f, const PairResult& result) {
   static constexpr const PairTileFn* kByWidth[] = {kPairTiles<1>, kPairTiles<2>, kPairTiles<3>,
                                                    kPairTiles<4>};
-  const PairTileFn* const tiles = kByWidth[(result.columns - 1) / kPairLanes];
   for (int64_t row = 0; row < result.rows;) {
     const int64_t height = WordTileHeight(result.rows - row);
-    tiles[height - 1](f, result, row);
+    for (int64_t column = 0; column < result.columns; column += kPairPanelColumns) {
+      const int64_t columns = std::min(kPairPanelColumns, result.columns - column);
+      kByWidth[(columns - 1) / kPairLanes][height - 1](f, result, row, column);
+    }
     row += height;
   }
 }

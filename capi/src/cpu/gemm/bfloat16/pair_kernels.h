@@ -9,12 +9,12 @@
 namespace capstan::cpu {
 
 inline constexpr int64_t kPairLanes = 16;
-inline constexpr int64_t kPairPanelColumns = 4 * kPairLanes;
+inline constexpr int64_t kPairPanelStrips = 4;
+inline constexpr int64_t kPairPanelColumns = kPairPanelStrips * kPairLanes;
 
 // Rows of a or columns of b. Strides are in elements, and one of them is 1.
 struct FactorLines {
-  const void* data;
-  bool is_bfloat16;  // Or else float32, which is rounded to the nearest, and ties to even.
+  const float* data;  // They are rounded to the nearest, and ties to even.
   int64_t count;
   int64_t depth;
   int64_t line_stride;
@@ -25,7 +25,7 @@ struct PairResult {
   float* c;
   int64_t stride;
   int64_t rows;
-  int64_t columns;  // Up to kPairPanelColumns.
+  int64_t columns;
   bool accumulate;
 };
 

@@ -1,178 +1,145 @@
 #include "cpu/gemm/bfloat16/rounded_product.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/allocator.h"
-#include "core/derived.h"
-#include "cpu/gemm/bfloat16/pair_kernels.h"
 #include "cpu/gemm/bfloat16/rounding.h"
 #include "cpu/threads/parallel.h"
+#include "platform/caches.h"
 
 namespace capstan::cpu {
 namespace {
 
 constexpr int64_t kThinnestRounded = 32;
 constexpr int64_t kRoundedBlockDepth = kBlockDepthBytes / sizeof(float);
-constexpr int64_t kRoundedBlockRows = 96;
-// A block of b stays in the second-level cache while the rows pass.
-constexpr int64_t kRoundedBlockWords = 96 << 10;
-// With more rows, packing b on each call costs too little to be worth a copy's memory.
-constexpr int64_t kMostRowsForKeptPairs = 256;
+// Rows of a that are rounded together: whole tiles, and whole vectors if a is transposed.
+constexpr int64_t kRoundedRows = 48;
+// Rows that are finished together, while they are in the first-level cache.
+constexpr int64_t kFinishedRows = 12;
 constexpr int64_t kRoundedRowGrain = 6;
 
-int64_t EvenPiece(int64_t count, int64_t most, int64_t grain) {
-  return CeilDivide(CeilDivide(count, CeilDivide(count, most)), grain) * grain;
+// `matrix` has a line in each row.
+FactorLines LinesOf(const MatrixView& matrix, int64_t first, int64_t count, int64_t k,
+                    int64_t depth) {
+  return {ElementAt<float>(matrix, first, k), count, depth, matrix.row_stride,
+          matrix.column_stride};
 }
 
-struct Span {
-  int64_t begin;
-  int64_t end;
-};
-
-// Part `i` of `parts`, cut at multiples of `grain`.
-Span PartOf(int64_t count, int64_t grain, int64_t i, int64_t parts) {
-  const int64_t grains = CeilDivide(count, grain);
-  return {grains * i / parts * grain, std::min(count, grains * (i + 1) / parts * grain)};
+Lookahead LookaheadOf(const FactorLines& lines) {
+  constexpr int64_t kSize = sizeof(float);
+  if (lines.depth_stride == 1)
+    return {lines.data, lines.count, lines.depth * kSize, lines.line_stride * kSize};
+  return {lines.data, lines.depth, lines.count * kSize, lines.depth_stride * kSize};
 }
-
-// All of b: for each block of depth, its strips.
-struct KeptPairs : Object {
-  explicit KeptPairs(int64_t count) : words(count) {}
-
-  Scratch<uint32_t> words;
-};
-
-class RoundedProduct {
- public:
-  explicit RoundedProduct(const MatrixProduct& product)
-      : p_(product),
-        kernels_(*FindPairKernels()),
-        block_depth_(EvenPiece(p_.depth, kRoundedBlockDepth, 2)),
-        row_stride_(SpacedOut(block_depth_ / 2)),
-        strip_stride_(SpacedOut(block_depth_ / 2 * kPairLanes)),
-        strips_(CeilDivide(p_.columns, kPairLanes)) {
-    if (p_.b.derived == nullptr || p_.rows > kMostRowsForKeptPairs) return;
-    const Dims details = {p_.depth, p_.columns, p_.b.row_stride, p_.b.column_stride,
-                          static_cast<int64_t>(p_.dtype)};
-    kept_ = p_.b.derived->GetIfReused({p_.b.data, "bfloat16 strips", details},
-                                      [&] { return PackAll(); });
-  }
-
-  void Run() const {
-    const double cycles = static_cast<double>(std::max<int64_t>(p_.rows, 12)) *
-                          static_cast<double>(strips_ * p_.depth) / 4;
-    const int64_t threads = cycles < kParallelThreshold ? 1 : ThreadsAvailable();
-    const int64_t bands = BandsFor(threads);
-    const auto cost = static_cast<int64_t>(std::min(cycles / static_cast<double>(threads), 1e15));
-    ParallelFor(threads, cost + 1, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        MultiplyPart(PartOf(p_.rows, kRoundedRowGrain, i % bands, bands),
-                     PartOf(p_.columns, kPairLanes, i / bands, threads / bands));
-      }
-    });
-  }
-
- private:
-  // Each thread packs its rows and its columns, so its part is as nearly square as can be.
-  int64_t BandsFor(int64_t threads) const {
-    const auto packed = [&](int64_t bands) {
-      return p_.rows / bands + p_.columns * bands / threads;
-    };
-    int64_t best = 1;
-    for (int64_t bands = 2; bands <= threads; ++bands) {
-      if (threads % bands == 0 && packed(bands) <= packed(best)) best = bands;
-    }
-    return best;
-  }
-
-  // `m` has a line in each row.
-  FactorLines LinesOf(const MatrixView& m, int64_t first, int64_t count, int64_t k) const {
-    const int64_t offset = first * m.row_stride + k * m.column_stride;
-    return {static_cast<const char*>(m.data) + offset * SizeOf(p_.dtype),
-            p_.dtype == DType::kBFloat16,
-            count,
-            std::min(block_depth_, p_.depth - k),
-            m.row_stride,
-            m.column_stride};
-  }
-
-  void PackColumns(int64_t first, int64_t count, int64_t k, uint32_t* to) const {
-    kernels_.pack_strips(LinesOf(p_.b.Transposed(), first, count, k), to, strip_stride_);
-  }
-
-  int64_t KeptOffset(int64_t column, int64_t k) const {
-    return (k / block_depth_ * strips_ + column / kPairLanes) * strip_stride_;
-  }
-
-  Ref<const Object> PackAll() const {
-    const auto all = New<KeptPairs>(CeilDivide(p_.depth, block_depth_) * strips_ * strip_stride_);
-    ParallelFor(strips_, 4 * p_.depth, [&](int64_t begin, int64_t end) {
-      const int64_t first = begin * kPairLanes;
-      for (int64_t k = 0; k < p_.depth; k += block_depth_) {
-        PackColumns(first, std::min(p_.columns, end * kPairLanes) - first, k,
-                    &all->words[KeptOffset(first, k)]);
-      }
-    });
-    return all;
-  }
-
-  void MultiplyPart(Span rows, Span columns) const {
-    if (rows.begin >= rows.end || columns.begin >= columns.end) return;
-    const int64_t height = EvenPiece(rows.end - rows.begin, kRoundedBlockRows, 48);
-    const int64_t width =
-        EvenPiece(columns.end - columns.begin, kRoundedBlockWords / strip_stride_ * kPairLanes,
-                  kPairPanelColumns);
-    const Scratch<uint32_t> a(height * row_stride_);
-    const Scratch<uint32_t> b(kept_ ? 1 : width / kPairLanes * strip_stride_);
-    for (int64_t column = columns.begin; column < columns.end; column += width) {
-      const Span block_columns = {column, std::min(columns.end, column + width)};
-      for (int64_t k = 0; k < p_.depth; k += block_depth_) {
-        const uint32_t* strips = b.data();
-        if (kept_) {
-          strips = &static_cast<const KeptPairs&>(*kept_).words[KeptOffset(column, k)];
-        } else {
-          PackColumns(column, block_columns.end - column, k, b.data());
-        }
-        for (int64_t row = rows.begin; row < rows.end; row += height) {
-          const FactorLines lines = LinesOf(p_.a, row, std::min(height, rows.end - row), k);
-          kernels_.pack_rows(lines, a.data(), row_stride_);
-          MultiplyBlock({a.data(), row_stride_, 0, strips, strip_stride_, (lines.depth + 1) / 2},
-                        {row, row + lines.count}, block_columns, k);
-        }
-      }
-    }
-  }
-
-  void MultiplyBlock(WordFactors factors, Span rows, Span columns, int64_t k) const {
-    for (int64_t column = columns.begin; column < columns.end; column += kPairPanelColumns) {
-      const PairResult result = {static_cast<float*>(p_.c) + rows.begin * p_.c_stride + column,
-                                 p_.c_stride, rows.end - rows.begin,
-                                 std::min(kPairPanelColumns, columns.end - column),
-                                 p_.accumulate || k > 0};
-      kernels_.multiply(factors, result);
-      if (k + block_depth_ >= p_.depth) {
-        p_.epilogue.From(column).Apply(result.c, result.rows, result.columns, result.stride);
-      }
-      factors.b += CeilDivide(result.columns, kPairLanes) * strip_stride_;
-    }
-  }
-
-  const MatrixProduct& p_;
-  const PairKernels& kernels_;
-  const int64_t block_depth_;
-  const int64_t row_stride_;
-  const int64_t strip_stride_;
-  const int64_t strips_;
-  Ref<const Object> kept_;
-};
 
 }  // namespace
 
 bool SuitsBfloat16(const MatrixProduct& p) {
   return p.dtype == DType::kFloat32 && std::min(p.columns, p.depth) >= kThinnestRounded &&
-         p.rows >= (p.a.column_stride == 1 ? 1 : kThinnestRounded) && MayRoundFactors();
+         (p.a.column_stride == 1 || p.rows >= kThinnestRounded) && MayRoundFactors();
 }
 
-void MultiplyInBfloat16(const MatrixProduct& product) { RoundedProduct(product).Run(); }
+RoundedProduct::RoundedProduct(const MatrixProduct& product, const Panels& panels)
+    : p_(product),
+      kernels_(*FindPairKernels()),
+      strips_(static_cast<const uint32_t*>(panels.data)),
+      block_depth_(EvenShare(p_.depth, kRoundedBlockDepth, 2)),
+      strip_stride_(strips_ != nullptr ? panels.panel_stride / kPairPanelStrips
+                                       : StripStrideFor(block_depth_)) {}
+
+void RoundedProduct::PackStrips(const MatrixProduct& p, uint32_t* to) {
+  const int64_t stride = StripStrideFor(p.depth);
+  ParallelFor(CeilDivide(p.columns, kPairLanes), 4 * p.depth, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * kPairLanes;
+    const int64_t count = std::min(p.columns, end * kPairLanes) - first;
+    FindPairKernels()->pack_strips(LinesOf(p.b.Transposed(), first, count, 0, p.depth),
+                                   to + begin * stride, stride);
+  });
+}
+
+FactorLines RoundedProduct::RowsOfA(Span rows, int64_t k) const {
+  return LinesOf(p_.a, rows.begin, rows.size(), k, std::min(block_depth_, p_.depth - k));
+}
+
+FactorLines RoundedProduct::ColumnsOfB(Span columns, int64_t k) const {
+  return LinesOf(p_.b.Transposed(), columns.begin, columns.size(), k,
+                 std::min(block_depth_, p_.depth - k));
+}
+
+// Each thread packs its rows and its columns, so its part is as nearly square as can be.
+int64_t RoundedProduct::BandsFor(int64_t threads) const {
+  const auto packed = [&](int64_t bands) { return p_.rows / bands + p_.columns * bands / threads; };
+  int64_t best = 1;
+  for (int64_t bands = 2; bands <= threads; ++bands) {
+    if (threads % bands == 0 && packed(bands) <= packed(best)) best = bands;
+  }
+  return best;
+}
+
+void RoundedProduct::Run() const {
+  const double cycles = static_cast<double>(std::max<int64_t>(p_.rows, 12)) *
+                        static_cast<double>(CeilDivide(p_.columns, kPairLanes) * p_.depth) / 4;
+  const int64_t threads = cycles < kParallelThreshold ? 1 : ThreadsAvailable();
+  const int64_t bands = BandsFor(threads);
+  const auto part = [](int64_t i, int64_t parts, int64_t count, int64_t grain) {
+    return Span{PartStart(i, parts, count, grain), PartStart(i + 1, parts, count, grain)};
+  };
+  const auto cost = static_cast<int64_t>(std::min(cycles / static_cast<double>(threads), 1e15));
+  ParallelFor(threads, cost + 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      MultiplyPart(part(i % bands, bands, p_.rows, kRoundedRowGrain),
+                   part(i / bands, threads / bands, p_.columns, kPairLanes));
+    }
+  });
+}
+
+// A block of b stays in the second-level cache while the rows pass.
+void RoundedProduct::MultiplyPart(Span rows, Span columns) const {
+  if (rows.size() == 0 || columns.size() == 0) return;
+  const int64_t most_strips = SecondLevelCacheBytes() / 12 / StripStrideFor(block_depth_);
+  const int64_t width = EvenShare(columns.size(), most_strips * kPairLanes, kPairPanelColumns);
+  const int64_t row_stride = SpacedOut((block_depth_ + 1) / 2);
+  const Scratch<uint32_t> a(std::min(kRoundedRows, rows.size()) * row_stride);
+  std::optional<Scratch<uint32_t>> b;
+  if (strips_ == nullptr) b.emplace(CeilDivide(width, kPairLanes) * strip_stride_);
+  // Rows that are few are in the cache, or are not worth the turns.
+  const bool looks_ahead = rows.size() > 2 * kRoundedRows;
+  for (int64_t column = columns.begin; column < columns.end; column += width) {
+    const Span block = columns.Piece(column, width);
+    for (int64_t k = 0; k < p_.depth; k += block_depth_) {
+      if (b) kernels_.pack_strips(ColumnsOfB(block, k), b->data(), strip_stride_);
+      const uint32_t* const strips =
+          b ? b->data() : strips_ + column / kPairLanes * strip_stride_ + k / 2 * kPairLanes;
+      for (int64_t row = rows.begin; row < rows.end; row += kRoundedRows) {
+        const Span some = rows.Piece(row, kRoundedRows);
+        const FactorLines lines = RowsOfA(some, k);
+        kernels_.pack_rows(lines, a.data(), row_stride);
+        Lookahead lookahead;
+        if (looks_ahead && some.end < rows.end)
+          lookahead = LookaheadOf(RowsOfA(rows.Piece(some.end, kRoundedRows), k));
+        MultiplyRows(
+            {a.data(), row_stride, 0, strips, strip_stride_, (lines.depth + 1) / 2, &lookahead},
+            some, block, k);
+      }
+    }
+  }
+}
+
+void RoundedProduct::MultiplyRows(WordFactors factors, Span rows, Span columns, int64_t k) const {
+  factors.lookahead->SpreadOver(CeilDivide(rows.size(), kRoundedRowGrain) *
+                                CeilDivide(columns.size(), kPairPanelColumns) * factors.words);
+  const Epilogue epilogue =
+      k + block_depth_ < p_.depth ? Epilogue() : p_.epilogue.From(columns.begin);
+  const int64_t height = epilogue ? kFinishedRows : rows.size();
+  for (int64_t row = rows.begin; row < rows.end; row += height) {
+    const PairResult result = {static_cast<float*>(p_.c) + row * p_.c_stride + columns.begin,
+                               p_.c_stride, rows.Piece(row, height).size(), columns.size(),
+                               p_.accumulate || k > 0};
+    kernels_.multiply(factors, result);
+    epilogue.Apply(result.c, result.rows, result.columns, result.stride);
+    factors.a += result.rows * factors.row_stride;
+  }
+}
 
 }  // namespace capstan::cpu

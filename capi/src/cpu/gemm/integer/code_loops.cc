@@ -50,24 +50,39 @@ struct Coder {
   VectorOf<float> high;
 };
 
-void QuantizeRun(const float* x, int64_t count, float scale, const Coding& coding, float* codes) {
-  const Coder coder(coding);
-  const auto scales = hn::Set(hn::ScalableTag<float>(), scale);
-  ForEachPart<float>(
-      count, [&](auto part) HWY_ATTR { part.Store(coder(Quotient(part.Load(x), scales)), codes); });
+struct Quantizer {
+  HWY_INLINE explicit Quantizer(const Quantization& quantization)
+      : coder(quantization.coding), scale(hn::Set(hn::ScalableTag<float>(), quantization.scale)) {}
+
+  HWY_INLINE VectorOf<float> operator()(VectorOf<float> x) const {
+    return coder(Quotient(x, scale));
+  }
+
+  Coder coder;
+  VectorOf<float> scale;
+};
+
+void QuantizeRun(const float* x, int64_t count, const Quantization& quantization, float* codes) {
+  const Quantizer quantize(quantization);
+  ForEachPart<float>(count, [&](auto part) HWY_ATTR { part.Store(quantize(part.Load(x)), codes); });
 }
 
-void NarrowRun(const float* codes, bool is_signed, int64_t count, uint8_t* bytes) {
+void NarrowRun(const HeldCodes& held, int64_t first, int64_t count, uint8_t* bytes) {
   const hn::ScalableTag<float> d;
   const hn::RebindToSigned<decltype(d)> ints;
   const hn::Rebind<uint8_t, decltype(d)> narrow;
-  const float shift = is_signed ? 128 : 0;
-  int64_t i = 0;
-  for (; i + kLanes<float> <= count; i += kLanes<float>) {
-    const auto raised = hn::Add(hn::LoadU(d, codes + i), hn::Set(d, shift));
-    hn::StoreU(hn::DemoteTo(narrow, hn::ConvertTo(ints, raised)), narrow, bytes + i);
-  }
-  for (; i < count; ++i) bytes[i] = static_cast<uint8_t>(codes[i] + shift);
+  const float* const from = held.codes + first;
+  const bool quantizes = held.quantization.has_value();
+  const Quantizer quantize(held.quantization.value_or(Quantization{}));
+  const auto shift = hn::Set(d, held.is_signed ? 128 : 0);
+  ForEachPart<float>(count, [&](auto part) HWY_ATTR {
+    const auto codes = quantizes ? quantize(part.Load(from)) : part.Load(from);
+    const auto narrowed = hn::DemoteTo(narrow, hn::ConvertTo(ints, hn::Add(codes, shift)));
+    if (part.count == kLanes<float>) return hn::StoreU(narrowed, narrow, bytes + part.offset);
+    uint8_t last[kLanes<float>];
+    hn::StoreU(narrowed, narrow, last);
+    std::copy_n(last, part.count, bytes + part.offset);
+  });
 }
 
 template <typename T>
@@ -163,14 +178,14 @@ std::optional<Extremes> FindExtremes(const float* x, int64_t count) {
   return all;
 }
 
-void Quantize(const float* x, int64_t count, float scale, const Coding& coding, float* codes) {
+void Quantize(const float* x, int64_t count, const Quantization& quantization, float* codes) {
   ForEachCodeRun(count, 40, [&](int64_t first, int64_t length) {
-    HWY_DYNAMIC_DISPATCH(QuantizeRun)(x + first, length, scale, coding, codes + first);
+    HWY_DYNAMIC_DISPATCH(QuantizeRun)(x + first, length, quantization, codes + first);
   });
 }
 
-void NarrowCodes(const float* codes, bool is_signed, int64_t count, uint8_t* bytes) {
-  HWY_DYNAMIC_DISPATCH(NarrowRun)(codes, is_signed, count, bytes);
+void NarrowCodes(const HeldCodes& held, int64_t first, int64_t count, uint8_t* bytes) {
+  HWY_DYNAMIC_DISPATCH(NarrowRun)(held, first, count, bytes);
 }
 
 void FinishPanel(const PanelSums& panel, const CodeMatrix& b, const CodeResult& result) {

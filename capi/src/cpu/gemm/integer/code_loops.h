@@ -14,11 +14,10 @@ struct Extremes {
 
 // These two use several threads if that pays. There are no extremes if a number is not finite.
 std::optional<Extremes> FindExtremes(const float* x, int64_t count);
-// The codes of x / scale.
-void Quantize(const float* x, int64_t count, float scale, const Coding& coding, float* codes);
+void Quantize(const float* x, int64_t count, const Quantization& quantization, float* codes);
 
-// Signed codes are raised by 128.
-void NarrowCodes(const float* codes, bool is_signed, int64_t count, uint8_t* bytes);
+// `count` of them from `first` on. Signed codes are raised by 128.
+void NarrowCodes(const HeldCodes& held, int64_t first, int64_t count, uint8_t* bytes);
 
 // The sums of a panel's products of bytes, and what it takes to allow for the zero points.
 struct PanelSums {

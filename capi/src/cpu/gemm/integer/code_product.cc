@@ -5,21 +5,23 @@
 #include <functional>
 
 #include "core/allocator.h"
-#include "core/derived.h"
 #include "cpu/gemm/integer/code_loops.h"
 #include "cpu/gemm/integer/code_tiles.h"
+#include "cpu/gemm/weight_copies.h"
 #include "cpu/threads/parallel.h"
 
 namespace capstan::cpu {
 namespace {
 
 constexpr int64_t kCodeBlockRows = 48;
+// Rows whose results are fetched, summed and finished together.
+constexpr int64_t kFinishedCodeRows = 12;
 // Up to here the threads share the rows and split the columns. Beyond, they split the rows.
 constexpr int64_t kMostSharedCodeRows = 256;
-// With more rows, packing b on each call costs too little to be worth a copy's memory.
-constexpr int64_t kMostRowsForKeptCodes = 48;
 // Panels that are packed together, and wait in the second-level cache.
-constexpr int64_t kCodeGroupWords = 48 << 10;
+constexpr int64_t kCodeGroupWords = 26 << 10;
+// So few rows have too little arithmetic to hide a wait behind, and need longer runs of b.
+constexpr int64_t kMostWaitingCodeRows = 12;
 
 // Writes `count` rows of a as bytes, `stride` apart.
 using RowWriter = std::function<void(int64_t first, int64_t count, uint8_t* to, int64_t stride)>;
@@ -51,16 +53,12 @@ class CodeMultiplier {
         panel_stride_(kCodePanelStrips * strip_stride_),
         panel_columns_(kCodePanelStrips * tiles_.lanes),
         panels_(CeilDivide(b.columns, panel_columns_)),
-        group_(std::clamp<int64_t>(kCodeGroupWords / panel_stride_, 1,
-                                   CeilDivide(panels_, ThreadsAvailable()))) {}
+        group_(std::clamp<int64_t>(
+            (rows <= kMostWaitingCodeRows ? 4 : 1) * kCodeGroupWords / panel_stride_, 1,
+            CeilDivide(panels_, ThreadsAvailable()))) {}
 
   void Run() const {
-    Ref<const Object> kept;
-    if (b_.derived != nullptr && (rows_ <= kMostRowsForKeptCodes || b_.is_transposed)) {
-      const Dims details = {b_.depth,     b_.columns,          b_.places,   b_.is_transposed,
-                            b_.is_signed, tiles_.has_signed_b, tiles_.lanes};
-      kept = b_.derived->Get({b_.codes, "code panels", details}, [&] { return PackAll(); });
-    }
+    Ref<const Object> kept = KeptPanels();
     if (!kept && rows_ > kMostSharedCodeRows) kept = PackAll();
     const uint32_t* const all = kept ? static_cast<const CodePanels&>(*kept).words.data() : nullptr;
     rows_ > kMostSharedCodeRows ? SplitRows(all) : SplitColumns(all);
@@ -92,6 +90,31 @@ class CodeMultiplier {
     return all;
   }
 
+  Ref<const Object> KeptPanels() const {
+    if (b_.derived == nullptr) return nullptr;
+    const Derived::Key key = {b_.codes,
+                              "code panels",
+                              {b_.depth, b_.columns, b_.places, b_.is_transposed, b_.is_signed,
+                               tiles_.has_signed_b, tiles_.lanes}};
+    const auto pack = [&] { return PackAll(); };
+    // A transposed one is too slow to pack for each product.
+    if (b_.is_transposed) return b_.derived->Get(key, pack);
+    return CopyIfAffordable(b_.derived, key, 4 * panels_ * panel_stride_, pack);
+  }
+
+  // For the group from `panel` on, while one of `count` panels is multiplied.
+  Lookahead LookaheadAt(int64_t panel, int64_t count, const uint32_t* all) const {
+    const int64_t panels = std::min(count, panels_ - panel);
+    if (panels <= 0 || rows_ <= kMostWaitingCodeRows || (all == nullptr && b_.is_transposed))
+      return {};
+    Lookahead lookahead =
+        all != nullptr ? Lookahead(all + panel * panel_stride_, 1, 4 * panels * panel_stride_, 0)
+                       : Lookahead(static_cast<const char*>(b_.codes) + panel * panel_columns_,
+                                   b_.depth, panels * panel_columns_, b_.columns);
+    lookahead.SpreadOver(count * rows_ / 6 * tiles_.tiles_across * words_);
+    return lookahead;
+  }
+
   void Fill(int64_t first, int64_t count, uint32_t* words, uint32_t* sums) const {
     write_rows_(first, count, reinterpret_cast<uint8_t*>(words), 4 * row_stride_);
     for (int64_t i = 0; i < count; ++i, words += row_stride_) {
@@ -101,20 +124,38 @@ class CodeMultiplier {
     }
   }
 
+  void FetchResults(int64_t first, int64_t rows, int64_t column, int64_t columns) const {
+    const float* row = static_cast<float*>(result_.data) + first * b_.columns + column;
+    const intptr_t residual_offset = result_.epilogue.residual_offset;
+    for (; rows > 0 && !result_.is_double; --rows, row += b_.columns) {
+      for (int64_t at = 0; at < columns * int64_t{sizeof(float)}; at += kCacheLineBytes) {
+        FetchLater(row, at);
+        if (residual_offset != 0) FetchLater(row, residual_offset + at);
+      }
+    }
+  }
+
   // `a` holds `count` rows from `first` on.
-  void Multiply(const Rows& a, int64_t first, int64_t count, int64_t panel,
-                const uint32_t* strips) const {
+  void Multiply(const Rows& a, int64_t first, int64_t count, int64_t panel, const uint32_t* strips,
+                Lookahead& lookahead) const {
     constexpr int64_t kWidestPanel = kCodePanelStrips * 16;
-    alignas(kAlignment) uint32_t sums[kCodeBlockRows * kWidestPanel];
+    alignas(kAlignment) uint32_t sums[(kFinishedCodeRows + 3) * kWidestPanel];
     const int32_t b_shift = (b_.is_signed ? 128 : 0) - (tiles_.has_signed_b ? 128 : 0);
-    for (int64_t row = 0; row < count; row += kCodeBlockRows) {
-      const int64_t rows = std::min(kCodeBlockRows, count - row);
-      tiles_.multiply(
-          {&a.words[row * row_stride_], row_stride_, plane_stride_, strips, strip_stride_, words_},
-          rows, sums);
-      FinishPanel({sums, first + row, rows, panel * panel_columns_, &a.sums[row],
-                   strips + words_ * tiles_.lanes, strip_stride_, a_zero_, b_shift},
+    const int64_t column = panel * panel_columns_;
+    const int64_t columns = std::min(panel_columns_, b_.columns - column);
+    const Epilogue epilogue = result_.epilogue.From(column);
+    for (int64_t row = 0, rows = 0; row < count; row += rows) {
+      // A last tile of fewer rows would wait for its sums.
+      rows = count - row <= kFinishedCodeRows + 3 ? count - row : kFinishedCodeRows;
+      FetchResults(first + row, rows, column, columns);
+      tiles_.multiply({&a.words[row * row_stride_], row_stride_, plane_stride_, strips,
+                       strip_stride_, words_, &lookahead},
+                      rows, sums);
+      FinishPanel({sums, first + row, rows, column, &a.sums[row], strips + words_ * tiles_.lanes,
+                   strip_stride_, a_zero_, b_shift},
                   b_, result_);
+      epilogue.Apply(static_cast<float*>(result_.data) + (first + row) * b_.columns + column, rows,
+                     columns, b_.columns);
     }
   }
 
@@ -123,12 +164,13 @@ class CodeMultiplier {
                 [&](int64_t begin, int64_t end) {
                   constexpr int64_t kHeight = 2 * kCodeBlockRows;
                   const Rows a(kHeight, row_stride_);
+                  Lookahead none;
                   const int64_t last = std::min(rows_, end * kCodeBlockRows);
                   for (int64_t row = begin * kCodeBlockRows; row < last; row += kHeight) {
                     const int64_t count = std::min(kHeight, last - row);
                     Fill(row, count, a.words.data(), a.sums.data());
                     for (int64_t panel = 0; panel < panels_; ++panel) {
-                      Multiply(a, row, count, panel, all + panel * panel_stride_);
+                      Multiply(a, row, count, panel, all + panel * panel_stride_, none);
                     }
                   }
                 });
@@ -147,8 +189,9 @@ class CodeMultiplier {
         const int64_t count = std::min(group, panels_ - first);
         if (all == nullptr) Pack(first, count, own.data());
         const uint32_t* const strips = all != nullptr ? all + first * panel_stride_ : own.data();
+        Lookahead lookahead = LookaheadAt(first + count, count, all);
         for (int64_t i = 0; i < count; ++i) {
-          Multiply(a, 0, rows_, first + i, strips + i * panel_stride_);
+          Multiply(a, 0, rows_, first + i, strips + i * panel_stride_, lookahead);
         }
       }
     });
@@ -190,15 +233,13 @@ void GatherCodes(const WindowRun& run, const uint8_t* image, int64_t channels, u
 
 }  // namespace
 
-void MultiplyCodes(const HeldCodes& a, int64_t rows, const CodeMatrix& b,
-                   const CodeResult& result) {
-  if (rows == 0 || b.columns == 0) return;
+void MultiplyCodes(const CodeProduct& p) {
+  if (p.rows == 0 || p.b.columns == 0) return;
   const RowWriter narrow = [&](int64_t first, int64_t count, uint8_t* to, int64_t stride) {
-    for (int64_t i = 0; i < count; ++i) {
-      NarrowCodes(a.codes + (first + i) * b.depth, a.is_signed, b.depth, to + i * stride);
-    }
+    for (int64_t i = 0; i < count; ++i)
+      NarrowCodes(p.a, (first + i) * p.b.depth, p.b.depth, to + i * stride);
   };
-  CodeMultiplier(narrow, ZeroByteOf(a), rows, b, result).Run();
+  CodeMultiplier(narrow, ZeroByteOf(p.a), p.rows, p.b, p.result).Run();
 }
 
 void ConvolveCodes(const HeldCodes& image, const Window& window, const CodeMatrix& filter,
@@ -208,8 +249,7 @@ void ConvolveCodes(const HeldCodes& image, const Window& window, const CodeMatri
   const int64_t pixels = window.batch * window.InputsPerImage();
   const Scratch<uint8_t> bytes(pixels * channels + 1);
   ParallelFor(pixels, channels / 2 + 1, [&](int64_t begin, int64_t end) {
-    NarrowCodes(image.codes + begin * channels, image.is_signed, (end - begin) * channels,
-                &bytes[begin * channels]);
+    NarrowCodes(image, begin * channels, (end - begin) * channels, &bytes[begin * channels]);
   });
   const uint8_t zero = ZeroByteOf(image);
   const RowWriter gather = [&](int64_t first, int64_t count, uint8_t* to, int64_t stride) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cpu/conv/window.h"
+#include "cpu/gemm/epilogue.h"
 
 namespace capstan {
 class Derived;
@@ -32,11 +33,18 @@ struct Coding {
   float most;
 };
 
+// From a number to the code of its quotient by the scale.
+struct Quantization {
+  float scale;
+  Coding coding;
+};
+
 // The first factor, whose codes are held in floats.
 struct HeldCodes {
   const float* codes;
   bool is_signed;
   float zero;
+  std::optional<Quantization> quantization = {};  // If they are numbers that have yet to be coded.
 };
 
 // The second factor.
@@ -52,17 +60,24 @@ struct CodeMatrix {
 };
 
 // A row-major result: sums + offsets, which must fit 32 bits. Unless it is of doubles, that is
-// converted to float and multiplied by the units, and then perhaps coded.
+// converted to float and multiplied by the units, and then perhaps coded or given an epilogue.
 struct CodeResult {
   void* data;
   bool is_double;
   PerColumn<int32_t> offsets;
   PerColumn<float> units;
   std::optional<Coding> coding;
+  Epilogue epilogue = {};
 };
 
-// `a` is [rows, b.depth].
-void MultiplyCodes(const HeldCodes& a, int64_t rows, const CodeMatrix& b, const CodeResult& result);
+struct CodeProduct {
+  HeldCodes a;  // [rows, b.depth].
+  int64_t rows;
+  CodeMatrix b;
+  CodeResult result;
+};
+
+void MultiplyCodes(const CodeProduct& product);
 // The image is channels-last, and its padding is the zero point.
 void ConvolveCodes(const HeldCodes& image, const Window& window, const CodeMatrix& filter,
                    const CodeResult& result);

@@ -114,33 +114,48 @@ uint32_t SplitCodeRow(uint32_t* row, int64_t words, int64_t plane_stride) {
   return SumOf(sums);
 }
 
-HWY_INLINE Words WidenedBytes(const uint8_t* bytes) {
-  return hn::PromoteTo(WordTag(), hn::LoadU(hn::Rebind<uint8_t, WordTag>(), bytes));
-}
-
-// The whole words of whole strips of a matrix that is not transposed.
-void PackWholeWords(const CodeMatrix& b, int64_t column, int64_t strips, uint8_t flip, uint32_t* to,
-                    int64_t strip_stride) {
+// The whole words of whole panels of a matrix that is not transposed. Returns how many strips.
+int64_t PackWholeWords([[maybe_unused]] const CodeMatrix& b, [[maybe_unused]] int64_t column,
+                       [[maybe_unused]] int64_t panels, [[maybe_unused]] uint8_t flip,
+                       [[maybe_unused]] uint32_t* to, [[maybe_unused]] int64_t strip_stride) {
+#if HWY_TARGET == HWY_SCALAR
+  return 0;
+#else
   // The pieces of its rows are too short for the processor to fetch ahead by itself.
   constexpr int64_t kRowsAhead = 24;
   const WordTag d;
+  const hn::ScalableTag<uint8_t> bytes;
+  const hn::ScalableTag<uint16_t> pairs;
+  // Interleaving works within 128 bits, so each of those first gets a word for each strip.
+  int32_t order[kWordLanes];
+  for (int i = 0; i < kWordLanes; ++i) order[i] = i % 4 * (kWordLanes / 4) + i / 4;
+  const auto indices = hn::SetTableIndices(d, order);
+  const auto flips = hn::Set(bytes, flip);
   const int64_t stride = b.columns;
   const int64_t depth = b.depth;
-  const Words flips = hn::Set(d, flip * 0x01010101U);
   const uint8_t* row = static_cast<const uint8_t*>(b.codes) + column;
   for (int64_t k = 0; k + 4 <= depth; k += 4, row += 4 * stride, to += kWordLanes) {
-    for (int64_t i = kRowsAhead; i < kRowsAhead + 4 && k + i < depth; ++i) {
-      for (int64_t j = 0; j < strips * kWordLanes; j += 64)
-        __builtin_prefetch(row + i * stride + j, 0, 2);
-    }
-    for (int64_t s = 0; s < strips; ++s) {
-      const uint8_t* const from = row + s * kWordLanes;
-      const Words low = hn::Or(WidenedBytes(from), hn::ShiftLeft<8>(WidenedBytes(from + stride)));
-      const Words high = hn::Or(hn::ShiftLeft<16>(WidenedBytes(from + 2 * stride)),
-                                hn::ShiftLeft<24>(WidenedBytes(from + 3 * stride)));
-      hn::Store(hn::Xor(hn::Or(low, high), flips), d, to + s * strip_stride);
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const auto load = [&](int64_t i) HWY_ATTR {
+        const uint8_t* const from = row + i * stride + panel * kCodePanelColumns;
+        FetchLater(from, kRowsAhead * stride);
+        const Words words = hn::BitCast(d, hn::Xor(hn::LoadU(bytes, from), flips));
+        return hn::BitCast(bytes, hn::TableLookupLanes(words, indices));
+      };
+      const auto store = [&](int64_t strip, auto first, auto second) HWY_ATTR {
+        uint32_t* const at = to + (panel * kCodePanelStrips + strip) * strip_stride;
+        const auto low = hn::BitCast(pairs, first);
+        const auto high = hn::BitCast(pairs, second);
+        hn::Store(hn::BitCast(d, hn::InterleaveLower(pairs, low, high)), d, at);
+        hn::Store(hn::BitCast(d, hn::InterleaveUpper(pairs, low, high)), d, at + strip_stride);
+      };
+      const VectorOf<uint8_t> v[] = {load(0), load(1), load(2), load(3)};
+      store(0, hn::InterleaveLower(bytes, v[0], v[1]), hn::InterleaveLower(bytes, v[2], v[3]));
+      store(2, hn::InterleaveUpper(bytes, v[0], v[1]), hn::InterleaveUpper(bytes, v[2], v[3]));
     }
   }
+  return panels * kCodePanelStrips;
+#endif
 }
 
 // One strip from depth `first` on, which starts a word. What lies outside the matrix is zero.
@@ -170,8 +185,9 @@ void PackCodes(const CodeMatrix& b, int64_t column, int64_t panels, uint32_t* to
   const WordTag d;
   const uint8_t flip = b.is_signed == Dot::kHasSignedB ? 0 : 0x80;
   const int64_t strips = panels * kCodePanelStrips;
-  const int64_t whole = b.is_transposed ? 0 : std::min(strips, (b.columns - column) / kWordLanes);
-  if (whole > 0) PackWholeWords(b, column, whole, flip, to, strip_stride);
+  const int64_t whole_panels = std::min(panels, (b.columns - column) / kCodePanelColumns);
+  const int64_t whole =
+      b.is_transposed ? 0 : PackWholeWords(b, column, whole_panels, flip, to, strip_stride);
   for (int64_t s = 0; s < strips; ++s) {
     PackBytes(b, column + s * kWordLanes, s < whole ? b.depth / 4 * 4 : 0, flip,
               to + s * strip_stride);
@@ -222,8 +238,13 @@ void MultiplyCodePanel(const WordFactors& f, int64_t rows, uint32_t* sums) {
 }
 
 template <typename Dot>
-constexpr CodeTiles kCodeTilesOf = {kWordLanes,        Dot::kPlanes,   Dot::kHasSignedB,
-                                    SplitCodeRow<Dot>, PackCodes<Dot>, MultiplyCodePanel<Dot>};
+constexpr CodeTiles kCodeTilesOf = {kWordLanes,
+                                    kCodePanelStrips / kCodeTileStrips,
+                                    Dot::kPlanes,
+                                    Dot::kHasSignedB,
+                                    SplitCodeRow<Dot>,
+                                    PackCodes<Dot>,
+                                    MultiplyCodePanel<Dot>};
 
 const CodeTiles* CodeTilesOfTarget() {
   return FastDot::IsUsable() ? &kCodeTilesOf<FastDot> : &kCodeTilesOf<PlainDot>;

@@ -11,6 +11,7 @@ inline constexpr int64_t kCodePanelStrips = 4;
 
 struct CodeTiles {
   int64_t lanes;
+  int64_t tiles_across;  // A panel.
   int64_t planes;
   bool has_signed_b;
   // For a row whose bytes are followed by zeros up to a whole vector: splits it into its planes,

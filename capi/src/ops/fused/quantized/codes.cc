@@ -1,9 +1,7 @@
 // Quantization, and products of 8-bit codes. Codes are held in floats, except those of weights.
 
-#include <algorithm>
-
 #include "cpu/gemm/integer/code_loops.h"
-#include "cpu/gemm/integer/code_product.h"
+#include "cpu/gemm/integer/code_operands.h"
 #include "ops/fused/fused_op.h"
 #include "ops/fused/quantized/code_steps.h"
 #include "runtime/table/image_layout.h"
@@ -38,7 +36,7 @@ bool ByteScaleKernel(FusedForward& f) {
   const float scale = found->least == found->most ? 1 : (found->most - found->least) / 255;
   *f.c.Allocate(0).data<float>() = scale;
   const float below = -found->least;
-  cpu::Quantize(&below, 1, scale, {0, 0, 255}, f.c.Allocate(1).data<float>());
+  cpu::Quantize(&below, 1, {scale, {0, 0, 255}}, f.c.Allocate(1).data<float>());
   return true;
 }
 
@@ -50,13 +48,13 @@ void QuantizeShape(ShapeContext& c) {
 
 bool QuantizeKernel(FusedForward& f) {
   KernelContext& c = f.c;
-  cpu::Quantize(c.input(0).data<float>(), c.input(0).size(), OnlyFloat(c.input(1)),
-                CodingOf(c.op(), c.input(2)), c.AllocateInPlace(0).data<float>());
+  cpu::Quantize(c.input(0).data<float>(), c.input(0).size(),
+                {OnlyFloat(c.input(1)), CodingOf(c.op(), c.input(2))},
+                c.AllocateInPlace(0).data<float>());
   return true;
 }
 
-// The inputs of both products.
-enum : uint8_t { kCodes, kWeights, kCodeZero, kWeightZeros, kOffsets, kUnits, kResultZero };
+using enum cpu::CodeOperands::Input;
 
 bool IsCoded(const Op& op) { return op.attr<int64_t>("least") < op.attr<int64_t>("most"); }
 
@@ -82,38 +80,9 @@ Tensor FinishedSums(const Op& op, const Tensor& products, TensorSpan inputs) {
   return IsCoded(op) ? Coded(op, y, inputs[kResultZero]) : y;
 }
 
-template <typename T>
-cpu::PerColumn<T> ByColumn(const Tensor& values) {
-  return {values.data<T>(), values.size() == 1};
-}
-
-bool SumsFit(const KernelContext& c, int64_t depth) {
-  if (depth < 1 || depth > cpu::kDeepestCodeProduct) return false;
-  const int64_t room = INT32_MAX - depth * cpu::kLargestCodeProduct;
-  return std::ranges::all_of(c.input(kOffsets).elements<int32_t>(),
-                             [&](int32_t offset) { return -room <= offset && offset <= room; });
-}
-
-cpu::HeldCodes FirstFactor(const KernelContext& c) {
-  return {c.input(kCodes).data<float>(), c.attr<bool>("is_signed"), OnlyFloat(c.input(kCodeZero))};
-}
-
-cpu::CodeMatrix SecondFactor(const KernelContext& c, int64_t depth, bool is_transposed,
-                             int64_t places) {
-  const Tensor& weights = c.input(kWeights);
-  return {weights.raw(),
-          depth,
-          c.output_shape(0)[-1],
-          weights.dtype() == DType::kInt8,
-          ByColumn<float>(c.input(kWeightZeros)),
-          is_transposed,
-          places,
-          weights.derived()};
-}
-
 cpu::CodeResult AllocateResult(KernelContext& c) {
-  cpu::CodeResult result = {c.Allocate(0).raw(), c.output_dtype(0) == DType::kFloat64,
-                            ByColumn<int32_t>(c.input(kOffsets)), ByColumn<float>(c.input(kUnits))};
+  cpu::CodeResult result = cpu::CodeOperands(c.inputs()).Result(c.Allocate(0).raw());
+  result.is_double = c.output_dtype(0) == DType::kFloat64;
   if (IsCoded(c.op())) result.coding = CodingOf(c.op(), c.input(kResultZero));
   return result;
 }
@@ -142,9 +111,12 @@ Tensors CodeProductBody(const Op& op, TensorSpan inputs) {
 bool CodeProductKernel(FusedForward& f) {
   KernelContext& c = f.c;
   const int64_t depth = c.input(kCodes).dim(-1);
-  if (!SumsFit(c, depth)) return false;
-  cpu::MultiplyCodes(FirstFactor(c), c.input(kCodes).size() / depth,
-                     SecondFactor(c, depth, c.attr<bool>("transpose_b"), 1), AllocateResult(c));
+  const cpu::CodeOperands operands(c.inputs());
+  if (!operands.SumsFit(depth)) return false;
+  cpu::MultiplyCodes(
+      {operands.FirstFactor(c.attr<bool>("is_signed")), c.input(kCodes).size() / depth,
+       operands.SecondFactor(depth, c.output_shape(0)[-1], c.attr<bool>("transpose_b")),
+       AllocateResult(c)});
   return true;
 }
 
@@ -179,9 +151,10 @@ bool CodeConvolutionKernel(FusedForward& f) {
   const Tensor& filter = c.input(kWeights);
   const int64_t places = filter.dim(2) * filter.dim(3);
   const int64_t depth = places * filter.dim(1);
-  if (!SumsFit(c, depth)) return false;
-  cpu::ConvolveCodes(FirstFactor(c), CodeWindow(c), SecondFactor(c, depth, true, places),
-                     AllocateResult(c));
+  const cpu::CodeOperands operands(c.inputs());
+  if (!operands.SumsFit(depth)) return false;
+  cpu::ConvolveCodes(operands.FirstFactor(c.attr<bool>("is_signed")), CodeWindow(c),
+                     operands.SecondFactor(depth, filter.dim(0), true, places), AllocateResult(c));
   return true;
 }
 

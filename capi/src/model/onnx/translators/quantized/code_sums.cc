@@ -1,6 +1,5 @@
 #include "model/onnx/translators/quantized/code_sums.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "model/onnx/translators/arrays/stored_axes.h"
@@ -46,10 +45,7 @@ DType ExactDType(const Factor& x, const Factor& w, const Dims& axes) {
 
 // Winograd's way with a 3x3 filter has fractions, which float32 would round.
 bool MayUseWinograd(const NodeCall& n, const Value& w) {
-  const bool is_strided =
-      std::ranges::any_of(n.ints_attr("strides"), [](int64_t s) { return s > 1; });
-  return w.rank() > 3 && w.dim(-1) == 3 && w.dim(-2) == 3 && n.int_attr("group", 1) == 1 &&
-         !is_strided;
+  return w.rank() > 3 && w.dim(-1) == 3 && w.dim(-2) == 3 && n.int_attr("group", 1) == 1;
 }
 
 Value FinishedInSteps(Tensor sums, const Finish& finish) {
@@ -151,7 +147,8 @@ Value ConvolveCodes(const NodeCall& n, const Factor& x, const Factor& w, const F
   const DType dtype =
       is_winograd ? DType::kFloat64 : ExactDType(x, w, AxesBetween(1, w.codes.rank()));
   Tensor sums = ChannelsLast(Convolve(n, Centered(codes, zero, dtype), w.CenteredIn(dtype), {}));
-  if (is_winograd) sums = sums + Call<"StopGradient">({Call<"Round">({sums}) - sums});
+  if (is_winograd && x.IsOfIntegers() && w.IsOfIntegers())
+    sums = sums + Call<"StopGradient">({Call<"Round">({sums}) - sums});
   const Value y = FinishedInSteps(sums, finish);
   return FromChannelsLast(y.stored()).WithElementType(y.element_type());
 }
