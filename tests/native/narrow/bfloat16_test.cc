@@ -8,6 +8,7 @@
 #include "cpu/gemm/bfloat16/rounding.h"
 #include "narrow/paths.h"
 #include "runtime/call.h"
+#include "runtime/fused_call.h"
 #include "support/programs.h"
 #include "support/tensors.h"
 
@@ -106,6 +107,110 @@ TEST_CASE("the scope covers batches, Einsum, gradients and plans, and one trace 
   const Tensor before = dense({rows, w})[0];
   CheckRounded(dense, rows, w);
   CHECK(Difference(dense({rows, w})[0], before) == 0);
+}
+
+TEST_CASE("the scope covers a strided convolution and both its gradients") {
+  const Tensor image = Random({3, 15, 16, 9}, 1);
+  const Tensor filter = Random({3, 3, 9, 35}, 2);
+  const Tensor of_output = Random({3, 8, 8, 35}, 3);
+  const Attrs attrs = {{"strides", Dims{1, 2, 2, 1}}, {"padding", "SAME"}};
+  CheckRounded([&](const Tensors& x) { return CallAll<"Conv2D">(x, attrs); }, image, filter);
+  CheckRounded(
+      [&](const Tensors& x) {
+        return CallAll<"Conv2DBackpropInput">({ShapeOf(image), x[0], x[1]}, attrs);
+      },
+      filter, of_output);
+  CheckRounded(
+      [&](const Tensors& x) {
+        return CallAll<"Conv2DBackpropFilter">({x[0], ShapeOf(filter), x[1]}, attrs);
+      },
+      image, of_output);
+}
+
+// Results and gradients, which rounding must change, and only a little.
+void CheckNearlyPrecise(const Program& program, const Tensors& inputs) {
+  const Program both = [&](const Tensors& x) {
+    Tensors results = program(x);
+    results.append(GradientsOf(program, x));
+    return results;
+  };
+  const Tensors want = both(inputs);
+  const Tensors got = InBfloat16(both, inputs);
+  for (size_t i = 0; i < want.size(); ++i) {
+    CAPTURE(i);
+    CHECK(Difference(got[i], want[i]) < 0.04);
+    CHECK((Difference(got[i], want[i]) > 0) == cpu::HasBfloat16Products());
+  }
+}
+
+Program AttentionWith(const Tensors& options) {
+  return [=](Tensors x) {
+    x.append(options);
+    return CallFused<"_Attention">(x);
+  };
+}
+
+TEST_CASE("the scope covers attention, with masks and at odd sizes") {
+  const int64_t queries = GENERATE(3, 131);
+  const Tensors inputs = {Random({1, 2, queries, 33}, 1), Random({1, 2, 301, 33}, 2),
+                          Random({1, 2, 301, 41}, 3)};
+  const Tensor visible = Call<"Greater">({Random({queries, 301}, 4), Make(-0.5)});
+  CheckNearlyPrecise(AttentionWith({Make(0.2), visible}), inputs);
+  CheckNearlyPrecise(AttentionWith({Make(0.2), Int(40)}), inputs);
+}
+
+TEST_CASE("attention's gradient fits its result when only one of them is in the scope") {
+  // Scores so large that rounding moves them by more than 1.
+  const Tensors inputs = {Random({1, 1, 40, 32}, 1), Random({1, 1, 40, 32}, 2),
+                          Random({1, 1, 40, 32}, 3)};
+  const Program attend = AttentionWith({Make(1000)});
+  const auto with_rounding = [](bool rounds, const Program& program) -> Program {
+    return [=](const Tensors& x) {
+      Frame frame = CurrentFrame();
+      frame.bfloat16_products = rounds;
+      const FrameScope scope(frame);
+      return program(x);
+    };
+  };
+  for (const bool rounds_result : {false, true}) {
+    const Program gradients = with_rounding(!rounds_result, [&](const Tensors& x) {
+      return GradientsOf(with_rounding(rounds_result, attend), x);
+    });
+    // Each query's weights add up to 1.
+    CHECK(std::abs(Value(SumAll(gradients(inputs)[2])) / (40 * 32) - 1) < 0.01);
+  }
+}
+
+TEST_CASE("the scope covers a recurrent loop, whose weight also serves outside it") {
+  const int64_t batch = GENERATE(1, 35);
+  constexpr int64_t kUnits = 131;
+  const Tensor kernel = Random({kUnits, 4 * kUnits}, 2) * 0.1;
+  kernel.MarkAsWeight();
+  const Program lstm = [](const Tensors& x) { return Tensors{CallFused<"_Lstm">(x)[0]}; };
+  CheckNearlyPrecise(lstm, {Random({3, batch, 4 * kUnits}, 1), kernel, Random({batch, kUnits}, 3),
+                            Random({batch, kUnits}, 4)});
+}
+
+TEST_CASE("a network trains as well in the scope as outside it") {
+  const Tensor x = Random({256, 48}, 1);
+  const Tensor labels =
+      Call<"ArgMax">({Call<"Sin">({MatMulOf()({x, Random({48, 32}, 2)})[0] * 0.5}), Int(1)});
+  const Program loss = [&](const Tensors& w) {
+    const Tensor logits = MatMulOf()({Call<"Relu">(MatMulOf()({x, w[0]})), w[1]})[0];
+    return Tensors{SumAll(CallAll<"SparseSoftmaxCrossEntropyWithLogits">({logits, labels})[0]) /
+                   256};
+  };
+  const Program train = [&](Tensors w) {
+    for (int step = 0; step < 150; ++step) {
+      const Tensors gradients = GradientsOf(loss, w);
+      for (size_t i = 0; i < w.size(); ++i) w[i] = w[i] - gradients[i] * 0.5;
+    }
+    return w;
+  };
+  const Tensors start = {Random({48, 96}, 3) * 0.2, Random({96, 32}, 4) * 0.2};
+  const double precise = Value(loss(train(start))[0]);
+  CHECK(precise < Value(loss(start)[0]) / 10);
+  CHECK(std::abs(Value(loss(InBfloat16(train, start))[0]) / precise - 1) < 0.01);
 }
 
 TEST_CASE("the scope leaves alone other dtypes, factorisations, other threads and kept results") {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/against_plain.h"
 #include "cpu/gemm/integer/code_product.h"
 #include "narrow/paths.h"
 #include "runtime/frame.h"
@@ -85,8 +86,9 @@ void CheckAgainstBody(const char* name, const Tensors& operands, const Attrs& at
 }
 
 TEST_CASE("products of codes equal a plain loop, at odd sizes and for each pair of types") {
-  const std::array<int64_t, 3> sizes[] = {{1, 1, 1},   {1, 131, 70}, {2, 64, 64},   {3, 3, 17},
-                                          {7, 66, 33}, {53, 5, 129}, {11, 97, 200}, {301, 14, 67}};
+  const std::array<int64_t, 3> sizes[] = {{1, 1, 1},     {1, 131, 70},  {2, 64, 64},
+                                          {3, 3, 17},    {7, 66, 33},   {53, 5, 129},
+                                          {11, 97, 200}, {301, 14, 67}, {16, 1701, 130}};
   uint64_t seed = 0;
   for (const auto& [rows, depth, columns] : sizes) {
     for (const DType a_type : kByteTypes) {
@@ -166,6 +168,32 @@ TEST_CASE("a product of codes is finished as its body says") {
   CheckAgainstBody("_CodeProduct", call.Operands(), call.AllAttrs(DType::kFloat64));
   call.units = Make({2}, {1, 1});
   CHECK_THROWS_WITH(SumsOf(call), ContainsSubstring("there are 2 units for 75 columns"));
+}
+
+TEST_CASE("a plan folds a product of codes with the quantization before it and its tail") {
+  const int64_t rows = GENERATE(1, 29, 263);
+  const DType type = GENERATE(DType::kUInt8, DType::kInt8);
+  CAPTURE(rows);
+  const Tensor weights = Cast(RandomCodes({45, 139}, 2, DType::kInt8), DType::kInt8);
+  const Program dense = [&](const Tensors& x) {
+    const auto least = static_cast<int64_t>(LeastOf(type));
+    const Tensor zero = Make(LeastOf(type) + 100);
+    const Tensor codes =
+        CallFused<"_Quantize">({x[0], x[1], zero}, {{"least", least}, {"most", least + 255}})[0];
+    const CodeCall call = {type, DType::kInt8, codes, weights, zero, x[2]};
+    const Tensor sums =
+        CallFused<"_CodeProduct">(call.Operands(), call.AllAttrs(DType::kFloat32))[0];
+    return CallAll<"Tanh">({sums * x[3] + x[4] + x[5]});
+  };
+  const Tensors inputs = {WithElement(WithElement(Random({rows, 45}, 1), 0, NAN), 44, INFINITY),
+                          Make(0.007),
+                          RandomCodes({139}, 3, DType::kInt8),
+                          Make(1e-5),
+                          Random({139}, 4),
+                          WithElement(Random({rows, 139}, 5), 138, NAN)};
+  const AgainstPlain plan(dense, inputs);
+  CHECK(plan.Length() == 1);
+  ForEachDotPath([&] { plan.Check(inputs); });
 }
 
 TEST_CASE("a convolution of codes pads with the zero point") {

@@ -89,10 +89,10 @@ TEST_CASE("one row keeps no copy of a weight, and neither does a weight that is 
   CHECK(GetMemoryStats().live_bytes == before);
 }
 
-TEST_CASE("products with many rows keep only some of a large model's weights twice") {
+TEST_CASE("products keep only some of a large model's weights twice") {
   constexpr int64_t kSide = 1024;
   constexpr int64_t kWeights = 12;
-  const Tensor x = Uniform({64, kSide}, 1);
+  const Tensor x = Uniform({GENERATE(16, 64), kSide}, 1);
   Tensors weights;
   for (int64_t i = 0; i < kWeights; ++i) {
     weights.push_back(Uniform({kSide, kSide}, 1));
@@ -104,8 +104,8 @@ TEST_CASE("products with many rows keep only some of a large model's weights twi
   }
   const int64_t copies =
       (GetMemoryStats().live_bytes - before) / static_cast<int64_t>(weights[0].bytes());
-  CHECK(copies >= 4);
-  CHECK(copies < kWeights);
+  CHECK(copies >= kWeights / 4);
+  CHECK(copies < kWeights / 2);
 }
 
 TEST_CASE("a weight that is assigned, stepped or restored between products is never stale") {

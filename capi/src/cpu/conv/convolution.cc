@@ -8,6 +8,7 @@
 #include "core/shape.h"
 #include "cpu/conv/filter_view.h"
 #include "cpu/copy/strided.h"
+#include "cpu/gemm/bfloat16/rounded_product.h"
 #include "cpu/gemm/matmul.h"
 #include "cpu/threads/parallel.h"
 
@@ -285,8 +286,16 @@ void MultiplyPickedPixels(const Convolution& c) {
 
 bool IsDepthwise(const Convolution& c) { return c.groups > 1 && c.group_inputs == 1; }
 
+// Products over patches may be rounded, which repays gathering them unless much of them is padding.
+bool GainsByRounding(const Convolution& c) {
+  constexpr int64_t kFewestRoundedPixels = 16;
+  return c.groups == 1 && c.window.OutputsPerImage() >= kFewestRoundedPixels &&
+         SuitsBfloat16({c.dtype, c.window.Outputs(), c.group_outputs, c.Places() * c.group_inputs});
+}
+
 bool SuitsDirect(const Convolution& c) {
-  if (c.dtype != DType::kFloat32 || (c.groups == 1 && IsPointwise(c))) return false;
+  if (c.dtype != DType::kFloat32 || (c.groups == 1 && IsPointwise(c)) || GainsByRounding(c))
+    return false;
   if (c.pass == ConvolutionPass::kInputGradient) {
     return c.groups > 1 || c.group_inputs >= kFewestDirectInputs;
   }

@@ -15,16 +15,18 @@ HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
 namespace {
 
-// Tiles, as rows times vectors. Their sums, a row of b and an element of a fill the registers.
-//
-//              registers   tall                narrow last panel   one row   two rows
-//   AVX2       16 of 8     6x2, 5x2, 4x2       8x1                 1x8       2x4
-//   AVX-512    32 of 16    6x4, 5x4, 4x4       8x1, 8x2, 8x3       1x8       2x4
-//   NEON       32 of 4     6x4, 5x4, 4x4       8x1, 8x2, 8x3       1x8       2x8
+// A tile's sums, a row of b and an element of a fill the registers: 16 for AVX2, and else 32. A
+// multiply-add takes four cycles, on two units for x86 and on up to four for Arm, so a tile there
+// needs twice the sums to keep them busy.
+struct TileSizes {
+  int narrow_rows[3];   // In a last panel of one, two or three vectors.
+  int wide_vectors[2];  // For a product of one row, and of two.
+};
+constexpr TileSizes kX86Tiles = {{8, 8, 8}, {8, 4}};
+constexpr TileSizes kNeonTiles = {{12, 8, 8}, {12, 8}};
+constexpr TileSizes kTiles = HWY_ARCH_ARM_A64 ? kNeonTiles : kX86Tiles;
+// All other tiles are a panel wide, and have up to this many rows.
 constexpr int kTallRows = 6;
-// A multiply-add takes four cycles, on two units for x86 and on up to four for Arm. One row waits
-// for its loads anyway.
-constexpr int WideVectors(int64_t rows) { return rows == 1 || HWY_ARCH_ARM_A64 ? 8 : 4; }
 // Rows that go through all the panels together: a whole number of tall tiles and of narrow ones.
 constexpr int64_t kGroupRows = 24;
 
@@ -79,7 +81,7 @@ HWY_INLINE void FinishTile(Tile<T, kRows, kVectors>& tile, const Finishing<T>& f
   if (f.scale != nullptr) {
     // As Epilogue::Apply rounds.
     V offsets[kVectors];
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int j = 0; j < kVectors; ++j) {
       offsets[j] =
           f.bias != nullptr ? hn::LoadU(d, f.bias + column + j * kLanes<T>) : hn::Set(d, -T{0});
@@ -134,20 +136,20 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(Block<T>& p, const Finishing<T>& fin
   for (int64_t row = rows.begin; row < rows.end; row += kRows) {
     const T* a[kRows];
     if (p.a_has_strips) {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int i = 0; i < kRows; ++i) {
         const auto at = static_cast<uint64_t>(std::min(row + i, rows.end - 1));
         a[i] = p.a + at / kLanes<T> * p.a_row_stride + at % kLanes<T>;
       }
     } else {
       a[0] = p.a + row * p.a_row_stride;
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int i = 1; i < kRows; ++i) a[i] = a[i - 1] + (row + i < rows.end ? p.a_row_stride : 0);
     }
     for (int64_t column = columns.begin; column < columns.end; column += kColumns) {
       const auto find_c = [&](T*(&c)[kRows]) {
         c[0] = p.c + row * p.c_stride + column;
-#pragma GCC unroll 8
+#pragma GCC unroll 12
         for (int i = 1; i < kRows; ++i) c[i] = c[i - 1] + (row + i < rows.end ? p.c_stride : 0);
       };
       Tile<T, kRows, kVectors> tile;
@@ -192,7 +194,7 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(Block<T>& p, const Finishing<T>& fin
 // One or two rows take several whole panels at once, to have enough sums. Returns where they end.
 template <typename T, int kRows>
 int64_t MultiplyWideTiles(Block<T>& p, const Finishing<T>& finishing, int64_t columns) {
-  constexpr int kVectors = WideVectors(kRows);
+  constexpr int kVectors = kTiles.wide_vectors[kRows - 1];
   const int64_t end = columns - columns % (kVectors * kLanes<T>);
   MultiplyTiles<T, kRows, kVectors>(p, finishing, {0, kRows}, {0, end});
   return end;
@@ -222,10 +224,11 @@ void MultiplyPanels(Block<T>& p, const Finishing<T>& finishing, Range rows, int6
 template <typename T>
 void MultiplyNarrowPanel(Block<T>& p, const Finishing<T>& finishing, Range rows, Range columns) {
   const int64_t vectors = VectorsFor<T>(columns.end - columns.begin);
-  if (vectors == 1) return MultiplyTiles<T, kNarrowTileRows, 1>(p, finishing, rows, columns);
+  if (vectors == 1) return MultiplyTiles<T, kTiles.narrow_rows[0], 1>(p, finishing, rows, columns);
   if constexpr (kMaxVectors > 2) {
-    if (vectors == 2) return MultiplyTiles<T, kNarrowTileRows, 2>(p, finishing, rows, columns);
-    MultiplyTiles<T, kNarrowTileRows, 3>(p, finishing, rows, columns);
+    if (vectors == 2)
+      return MultiplyTiles<T, kTiles.narrow_rows[1], 2>(p, finishing, rows, columns);
+    MultiplyTiles<T, kTiles.narrow_rows[2], 3>(p, finishing, rows, columns);
   }
 }
 

@@ -30,7 +30,7 @@ struct Block {
   Lookahead lookahead;
 };
 
-// The rows of a tile that is narrower than a panel.
+// The rows of most tiles that are narrower than a panel.
 inline constexpr int kNarrowTileRows = 8;
 
 template <typename T>

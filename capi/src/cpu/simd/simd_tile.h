@@ -57,9 +57,9 @@ template <typename T, int kRows, int kVectors>
 class Tile {
  public:
   HWY_INLINE Tile() {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int i = 0; i < kRows; ++i) {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int j = 0; j < kVectors; ++j) sums_[i][j] = hn::Zero(D());
     }
   }
@@ -68,13 +68,13 @@ class Tile {
   HWY_INLINE void Add(const T* const (&a)[kRows], int64_t k, const T* b,
                       int64_t panel_stride = kMaxVectors * kLanes<T>) {
     VectorOf<T> b_row[kVectors];
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int j = 0; j < kVectors; ++j)
       b_row[j] = hn::LoadU(D(), b + j / kMaxVectors * panel_stride + j % kMaxVectors * kLanes<T>);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int i = 0; i < kRows; ++i) {
       const auto factor = hn::Set(D(), a[i][k]);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int j = 0; j < kVectors; ++j) sums_[i][j] = hn::MulAdd(factor, b_row[j], sums_[i][j]);
     }
   }
@@ -82,9 +82,9 @@ class Tile {
   // Calls visit(row, column, sums) for each vector of sums, which it may change.
   template <typename Visit>
   HWY_INLINE void ForEach(const Visit& visit) {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int i = 0; i < kRows; ++i) {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int j = 0; j < kVectors; ++j) visit(i, j * kLanes<T>, sums_[i][j]);
     }
   }
@@ -92,7 +92,7 @@ class Tile {
   // Fetches where Store will write, which is seldom in the cache.
   template <typename RowAt>
   HWY_INLINE static void Prefetch(int64_t rows, const RowAt& row_at) {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int i = 0; i < kRows; ++i) {
       if (i >= rows) continue;
 #pragma GCC unroll 4
@@ -120,11 +120,11 @@ class Tile {
   template <typename RowAt>
   HWY_INLINE void StoreRows(int64_t rows, int64_t last_count, bool accumulate,
                             const RowAt& row_at) const {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int i = 0; i < kRows; ++i) {
       if (i >= rows) continue;
       T* const row = row_at(i);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int j = 0; j < kVectors; ++j) {
         T* const to = row + j * kLanes<T>;
         const auto sum = sums_[i][j];
