@@ -230,6 +230,19 @@ TEST_CASE("depthwise convolutions whose neighbours share taps equal their defini
   }
 }
 
+TEST_CASE("depthwise convolutions of lines that sets of neighbours fill equal their definition",
+          "[nn]") {
+  Dice dice(12);
+  for (const int64_t width : {7, 8, 21, 28, 32}) {
+    for (const int64_t size : {3, 5, 7}) {
+      for (const int64_t stride : {1, 2}) {
+        const cpu::Window window = {1, {{{}, PaddedAxis(3, 3), PaddedAxis(width, size, stride)}}};
+        Trial(dice, window, 19, 1, 1).Check(cpu::ConvolveDepthwise);
+      }
+    }
+  }
+}
+
 TEST_CASE("Winograd's convolutions that span chunks, blocks and parts equal their definition",
           "[nn]") {
   Dice dice(8);

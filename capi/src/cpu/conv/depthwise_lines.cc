@@ -11,6 +11,7 @@
 #include "cpu/conv/depthwise.h"
 #include "cpu/conv/partial_sums.h"
 #include "cpu/threads/parallel.h"
+#include "platform/caches.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/conv/depthwise_lines.cc"
@@ -22,15 +23,18 @@ HWY_BEFORE_NAMESPACE();
 namespace capstan::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kNeighbours = 8;
+constexpr int kMostNeighbours = 8;
 constexpr int kTallestFilter = 7;
 // The filter's gradient is summed in parts whose number does not depend on the threads.
 constexpr int64_t kMostLineParts = 16;
-constexpr int64_t kFewestPartPixels = 64;
+constexpr int64_t kFewestPartPixels = 128;
 
-// How the neighbours meet the columns of the image that lie under them.
-template <int kSize, int kStride, bool kBackwards>
+// How the neighbours meet the columns of the image that lie under them. If they are whole, all of
+// them exist, and only columns within a margin of either end may be missing.
+template <int kSize, int kStride, bool kBackwards, int kCount, bool kIsWhole>
 struct Reach {
+  static constexpr int kNeighbours = kCount;
+  static constexpr int kMargin = kSize / 2;
   // Columns ahead of the one at the first neighbour.
   static constexpr int kLead = kBackwards ? (kSize - 1) / kStride : 0;
   static constexpr int kColumns =
@@ -39,6 +43,13 @@ struct Reach {
   // From one set of neighbours to the next, and the rows that the line before did not read.
   static constexpr int kStep = kBackwards ? kNeighbours / kStride : kNeighbours * kStride;
   static constexpr int kNewRows = kBackwards ? 1 : kStride;
+
+  static constexpr bool Lacks(uint32_t neighbours, int i) {
+    return !kIsWhole && (neighbours >> i & 1) == 0;
+  }
+  static constexpr bool LacksColumn(uint32_t columns, int i) {
+    return (!kIsWhole || i < kMargin || i >= kColumns - kMargin) && (columns >> i & 1) == 0;
+  }
 
   // The neighbour that has `column` under `tap`, or a negative number.
   static constexpr int NeighbourOf(int column, int tap) {
@@ -54,6 +65,7 @@ struct Neighbours {
   const float* image;
   float* filter;
   float* pixels;  // The result, or the output's gradient if the filter's is being summed.
+  bool fetches_ahead;
   struct Row {
     int64_t image;
     int64_t filter;
@@ -66,6 +78,7 @@ struct Neighbours {
   uint32_t columns;
   uint32_t neighbours;
   // The part of the epilogue that is done in registers.
+  bool finishes;
   const float* scale;
   const float* bias;
   float low;
@@ -78,7 +91,7 @@ HWY_INLINE void ForEachProduct(const float* image, int64_t at, int64_t channels,
                                const Add& add) {
 #pragma GCC unroll 24
   for (int column = 0; column < R::kColumns; ++column, at += channels) {
-    if (HWY_UNLIKELY((columns >> column & 1) == 0)) continue;
+    if (HWY_UNLIKELY(R::LacksColumn(columns, column))) continue;
     const auto x = hn::LoadU(hn::ScalableTag<float>(), image + at);
 #pragma GCC unroll 8
     for (int tap = 0; tap < kSize; ++tap) {
@@ -99,7 +112,7 @@ HWY_INLINE void FetchAhead(const Neighbours& n, int64_t channel) {
       __builtin_prefetch(reinterpret_cast<const void*>(share + i), 0, 2);
     }
   };
-  fetch(n.pixels, n.pixel + kNeighbours * n.channels, kNeighbours);
+  fetch(n.pixels, n.pixel + R::kNeighbours * n.channels, R::kNeighbours);
   for (int64_t i = std::max<int64_t>(n.row_count - R::kNewRows, 0); i < n.row_count; ++i) {
     fetch(n.image, n.rows[i].image + n.column + R::kColumns * n.channels, R::kStep);
   }
@@ -115,8 +128,8 @@ HWY_FLATTEN void SumPixels(const Neighbours& n) {
   // The last vector overlaps the one before it, so there is no partial one.
   for (int64_t next = 0; next < channels; next += kLanes<float>) {
     const int64_t channel = std::min(next, channels - kLanes<float>);
-    FetchAhead<R>(n, channel);
-    VectorOf<float> sums[kNeighbours];
+    if (n.fetches_ahead) FetchAhead<R>(n, channel);
+    VectorOf<float> sums[R::kNeighbours];
 #pragma GCC unroll 8
     for (auto& sum : sums) sum = hn::Zero(d);
     for (int64_t row = 0; row < n.row_count; ++row) {
@@ -128,16 +141,20 @@ HWY_FLATTEN void SumPixels(const Neighbours& n) {
                                [&](int i, int tap, VectorOf<float> x)
                                    HWY_ATTR { sums[i] = hn::MulAdd(x, factors[tap], sums[i]); });
     }
-    const auto scale = n.scale != nullptr ? hn::LoadU(d, n.scale + channel) : hn::Set(d, 1.F);
-    const auto bias = n.bias != nullptr ? hn::LoadU(d, n.bias + channel) : hn::Set(d, -0.F);
-    const auto low = hn::Set(d, n.low);
-    const auto high = hn::Set(d, n.high);
+    if (n.finishes) {
+      const auto scale = n.scale != nullptr ? hn::LoadU(d, n.scale + channel) : hn::Set(d, 1.F);
+      const auto bias = n.bias != nullptr ? hn::LoadU(d, n.bias + channel) : hn::Set(d, -0.F);
+      const auto low = hn::Set(d, n.low);
+      const auto high = hn::Set(d, n.high);
+#pragma GCC unroll 8
+      for (auto& sum : sums) {
+        sum = math::AtMost(math::AtLeast(hn::MulAdd(sum, scale, bias), low), high);
+      }
+    }
     int64_t at = n.pixel + channel;
 #pragma GCC unroll 8
-    for (int i = 0; i < kNeighbours; ++i, at += channels) {
-      if (HWY_UNLIKELY((neighbours >> i & 1) == 0)) continue;
-      const auto raised = math::AtLeast(hn::MulAdd(sums[i], scale, bias), low);
-      hn::StoreU(math::AtMost(raised, high), d, pixels + at);
+    for (int i = 0; i < R::kNeighbours; ++i, at += channels) {
+      if (HWY_LIKELY(!R::Lacks(neighbours, i))) hn::StoreU(sums[i], d, pixels + at);
     }
   }
 }
@@ -150,12 +167,12 @@ HWY_FLATTEN void SumTaps(const Neighbours& n) {
   const uint32_t columns = n.columns;
   for (int64_t next = 0; next < channels; next += kLanes<float>) {
     const int64_t channel = std::min(next, channels - kLanes<float>);
-    FetchAhead<R>(n, channel);
+    if (n.fetches_ahead) FetchAhead<R>(n, channel);
     const auto is_done = hn::FirstN(d, next - channel);
-    VectorOf<float> gradients[kNeighbours];
+    VectorOf<float> gradients[R::kNeighbours];
 #pragma GCC unroll 8
-    for (int i = 0; i < kNeighbours; ++i) {
-      gradients[i] = (n.neighbours >> i & 1) == 0
+    for (int i = 0; i < R::kNeighbours; ++i) {
+      gradients[i] = R::Lacks(n.neighbours, i)
                          ? hn::Zero(d)
                          : hn::LoadU(d, n.pixels + (n.pixel + channel + i * channels));
     }
@@ -178,19 +195,48 @@ HWY_FLATTEN void SumTaps(const Neighbours& n) {
 
 struct LineKernel {
   void (*sum)(const Neighbours&);
+  // It is faster, for neighbours that all exist and have these columns.
+  void (*sum_whole)(const Neighbours&);
+  uint32_t inner_columns;
+  int64_t neighbours;
   int64_t lead;
   int64_t columns;
 };
 
-template <int kSize, int kStride>
-LineKernel LineKernelFor(ConvolutionPass pass) {
-  using Forwards = Reach<kSize, kStride, false>;
-  using Backwards = Reach<kSize, kStride, true>;
-  if (pass == ConvolutionPass::kInputGradient) {
-    return {SumPixels<Backwards, kSize>, Backwards::kLead, Backwards::kColumns};
+template <int kSize, int kStride, bool kBackwards, int kCount>
+LineKernel LineKernelOf(bool sums_filter) {
+  // The most neighbours serve for fewer too.
+  using Any = Reach<kSize, kStride, kBackwards, kMostNeighbours, false>;
+  using Whole = Reach<kSize, kStride, kBackwards, kCount, true>;
+  constexpr uint32_t kInner = (1U << (Whole::kColumns - Whole::kMargin)) - (1U << Whole::kMargin);
+  LineKernel kernel = {SumPixels<Any, kSize>, SumPixels<Whole, kSize>, kInner, kCount,
+                       Whole::kLead,          Whole::kColumns};
+  if constexpr (!kBackwards) {
+    if (sums_filter) {
+      kernel.sum = SumTaps<Any, kSize>;
+      kernel.sum_whole = SumTaps<Whole, kSize>;
+    }
   }
-  return {pass == ConvolutionPass::kOutput ? SumPixels<Forwards, kSize> : SumTaps<Forwards, kSize>,
-          Forwards::kLead, Forwards::kColumns};
+  return kernel;
+}
+
+// Images are mostly a power of two wide, or seven times one.
+template <int kSize, int kStride, bool kBackwards>
+LineKernel LineKernelAlong(int64_t width, bool sums_filter) {
+  if constexpr (!kBackwards || kStride == 1) {
+    if (width % 7 == 0 && width % kMostNeighbours != 0) {
+      return LineKernelOf<kSize, kStride, kBackwards, 7>(sums_filter);
+    }
+  }
+  return LineKernelOf<kSize, kStride, kBackwards, kMostNeighbours>(sums_filter);
+}
+
+template <int kSize, int kStride>
+LineKernel LineKernelFor(ConvolutionPass pass, const WindowAxis& line) {
+  return pass == ConvolutionPass::kInputGradient
+             ? LineKernelAlong<kSize, kStride, true>(line.input, false)
+             : LineKernelAlong<kSize, kStride, false>(line.output,
+                                                      pass == ConvolutionPass::kFilterGradient);
 }
 
 // Its `sum` is null if there is none.
@@ -204,9 +250,9 @@ LineKernel FindLineKernel(const Convolution& c) {
   if (!c.window.IsFlat() || !is_usual(rows) || !is_usual(line)) return {};
   if (c.OutputChannels() < kLanes<float>) return {};
   const bool is_dense = line.stride == 1;
-  if (line.size == 3) return (is_dense ? LineKernelFor<3, 1> : LineKernelFor<3, 2>)(c.pass);
-  if (line.size == 5) return (is_dense ? LineKernelFor<5, 1> : LineKernelFor<5, 2>)(c.pass);
-  return line.size == 7 && is_dense ? LineKernelFor<7, 1>(c.pass) : LineKernel{};
+  if (line.size == 3) return (is_dense ? LineKernelFor<3, 1> : LineKernelFor<3, 2>)(c.pass, line);
+  if (line.size == 5) return (is_dense ? LineKernelFor<5, 1> : LineKernelFor<5, 2>)(c.pass, line);
+  return line.size == 7 && is_dense ? LineKernelFor<7, 1>(c.pass, line) : LineKernel{};
 }
 
 // A bit for each of `count` positions from `first` that is in [0, length).
@@ -230,9 +276,12 @@ class Lines {
         width_(is_backwards_ ? across_.input : across_.output),
         // Backwards, the first neighbour is always under the start of a window.
         overhang_(is_backwards_ ? across_.before % across_.stride : 0),
-        line_sets_(CeilDivide(width_ + overhang_, kNeighbours)),
+        line_sets_(CeilDivide(width_ + overhang_, kernel.neighbours)),
         sets_(c.window.batch * height_ * line_sets_),
-        set_cost_(c.OutputChannels() * (c.Places() + 4) * kNeighbours / kLanes<float>) {}
+        set_cost_(c.OutputChannels() * (c.Places() + 4) * kernel.neighbours / kLanes<float>),
+        is_beyond_cache_(c.window.batch * c.window.InputsPerImage() * c.InputChannels() *
+                             int64_t{sizeof(float)} >
+                         ThreadsAvailable() * SecondLevelCacheBytes() / 2) {}
 
   void ComputePixels() const {
     ParallelFor(sets_, set_cost_, [&](int64_t begin, int64_t end) {
@@ -283,13 +332,14 @@ class Lines {
     Neighbours n = {.channels = c_.OutputChannels(),
                     .image = static_cast<const float*>(is_backwards_ ? c_.output : c_.input),
                     .filter = filter,
-                    .pixels = static_cast<float*>(is_backwards_ ? c_.input : c_.output)};
+                    .pixels = static_cast<float*>(is_backwards_ ? c_.input : c_.output),
+                    .fetches_ahead = is_beyond_cache_};
     const Epilogue rest = TakeEpilogue(n);
     for (int64_t line = begin / line_sets_; line * line_sets_ < end; ++line) {
       ListRows(line, n);
       const int64_t stop = std::min(end - line * line_sets_, line_sets_);
       for (int64_t set = std::max<int64_t>(begin - line * line_sets_, 0); set < stop; ++set) {
-        const int64_t x = set * kNeighbours - overhang_;
+        const int64_t x = set * kernel_.neighbours - overhang_;
         // The stride is 1 or 2.
         const int64_t column = is_backwards_
                                    ? ((x + across_.before) >> (across_.stride - 1)) - kernel_.lead
@@ -298,8 +348,10 @@ class Lines {
         n.pixel = (line * width_ + x) * n.channels;
         n.columns =
             BitsWithin(column, kernel_.columns, is_backwards_ ? across_.output : across_.input);
-        n.neighbours = BitsWithin(x, kNeighbours, width_);
-        kernel_.sum(n);
+        n.neighbours = BitsWithin(x, kernel_.neighbours, width_);
+        const bool is_whole =
+            x >= 0 && x + kernel_.neighbours <= width_ && (~n.columns & kernel_.inner_columns) == 0;
+        (is_whole ? kernel_.sum_whole : kernel_.sum)(n);
         if (!rest) continue;
         rest.Apply(n.pixels + (n.pixel + std::countr_zero(n.neighbours) * n.channels),
                    std::popcount(n.neighbours), n.channels, n.channels);
@@ -312,6 +364,7 @@ class Lines {
     Epilogue rest = c_.epilogue;
     const Epilogue none;
     const bool bounds_wait = rest.residual_offset != 0;
+    n.finishes = static_cast<bool>(rest);
     n.scale = static_cast<const float*>(std::exchange(rest.scale, nullptr));
     n.bias = static_cast<const float*>(std::exchange(rest.bias, nullptr));
     n.low = static_cast<float>(bounds_wait ? none.low : std::exchange(rest.low, none.low));
@@ -330,6 +383,7 @@ class Lines {
   int64_t line_sets_;
   int64_t sets_;  // Of neighbours.
   int64_t set_cost_;
+  bool is_beyond_cache_;
 };
 
 bool ConvolveLines(const Convolution& c) {
