@@ -11,9 +11,14 @@ to use them.
 | Language | `Dense(units, activation = none)` is written |
 |---|---|
 | C# | `new Dense(8, activation: Activation.Relu)` |
-| Java | `new Dense(8, Activation.RELU)`, or `Dense.builder(8).useBias(false).build()` |
+| Java | `new Dense(8, Activation.RELU)`, or `Dense.builder(8).useBias(false).build()`. \
+A `Window` gives a size with its strides and padding |
 | C | `Capstan_NewLayer("Dense", "units=8, activation=relu", status)` |
 """
+
+_LAYERS_DOC = ("They have Keras's formulas and weight layouts. `Sequential`, `Residual` and "
+               "`Bidirectional` are made of other layers: see [Training](training.md#models) and "
+               "[Sequence models](sequences.md).")
 
 
 def _row(entry: Entry) -> str:
@@ -34,7 +39,7 @@ def _section(title: str, text: str, rows: list[str]) -> str:
 
 def generate(catalog: Catalog) -> dict[str, str]:
     sections = [
-        ("Layers", "They have Keras's formulas and weight layouts.", catalog.layers),
+        ("Layers", _LAYERS_DOC, catalog.layers),
         ("Losses", LOSSES_DOC, catalog.losses),
         ("Metrics", METRICS_DOC, catalog.metrics),
         ("Optimizers", "They have Keras's formulas.", catalog.optimizers),

@@ -25,7 +25,10 @@ public final class Bidirectional extends Layer {
 
   /** Takes the layer as its forward part. */
   public Bidirectional(Layer layer, MergeMode merge) {
-    super(status -> create(layer, merge, status));
+    super(
+        status ->
+            BuiltIns.compose(
+                List.of(layer), all -> Capstan_NewBidirectional(all[0], merge.name(), status)));
     held.hold(layer);
   }
 
@@ -43,11 +46,5 @@ public final class Bidirectional extends Layer {
     inputs.add(0, input);
     List<Tensor> outputs = callAll(inputs, training);
     return new Result(outputs.get(0), outputs.subList(1, outputs.size()));
-  }
-
-  private static long create(Layer layer, MergeMode merge, long status) {
-    try (NativeCall call = new NativeCall()) {
-      return Capstan_NewBidirectional(call.pointer(layer.handle), merge.name(), status);
-    }
   }
 }

@@ -5,9 +5,11 @@ import static capstan.interop.NativeMethods.Capstan_InitialValue;
 import static capstan.interop.NativeMethods.Capstan_Loss;
 
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.StringJoiner;
+import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 
 /** What the classes that are generated from the library's catalog call. */
@@ -29,6 +31,13 @@ final class BuiltIns {
         values.entrySet().stream()
             .flatMap(entry -> Stream.of(entry.getKey(), entry.getValue()))
             .toArray());
+  }
+
+  /** Makes a layer of others, whose pointers are valid meanwhile. */
+  static long compose(List<Layer> parts, ToLongFunction<long[]> create) {
+    try (NativeCall call = new NativeCall()) {
+      return create.applyAsLong(NativeCall.map(parts, part -> call.pointer(part.handle)));
+    }
   }
 
   static Tensor activate(Activation activation, Operand input) {

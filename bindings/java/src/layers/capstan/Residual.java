@@ -20,7 +20,10 @@ public final class Residual extends Layer {
   }
 
   private Residual(List<Layer> layers) {
-    super(status -> create(layers, status));
+    super(
+        status ->
+            BuiltIns.compose(
+                layers, all -> Capstan_NewResidual(all[0], all.length > 1 ? all[1] : 0, status)));
     this.layers = layers;
     layers.forEach(held::hold);
   }
@@ -38,12 +41,5 @@ public final class Residual extends Layer {
   @Override
   void settleParts() {
     layers.forEach(Layer::settle);
-  }
-
-  private static long create(List<Layer> layers, long status) {
-    try (NativeCall call = new NativeCall()) {
-      long[] handles = NativeCall.map(layers, layer -> call.pointer(layer.handle));
-      return Capstan_NewResidual(handles[0], handles.length > 1 ? handles[1] : 0, status);
-    }
   }
 }

@@ -13,7 +13,10 @@ public final class Sequential extends Layer {
 
   /** Takes these layers as its parts. */
   public Sequential(Layer... layers) {
-    super(status -> create(List.of(layers), status));
+    super(
+        status ->
+            BuiltIns.compose(
+                List.of(layers), all -> Capstan_NewSequential(all, all.length, status)));
     this.layers = List.of(layers);
     this.layers.forEach(held::hold);
   }
@@ -26,12 +29,5 @@ public final class Sequential extends Layer {
   @Override
   void settleParts() {
     layers.forEach(Layer::settle);
-  }
-
-  private static long create(List<Layer> layers, long status) {
-    try (NativeCall call = new NativeCall()) {
-      long[] handles = NativeCall.map(layers, layer -> call.pointer(layer.handle));
-      return Capstan_NewSequential(handles, handles.length, status);
-    }
   }
 }

@@ -1,4 +1,4 @@
-#include "nn/layers/attention.h"
+#include "nn/layers/sequences/attention.h"
 
 #include <cmath>
 
@@ -6,7 +6,7 @@
 #include "nn/initializers.h"
 #include "nn/layers/padding.h"
 #include "nn/layers/parts.h"
-#include "nn/layers/rotary.h"
+#include "nn/layers/sequences/rotary.h"
 #include "ops/fused/attention_steps.h"
 
 namespace capstan::nn {

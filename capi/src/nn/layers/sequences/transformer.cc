@@ -1,8 +1,8 @@
 #include "nn/activations.h"
-#include "nn/layers/attention.h"
 #include "nn/layers/normalization.h"
 #include "nn/layers/padding.h"
 #include "nn/layers/parts.h"
+#include "nn/layers/sequences/attention.h"
 
 namespace capstan::nn {
 namespace {

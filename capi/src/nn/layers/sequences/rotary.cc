@@ -1,4 +1,4 @@
-#include "nn/layers/rotary.h"
+#include "nn/layers/sequences/rotary.h"
 
 #include <cmath>
 

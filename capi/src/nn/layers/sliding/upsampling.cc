@@ -1,5 +1,5 @@
 #include "nn/layers/padding.h"
-#include "nn/layers/window.h"
+#include "nn/layers/sliding/window.h"
 
 namespace capstan::nn {
 namespace {

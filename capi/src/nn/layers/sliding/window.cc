@@ -1,4 +1,4 @@
-#include "nn/layers/window.h"
+#include "nn/layers/sliding/window.h"
 
 #include <fmt/format.h>
 

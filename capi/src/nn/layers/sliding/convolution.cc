@@ -3,7 +3,7 @@
 #include "nn/activations.h"
 #include "nn/layers/padding.h"
 #include "nn/layers/parts.h"
-#include "nn/layers/window.h"
+#include "nn/layers/sliding/window.h"
 
 namespace capstan::nn {
 namespace {
