@@ -38,7 +38,7 @@ Program CompileWithoutBands(Program program) {
 Program Compile(Program program) {
   Simplify(program);
   Prune(program);
-  FindComposites(program);
+  FindComposites(program, Function::Audience::kNone);
   DropNeedlessWork(program);
   BandRows(program);
   return CompileWithoutBands(std::move(program));

@@ -28,7 +28,7 @@ Program ForRecorders(Program program) {
   Program rewritten = program;
   SimplifyForRecorders(rewritten);
   Prune(rewritten);
-  if (!FindComposites(rewritten)) return program;
+  if (!FindComposites(rewritten, Function::Audience::kRecorders)) return program;
   SpellOutConstants(rewritten);
   return rewritten;
 }

@@ -150,6 +150,7 @@ TEST_CASE("a recurrent loop gives the same bits on any threads, packed or not", 
     const UsingThreads using_threads(threads);
     call.inputs[1] = Read(kernel);
     CHECK(HaveSameBits(call.Fused(call.inputs), wanted));
+    if (threads == 3) call.CheckGradients();
   }
   call.inputs[1] = {};
   Call<"AssignAddVariableOp">({kernel, Read(kernel) * -0.5});

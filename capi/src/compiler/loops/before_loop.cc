@@ -94,6 +94,9 @@ void BeforeLoop::HoistProducer(int value) {
     };
     return Emit(first_steps, {Hoisted(producer.inputs[0]), Steps()}, outputs);
   }
+  if (is_stepped && name == "MatMul") {
+    row_bytes_ += std::max(HintedBytes({values[value].shape.Slice(1), values[value].dtype}), 0.0);
+  }
   SmallVector<int, 4> inputs;
   for (const int input : producer.inputs) inputs.push_back(Hoisted(input));
   Emit(is_stepped && name == "MatMul"

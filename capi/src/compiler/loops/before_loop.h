@@ -20,6 +20,8 @@ class BeforeLoop {
   int Hoisted(int value);
   // The number of steps, an int32 scalar.
   int Steps();
+  // What the hoisted products take for each step and member of the batch.
+  double row_bytes() const { return row_bytes_; }
 
   int Constant(Tensor value);
   int NewValue(DType dtype, Shape hint);
@@ -39,6 +41,7 @@ class BeforeLoop {
   const CountedLoop& loop_;
   std::unordered_map<int, int> hoisted_;
   int steps_ = -1;
+  double row_bytes_ = 0;
 };
 
 }  // namespace capstan::loops

@@ -14,7 +14,7 @@ bool MayHaveRecurrences(const Program& program) {
   });
 }
 
-bool FindRecurrences(Program& program) {
+bool FindRecurrences(Program& program, Function::Audience audience) {
   if (!MayHaveRecurrences(program)) return false;
   const loops::Surroundings outer(program);
   std::map<size_t, loops::Instructions> replacements;
@@ -24,6 +24,7 @@ bool FindRecurrences(Program& program) {
     if (loop == nullptr) continue;
     loops::BeforeLoop before(program, *loop);
     if (!FuseCell(*loop, before) && !HoistProducts(*loop, before)) continue;
+    if (audience == Function::Audience::kNone) KeepLoopForLargeInputs(*loop, before);
     for (const int absorbed : before.absorbed) replacements[absorbed] = {};
     replacements[place] = std::move(before.instructions);
   }

@@ -12,4 +12,8 @@ bool FuseCell(const CountedLoop& loop, BeforeLoop& before);
 // By a loop that reads the products of its steps' inputs from lists.
 bool HoistProducts(const CountedLoop& loop, BeforeLoop& before);
 
+// Follows either. A loop that no tape sees needs the memory of one step, and its replacement that
+// of all steps, so this keeps the loop for the runs in which that is much.
+void KeepLoopForLargeInputs(const CountedLoop& loop, BeforeLoop& before);
+
 }  // namespace capstan::loops

@@ -34,9 +34,9 @@ const std::vector<RuleFamily>& RuleFamilies() {
 
 }  // namespace
 
-bool FindComposites(Program& program) {
+bool FindComposites(Program& program, Function::Audience audience) {
   bool found = FindBatchNorms(program);
-  found |= FindRecurrences(program);
+  found |= FindRecurrences(program, audience);
   for (const RuleFamily& family : RuleFamilies()) {
     if (family.MayFireIn(program)) found |= matching::ApplyRules(program, family.rules);
   }

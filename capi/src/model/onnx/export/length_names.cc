@@ -57,7 +57,7 @@ void ShareLengthNames(const Function& function, std::span<const ValueInfo> input
   Program program = function.ToProgram();
   Simplify(program);
   Prune(program);
-  FindComposites(program);
+  FindComposites(program, Function::Audience::kRecorders);
   const Plan plan(std::move(program));
 
   for (const AxisOfValue input : UnknownAxesOf(inputs)) {
