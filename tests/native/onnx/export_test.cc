@@ -102,8 +102,9 @@ TEST_CASE("an exported output's length has an input's name only if it follows th
   const Ref<Model> model =
       ModelOf(program, {Floats({kUnknownDim, kUnknownDim, 3}), Floats({kUnknownDim, 1, 3})},
               Names{"a", "b"}, Names{"p", "q", "r", "s", "t"});
-  Names firsts;
   const onnx::Graph graph = onnx::Export(*model).graph;
+  Names firsts;
+  firsts.reserve(graph.outputs.size());
   for (const onnx::ValueInfo& output : graph.outputs) firsts.push_back(output.dim_names[0]);
   CHECK(firsts == Names{"a_dim1", "b_batch", "r_batch", "s_batch", "t_batch"});
   CHECK(graph.outputs[0].dim_names[1] == "a_batch");
