@@ -97,8 +97,8 @@ def print_ratios(results: Results) -> None:
             print_mean(f"{KERNELS[0]} to {row}", "C", kernel_ratios, KERNEL_MEAN_TARGET)
     for row, other, target in (*OWN_TARGETS, *LIMIT_TARGETS):
         if "C" in results.get(row, {}) and "C" in results.get(other, {}):
-            against = other if other in LIMITS else f"our {other}"
-            print_ratio(row, "C", results[row]["C"], against, results[other]["C"], target)
+            title = other if other in LIMITS else f"our {other}"
+            print_ratio(row, "C", results[row]["C"], title, results[other]["C"], target)
 
 
 def print_growth(results: Results) -> None:
