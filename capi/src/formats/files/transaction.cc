@@ -198,6 +198,7 @@ void Transaction::Commit() {
   };
   try {
     const std::vector<std::string> added = FilesUnder(staging_.Path(kNewFiles));
+    if (added.empty()) MakeDirectories(staging_.Path(kNewFiles));
     std::set<std::string> folders = FoldersOf(added);
     folders.merge(FoldersOf(removed_));
     // Never later: that could bring back a folder which another saver has deleted to stop this one.
