@@ -36,7 +36,7 @@ Stream& ProcessStream() {
 }
 
 std::atomic<uint64_t> times_seeded = 0;
-thread_local cpu::Philox* own_stream = nullptr;
+thread_local OwnRandomStream* own_stream = nullptr;
 
 // What the random ops of one context keep between calls.
 class SiteStates final : public Object {
@@ -114,7 +114,7 @@ cpu::Philox RandomStreamPosition() { return ProcessStream().Reserve(0); }
 void SetRandomStreamPosition(const cpu::Philox& position) { ProcessStream().Restart(position); }
 
 OwnRandomStream::OwnRandomStream(const cpu::Philox& start)
-    : next_(start), outer_(std::exchange(own_stream, &next_)) {}
+    : next_(start), outer_(std::exchange(own_stream, this)) {}
 
 OwnRandomStream::~OwnRandomStream() { own_stream = outer_; }
 
@@ -123,7 +123,12 @@ cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks) {
   const auto seed2 = static_cast<uint64_t>(c.attr<int64_t>("seed2"));
   if (seed == 0 && seed2 == 0) {
     if (own_stream == nullptr) return ProcessStream().Reserve(blocks);
-    return std::exchange(*own_stream, own_stream->Skipped(blocks));
+    return std::exchange(own_stream->next_, own_stream->next_.Skipped(blocks));
+  }
+  if (own_stream != nullptr) {
+    uint64_t& drawn = own_stream->seeded_blocks_[{RunningSiteOf(c.op()).path, KernelName(c)}];
+    return cpu::Philox{seed, own_stream->next_.key, seed2}.Skipped(
+        std::exchange(drawn, drawn + blocks));
   }
   const Ref<Object> stream =
       SiteStates::Of(c.context(), "seeded streams")

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 
 #include "cpu/random/random.h"
 #include "runtime/table/op_context.h"
@@ -19,7 +21,8 @@ bool IsRandomSeedSet();
 cpu::Philox RandomStreamPosition();
 void SetRandomStreamPosition(const cpu::Philox& position);
 
-// While it lives, this thread's ops draw from `start` on, in place of the process-wide stream.
+// While it lives, this thread's ops draw from `start` on, in place of the process-wide stream. An
+// op with seeds draws from a part of its own stream that `start` chooses, whatever it drew before.
 class OwnRandomStream {
  public:
   explicit OwnRandomStream(const cpu::Philox& start);
@@ -28,8 +31,11 @@ class OwnRandomStream {
   ~OwnRandomStream();
 
  private:
+  friend cpu::Philox ReserveRandomBlocks(const KernelContext& c, uint64_t blocks);
+
   cpu::Philox next_;
-  cpu::Philox* outer_;
+  std::map<std::pair<uint64_t, std::string>, uint64_t> seeded_blocks_;  // By path and kernel.
+  OwnRandomStream* outer_;
 };
 
 // Takes `blocks` from this op's own copy of the stream that its seed and seed2 attrs name.
