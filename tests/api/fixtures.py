@@ -99,6 +99,7 @@ MAKERS: dict[str, Callable[[Library, Fixtures], Any]] = {
     "Capstan_Optimizer": lambda c, f: c.Capstan_NewOptimizer(b"Sgd", b"momentum=0.9", None),
     "Capstan_LossObject": lambda c, f: c.Capstan_NewLoss(b"Huber", None, None),
     "Capstan_Metric": lambda c, f: c.Capstan_NewMetric(b"F1", None, None, None),
+    "Capstan_Fit": lambda c, f: c.Capstan_NewFit(f["Capstan_Layer"], None, None),
     "Capstan_SummaryWriter": lambda c, f: c.Capstan_NewSummaryWriter(b"logs", None),
     "Capstan_Model": lambda c, f: c.Capstan_LoadModel(
         bytes(MODELS / "saved/module_linear"), None, None),

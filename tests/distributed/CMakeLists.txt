@@ -3,6 +3,7 @@ add_test(NAME distributed.jobs
     $<TARGET_FILE:distributed_test>)
 
 set(two_ranks ${PROJECT_SOURCE_DIR}/samples/local-ranks 2)
+add_test(NAME distributed.fit COMMAND ${two_ranks} $<TARGET_FILE:fit_test> "[ranks]")
 set(hosts Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/hosts.py)
 if(CAPSTAN_CSHARP)
   set(csharp ${DOTNET_EXECUTABLE} ${PROJECT_BINARY_DIR}/csharp/bin/Tests/release/Tests.dll)

@@ -16,6 +16,7 @@
 #include "capstan/dataset.h"
 #include "capstan/debugging.h"
 #include "capstan/distributed.h"
+#include "capstan/fit.h"
 #include "capstan/frame.h"
 #include "capstan/function.h"
 #include "capstan/gradient.h"

@@ -21,6 +21,10 @@ var rows = new Dictionary<string, Func<double>>
         new Flatten(),
         new Dense(128, Activation.Relu),
         new Dense(10)),
+    ["small_traced_loop"] = () => Epochs.Small.ByHand(),
+    ["small_fit"] = () => Epochs.Small.ByFit(),
+    ["traced_loop"] = () => Epochs.Perceptron.ByHand(),
+    ["fit"] = () => Epochs.Perceptron.ByFit(),
 };
 
 CapstanRuntime.ThreadCount = 1;

@@ -76,7 +76,9 @@ class MeanError final : public Means {
 
 auto MeanErrorNamed(const char* name, ErrorKind kind) {
   return [=](const Arguments&) {
-    return Metric::Definition{name, [=] { return std::make_unique<MeanError>(kind); }};
+    return Metric::Definition{.name = name,
+                              .new_tally = [=] { return std::make_unique<MeanError>(kind); },
+                              .is_error = true};
   };
 }
 

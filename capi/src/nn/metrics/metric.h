@@ -22,6 +22,7 @@ class Metric final : public Object {
     // Those of Capstan_NewHostMetric, or null.
     Ref<const Callback> measure = nullptr;
     Ref<const Callback> finish = nullptr;
+    bool is_error = false;  // Whether lower is better.
   };
 
   explicit Metric(Definition definition);
@@ -30,6 +31,10 @@ class Metric final : public Object {
   const std::string& name() const { return definition_.name; }
   // With all its arguments.
   const std::string& description() const { return definition_.description; }
+  // Nothing for the host's.
+  std::optional<bool> higher_is_better() const {
+    return definition_.measure ? std::nullopt : std::optional(!definition_.is_error);
+  }
 
   // In the current frame. `weights` and `mask` may be absent. `format` is that of the loss on the
   // same predictions, and settles what the metric's own arguments leave open.

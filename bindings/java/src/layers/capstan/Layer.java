@@ -50,7 +50,7 @@ import java.util.function.ObjLongConsumer;
  * <p>A built-in layer makes its variables in its first call. A layer owns its parts. One that is a
  * part of several is closed with the last of them.
  */
-public abstract class Layer implements AutoCloseable, LayerPart {
+public abstract class Layer extends Fitting implements AutoCloseable, LayerPart {
   final Handle handle;
   final HeldParts held = new HeldParts();
   final AtomicInteger holders = new AtomicInteger();
