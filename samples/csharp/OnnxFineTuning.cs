@@ -7,7 +7,7 @@ internal static class OnnxFineTuning
     {
         RandomTensors.SetSeed(1);
         using var scope = new TensorScope();
-        var (train, test) = (Dataset.Load(data, "train").First(2000), Dataset.Load(data, "t10k").First(2000));
+        var (train, test) = (Examples.Load(data, "train").First(2000), Examples.Load(data, "t10k").First(2000));
 
         // The file takes one image of 224 x 224. Without its last pooling, it can take many smaller ones.
         using var file = SavedModel.Load(source);
@@ -35,7 +35,7 @@ internal static class OnnxFineTuning
         Ops.ResizeBilinear(images, Tensor.From([64, 64]), halfPixelCenters: true).Transpose(0, 3, 1, 2)
             - Tensor.From([103f, 116f, 123f], [3, 1, 1]);
 
-    private static void Train(string part, Layer model, Dataset data, int epochs, double rate)
+    private static void Train(string part, Layer model, Examples data, int epochs, double rate)
     {
         using var optimizer = new Adam(rate) { Schedule = LearningRateSchedule.Exponential(63, decayRate: 0.4) };
         for (var epoch = 1; epoch <= epochs; epoch++)

@@ -11,7 +11,7 @@ const string Usage = """
         --seed N            The seed of the first weights and the shuffling.
         --logdir DIR        Writes summaries for TensorBoard.
         --save DIR          Writes a checkpoint after each epoch, and a SavedModel at the end.
-        --resume DIR        Goes on from the checkpoint that --save wrote.
+        --resume DIR        Goes on from the last checkpoint that --save wrote.
       rnn                   Trains a recurrent network whose loop is traced.
       transformer           Trains a character-level transformer, saves and reloads it, and generates text.
         --text FILE         What to learn. The generated text goes on from its beginning.
@@ -52,9 +52,7 @@ try
         case "fine-tune-onnx":
             var files = new Options(rest, "model", "data", "save");
             OnnxFineTuning.Run(
-                files.Required("model"),
-                files.Text("data") ?? Capstan.Samples.Dataset.FashionMnist,
-                files.Required("save"));
+                files.Required("model"), files.Text("data") ?? Examples.FashionMnist, files.Required("save"));
             break;
         default:
             throw new UsageException($"Unknown command: {string.Join(' ', args)}");

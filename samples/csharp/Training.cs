@@ -1,9 +1,7 @@
-using System.Diagnostics;
-
 namespace Capstan.Samples;
 
 /// <summary>Trains a classifier on Fashion-MNIST, or on any images in the same format.</summary>
-/// <remarks>Under mpirun, the ranks share each batch.</remarks>
+/// <remarks>Under mpirun, the ranks share each step.</remarks>
 internal static class Training
 {
     public static void Run(Options options)
@@ -15,57 +13,33 @@ internal static class Training
             var other => throw new UsageException($"--model must be mlp or cnn, not '{other}'."),
         };
         var epochs = options.Number("epochs") ?? usualEpochs;
-        var seed = options.Number("seed") ?? 1;
-
-        if (Distributed.Rank > 0)
-        {
-            Console.SetOut(TextWriter.Null);
-        }
+        RandomTensors.SetSeed(options.Number("seed") ?? 1);
 
         using var model = network;
         using var scope = new TensorScope();
-        var directory = options.Text("data") ?? Dataset.FashionMnist;
-        var (train, test) = (Dataset.Load(directory, "train"), Dataset.Load(directory, "t10k"));
+        var directory = options.Text("data") ?? Examples.FashionMnist;
+        var (train, test) = (Examples.Load(directory, "train"), Examples.Load(directory, "t10k"));
 
-        // The first call makes the model's variables.
-        RandomTensors.SetSeed(seed + Distributed.Rank);
-        model.Call(Scale(train.Images[..1]));
-
-        var stepsPerEpoch = (train.Count + batchSize - 1) / batchSize;
-        var schedule = LearningRateSchedule.Exponential(stepsPerEpoch, decayRate: 0.6);
+        var schedule = LearningRateSchedule.Exponential(60_000 / batchSize, decayRate: 0.6);
         using var optimizer = new Adam(0.002) { Schedule = schedule };
-        using var epochsDone = new Variable(0, trainable: false);
-        var checkpoint = new Checkpoint()
-            .Add("model", model)
-            .Add("optimizer", optimizer, model)
-            .Add("epochs", epochsDone);
-        if (options.Text("resume") is { } resumed && Distributed.Rank == 0)
+        var loss = new SparseCategoricalCrossEntropy();
+        var saveDirectory = options.Text("save");
+        model.Fit(train.Images, train.Labels, optimizer, loss, new()
         {
-            checkpoint.Restore(Path.Combine(resumed, "checkpoint"));
-        }
+            Epochs = epochs,
+            BatchSize = Math.Max(1, batchSize / Distributed.Size),
+            Validation = (test.Images, test.Labels),
+            Metrics = [new Accuracy()],
+            Progress = Progress.Console,
+            Checkpoints = saveDirectory is null ? null : new(saveDirectory) { Resume = false },
+            ResumeFrom = options.Text("resume"),
+            TensorBoard = options.Text("logdir") is { } logs ? new(logs) { Histograms = true } : null,
+        });
 
-        optimizer.Distribute([.. model.Variables, epochsDone]);
-
-        var saveDirectory = Distributed.Rank == 0 ? options.Text("save") : null;
-        using var log = options.Text("logdir") is { } logDirectory ? new SummaryWriter(logDirectory) : null;
-        for (var epoch = epochsDone.ToScalar<int>() + 1; epoch <= epochs; epoch++)
+        var figures = model.Evaluate(test.Images, test.Labels, loss, new() { Metrics = [new Accuracy()] });
+        if (Distributed.Rank > 0)
         {
-            var title = $"epoch {epoch}/{epochs}";
-            var clock = Stopwatch.StartNew();
-            var loss = TrainEpoch(model, optimizer, train, batchSize, title, log);
-            var (seconds, megabytes) = (clock.Elapsed.TotalSeconds, CapstanRuntime.LiveBytes / 1e6);
-            Console.WriteLine($"{title}  loss {loss:F4}  {seconds:F1} s  {megabytes:F1} MB in tensors");
-
-            epochsDone.Assign(epoch);
-            if (log is not null)
-            {
-                LogEpoch(log, model, test, optimizer.Iterations);
-            }
-
-            if (saveDirectory is not null)
-            {
-                checkpoint.Save(Path.Combine(saveDirectory, "checkpoint"));
-            }
+            return;
         }
 
         if (saveDirectory is not null)
@@ -73,16 +47,18 @@ internal static class Training
             Export(model, train.Images.Shape, Path.Combine(saveDirectory, "model"));
         }
 
-        Console.WriteLine($"test accuracy {Accuracy(model, test):F4}");
+        Console.WriteLine($"test accuracy {figures["accuracy"]:F4}");
     }
 
     private static Sequential Perceptron() => new(
+        new Rescaling(1 / 255.0),
         new Flatten(),
         new Dense(256, Activation.Relu),
         new Dense(128, Activation.Relu),
         new Dense(10));
 
     private static Sequential ConvolutionalNetwork() => new(
+        new Rescaling(1 / 255.0),
         new Conv2D(32, 3, Activation.Relu),
         new MaxPool2D(2),
         new Conv2D(64, 3, Activation.Relu),
@@ -91,44 +67,10 @@ internal static class Training
         new Dense(128, Activation.Relu),
         new Dense(10));
 
-    private static Tensor Scale(Tensor pixels) => pixels.Cast(DataType.Float32) / 255;
-
-    private static double TrainEpoch(
-        Layer model, Optimizer optimizer, Dataset data, int batchSize, string title, SummaryWriter? log)
-    {
-        using var progress = new ProgressBar(title, data.Count / Distributed.Size);
-        var (total, seen) = (0.0, 0L);
-        var share = Math.Max(1, batchSize / Distributed.Size);
-        foreach (var (images, labels) in Batches.Shuffled(data.Images, data.Labels, share, sharded: true))
-        {
-            using var scope = new TensorScope();
-            using var tape = new GradientTape();
-            var loss = Losses.SparseCategoricalCrossEntropy(labels, model.Call(Scale(images), training: true));
-            optimizer.Minimize(tape, loss, model.TrainableVariables);
-
-            log?.Scalar("loss", loss, optimizer.Iterations);
-            total += loss.ToScalar<double>() * labels.ElementCount;
-            progress.Show(seen += labels.ElementCount);
-        }
-
-        return Distributed.AllReduce(Tensor.Scalar(total / seen), Combination.Mean).ToScalar<double>();
-    }
-
-    private static double Accuracy(Layer model, Dataset data) => data.Accuracy(images => model.Call(Scale(images)));
-
-    private static void LogEpoch(SummaryWriter log, Layer model, Dataset test, long step)
-    {
-        log.Scalar("test accuracy", Accuracy(model, test), step);
-        foreach (var (path, variable) in model.NamedVariables)
-        {
-            log.Histogram($"weights/{path}", variable, step);
-        }
-    }
-
     private static void Export(Layer model, Shape images, string directory)
     {
         using var classify = new TracedFunction(
-            inputs => [model.Call(Scale(inputs[0])).Softmax()],
+            inputs => [model.Call(inputs[0]).Softmax()],
             signature: [new TensorSpec(DataType.UInt8, [-1, .. images[1..]])]);
         using var saved = new SavedModel();
         saved.AddVariables("layers", model);

@@ -15,7 +15,7 @@ record Examples(Tensor images, Tensor labels) {
   static Examples read(Path directory, String set) throws IOException {
     String labelFile = set + "-labels-idx1-ubyte";
     Tensor images = IdxFile.read(directory, set + "-images-idx3-ubyte", 3);
-    Tensor labels = IdxFile.read(directory, labelFile, 1).cast(DataType.INT64);
+    Tensor labels = IdxFile.read(directory, labelFile, 1);
     long count = images.shape().get(0);
     if (labels.elementCount() != count) {
       throw new IOException(
@@ -36,7 +36,8 @@ record Examples(Tensor images, Tensor labels) {
     for (Batches.Batch batch : Batches.inOrder(TEST_BATCH_SIZE, images, labels)) {
       try (var scope = new TensorScope()) {
         Tensor predicted = score.apply(batch.get(0)).argMax(1);
-        correct += predicted.equal(batch.get(1)).cast(DataType.INT32).sum().toInt();
+        Tensor wanted = batch.get(1).cast(DataType.INT64);
+        correct += predicted.equal(wanted).cast(DataType.INT32).sum().toInt();
       }
     }
     return (double) correct / labels.elementCount();

@@ -11,7 +11,7 @@ final class TrainingOptions {
         --seed N          fixes the initial weights and the order of the batches (default 1)
         --logdir DIR      writes summaries for TensorBoard
         --save DIR        writes a checkpoint after each epoch, and a SavedModel at the end
-        --resume DIR      goes on from the checkpoint that --save wrote\
+        --resume DIR      goes on from the last checkpoint that --save wrote\
       """;
 
   boolean cnn;

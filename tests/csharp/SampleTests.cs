@@ -52,10 +52,10 @@ public sealed class SampleTests : TestBase
         Assert.StartsWith("epoch 2/2", resumed[0]);
         Assert.Equal(unbroken[^1], resumed[^1]);
         Assert.Equal(
-            File.ReadAllBytes(TempPath("whole/checkpoint.data-00000-of-00001")),
-            File.ReadAllBytes(TempPath("parts/checkpoint.data-00000-of-00001")));
+            File.ReadAllBytes(TempPath("whole/fit-000002.data-00000-of-00001")),
+            File.ReadAllBytes(TempPath("parts/fit-000002.data-00000-of-00001")));
         Assert.Superset(
-            new HashSet<string?> { "loss", "test accuracy", model == "mlp" ? "weights/1/kernel" : "weights/0/kernel" },
+            new HashSet<string?> { "loss", "val_accuracy", model == "mlp" ? "weights/2/kernel" : "weights/1/kernel" },
             EventFile.Read(Directory.GetFiles(TempPath("log")).Single()).Select(item => item.Tag).ToHashSet());
         using var exported = SavedModel.Load(TempPath("whole/model"));
         Near(

@@ -73,7 +73,7 @@ class SamplesTest {
     assertEquals(1, logs.toFile().list().length);
     train("--epochs", 2, "--save", halves).successfulOutput();
     assertFalse(train("--resume", halves, "--save", halves).successfulOutput().contains("epoch 2"));
-    String data = "checkpoint.data-00000-of-00001";
+    String data = "fit-000005.data-00000-of-00001";
     assertEquals(-1, Files.mismatch(whole.resolve(data), halves.resolve(data)));
     try (var scope = new TensorScope();
         var exported = SavedModel.load(whole.resolve("model"))) {
@@ -108,7 +108,8 @@ class SamplesTest {
 
   @Test
   void theConvolutionalModelLearns() throws Exception {
-    assertContains(train("--model", "cnn", "--epochs", 10).successfulOutput(), "accuracy 1.0000");
+    String output = train("--model", "cnn", "--epochs", 10).successfulOutput();
+    assertContains(output, "test accuracy 1.0000");
   }
 
   @Test

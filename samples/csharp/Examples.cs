@@ -4,23 +4,23 @@ using System.IO.Compression;
 namespace Capstan.Samples;
 
 /// <summary>Images [count, height, width, 1] and their labels [count], as bytes, from a pair of IDX files.</summary>
-internal sealed record Dataset(Tensor Images, Tensor Labels)
+internal sealed record Examples(Tensor Images, Tensor Labels)
 {
     public const string FashionMnist = "/usr/share/datasets/fashion-mnist";
 
     public long Count => Labels.ElementCount;
 
-    public static Dataset Load(string directory, string part)
+    public static Examples Load(string directory, string part)
     {
         var images = ReadIdx(Path.Combine(directory, $"{part}-images-idx3-ubyte"), rank: 3);
         var labels = ReadIdx(Path.Combine(directory, $"{part}-labels-idx1-ubyte"), rank: 1);
         return images.Shape[0] == labels.Shape[0]
-            ? new Dataset(images.ExpandDims(-1), labels)
+            ? new Examples(images.ExpandDims(-1), labels)
             : throw new InvalidDataException(
                 $"The {part} files in {directory} have {images.Shape[0]} images but {labels.Shape[0]} labels.");
     }
 
-    public Dataset First(int count) => count < Count ? new Dataset(Images[..count], Labels[..count]) : this;
+    public Examples First(int count) => count < Count ? new Examples(Images[..count], Labels[..count]) : this;
 
     /// <summary>The share of the images whose highest score is their label's.</summary>
     public double Accuracy(Func<Tensor, Tensor> score)
