@@ -86,6 +86,27 @@ TEST_CASE("a widening block goes in bands, unless its threads would mostly repea
   }
 }
 
+TEST_CASE("a single row goes in bands only if it leaves no thread idle") {
+  const UsingThreads threads(2);
+  for (const int64_t batch : {1, 2}) {
+    const ComputedChain row(Random({batch, 1, 500, 4}, 1), {{1, 1, 0, 8}, {1, 1, 0, 4}});
+    CHECK(cpu::JoinsChain({row.convolutions.data(), 1}, row.convolutions[1]) == (batch == 2));
+  }
+}
+
+TEST_CASE("the two parts of a separable convolution form a chain") {
+  const Tensors inputs = {Random({2, 40, 41, 99}, 1), Random({3, 3, 99, 2}, 2),
+                          Random({1, 1, 198, 3}, 3)};
+  const AgainstPlain plan(
+      [](const Tensors& in) {
+        const Tensor mixed = Call<"DepthwiseConv2dNative">({in[0], in[1]}, Sliding("SAME"));
+        return Tensors{Call<"Relu">({Call<"Conv2D">({mixed, in[2]}, Sliding("VALID"))})};
+      },
+      inputs);
+  CHECK(plan.Length() == 1);
+  plan.Check(inputs);
+}
+
 TEST_CASE("convolutions that feed only each other are one instruction, whatever their inputs") {
   const UsingThreads threads(2);
   const Tensor widening = NewVariable(Random({1, 1, 3, 145}, 1));

@@ -6,6 +6,7 @@
 #include "compiler/products/folded_product.h"
 #include "cpu/conv/chain.h"
 #include "cpu/gemm/bfloat16/rounding.h"
+#include "runtime/cancellation.h"
 
 namespace capstan {
 namespace {
@@ -27,8 +28,10 @@ class ConvolutionChain final : public Program::Compound {
     // A profile must tell the layers apart.
     if (frame.monitor) return one_by_one_.Run(frame, context, std::move(inputs));
     const cpu::FactorRounding rounding(frame.bfloat16_products);
+    const StopCheck stop(frame);
     Tensor image = std::move(inputs[0]);
     for (std::span<const ChainLink> rest = links_; !rest.empty();) {
+      stop.Before({&image, 1});
       size_t done = rest.size() > 1 ? RunInBands(rest, inputs, image) : 0;
       if (done == 0) {
         Tensors own = InputsOf(rest[0], std::move(image), inputs);

@@ -214,7 +214,9 @@ std::optional<FoundProduct> FindConvolution(const Program& program, const Wiring
     TakeInFilterOrder(program, wiring, *form, found);
   }
   if (crops) found.instructions.push_back(convolution);
-  found.pays_alone = !found.instructions.empty();
+  // A separable convolution has nothing between its two parts, which can then form a chain.
+  found.pays_alone =
+      !found.instructions.empty() || (form->is_depthwise && form->pass == Pass::kOutput);
   if (form->pass == Pass::kFilterGradient && !found.pays_alone) return {};
   found.instructions.push_back(instruction);
   found.product = std::make_unique<ConvolutionProduct>(std::move(*form));

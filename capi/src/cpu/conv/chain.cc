@@ -14,10 +14,8 @@ namespace {
 
 // Each band reads every filter anew, which fewer pixels do not repay.
 constexpr int64_t kFewestBandPixels = 96;
-// A part of the result repeats the work on the rows that it shares with its neighbours. That may
-// add one row to this many.
-constexpr int64_t kRowsPerRepeatedRow = 6;
-constexpr int64_t kMostPartsPerThread = 8;
+// Threads repeat the work on the rows where their shares meet, and some wait for the others.
+constexpr int64_t kRowsPerWastedRow = 6;
 
 struct RowRange {
   int64_t size() const { return end - begin; }
@@ -50,17 +48,17 @@ bool SuitsBands(const Convolution& c) {
          (down.output - 1) * down.stride - down.before < down.input && WinogradSideFor(c) == 0;
 }
 
-// Whether the last one's rows may be cut into so many parts.
-bool RepeatsLittle(std::span<const Convolution> before, const Convolution& last, int64_t parts) {
-  if (last.window.batch % parts == 0) return true;
-  int64_t own = CeilDivide(last.window.batch * Down(last).output, parts);
-  int64_t needed = own;
+// Whether so many threads get even shares of the last one's rows, and repeat little work.
+bool SharesWell(std::span<const Convolution> before, const Convolution& last, int64_t threads) {
+  if (last.window.batch % threads == 0) return true;
+  int64_t rows = last.window.batch * Down(last).output;
+  int64_t share = CeilDivide(rows, threads);
   for (size_t i = before.size(); i > 0; --i) {
     const WindowAxis& down = Down(i == before.size() ? last : before[i]);
-    own *= down.stride;
-    needed = (needed - 1) * down.stride + down.size;
+    rows *= down.stride;
+    share = (share - 1) * down.stride + down.size;
   }
-  return (needed - own) * kRowsPerRepeatedRow <= own;
+  return (share * threads - rows) * kRowsPerWastedRow <= rows;
 }
 
 // One thread's way down the images.
@@ -183,8 +181,7 @@ bool JoinsChain(std::span<const Convolution> chain, const Convolution& next) {
   if (chain.empty()) return true;
   const Convolution& last = chain.back();
   return last.window.batch == next.window.batch && Down(last).output == Down(next).input &&
-         OutputRowBytes(last) == InputRowBytes(next) &&
-         RepeatsLittle(chain, next, ThreadsAvailable());
+         OutputRowBytes(last) == InputRowBytes(next) && SharesWell(chain, next, ThreadsAvailable());
 }
 
 void ConvolveChain(std::span<const Convolution> chain, void* result) {
@@ -193,10 +190,12 @@ void ConvolveChain(std::span<const Convolution> chain, void* result) {
   const int64_t rows = last.window.batch * height;
   // Whole images need nothing of each other, so more parts then cost nothing.
   const int64_t threads = ThreadsAvailable();
-  const int64_t parts =
-      threads * std::clamp<int64_t>(last.window.batch / threads, 1, kMostPartsPerThread);
+  const int64_t parts = last.window.batch % threads == 0 ? last.window.batch : threads;
   const int64_t band_rows = BandRowsFor(chain);
-  ParallelFor(parts, INT32_MAX, [&](int64_t begin, int64_t end) {
+  int64_t cycles_per_row = 0;
+  for (const Convolution& c : chain)
+    cycles_per_row += c.window.OutputsPerImage() * c.FilterSize() / 8 / height;
+  ParallelFor(parts, cycles_per_row * CeilDivide(rows, parts), [&](int64_t begin, int64_t end) {
     Bands bands(chain, band_rows, static_cast<char*>(result));
     for (int64_t part = begin; part < end; ++part) {
       const int64_t stop = rows * (part + 1) / parts;

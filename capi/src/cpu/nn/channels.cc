@@ -6,6 +6,7 @@
 
 #include "core/allocator.h"
 #include "core/shape.h"
+#include "cpu/gemm/lookahead.h"
 #include "cpu/threads/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -30,6 +31,13 @@ constexpr int kLevel = 4;
 template <typename V, typename OfRow, typename Part>
 HWY_INLINE V LineAt(V centered, const OfRow& p, Part part) {
   return hn::MulAdd(centered, p.Get(kScale, part), p.Get(kShift, part));
+}
+
+// Sums go through several rows at once, which defeats the processor's own prefetching.
+template <typename T, typename Part>
+HWY_INLINE void FetchAheadOf(const T* row, Part part) {
+  constexpr int64_t kAheadBytes = 8 << 10;
+  FetchLater(row + part.offset, kAheadBytes);
 }
 
 // No comparison with NaN holds, so that stands for no bound.
@@ -121,6 +129,7 @@ template <typename T>
 void SumDeviationsAs(const Channels& channels, const T* x, const void* center, double* sums) {
   SumAllRows<2>(ChannelParameters<T>(ChannelRows(channels), {center}), sums,
                 [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+                  FetchAheadOf(x + at, part);
                   const auto centered = hn::Sub(part.Load(x + at), p.Get(kCenter, part));
                   return TwoTerms<T>{centered, hn::Mul(centered, centered)};
                 });
@@ -133,6 +142,9 @@ void SumGradientAs(const Channels& channels, const RectifiedGradient& gradient,
   const T* const x = static_cast<const T*>(line.x != nullptr ? line.x : gradient.grad);
   SumAllRows<2>(ChannelParameters<T>(ChannelRows(channels), {line.center, line.scale, line.shift}),
                 sums, [=](auto part, int64_t at, const auto& p) HWY_ATTR {
+                  FetchAheadOf(x + at, part);
+                  FetchAheadOf(reader.grad + at, part);
+                  if (reader.features != nullptr) FetchAheadOf(reader.features + at, part);
                   const auto centered = hn::Sub(part.Load(x + at), p.Get(kCenter, part));
                   const auto grad = reader.Read(part, at, p, centered);
                   if (kept != nullptr) part.Store(grad, kept + at);
