@@ -86,9 +86,9 @@ void CheckAgainstBody(const char* name, const Tensors& operands, const Attrs& at
 }
 
 TEST_CASE("products of codes equal a plain loop, at odd sizes and for each pair of types") {
-  const std::array<int64_t, 3> sizes[] = {{1, 1, 1},     {1, 131, 70},  {2, 64, 64},
-                                          {3, 3, 17},    {7, 66, 33},   {53, 5, 129},
-                                          {11, 97, 200}, {301, 14, 67}, {16, 1701, 130}};
+  const std::array<int64_t, 3> sizes[] = {
+      {1, 1, 1},     {1, 131, 70},  {2, 64, 64},     {3, 3, 17}, {7, 66, 33},   {53, 5, 129},
+      {11, 97, 200}, {301, 14, 67}, {16, 1701, 130}, {1, 4, 65}, {4, 404, 1003}};
   uint64_t seed = 0;
   for (const auto& [rows, depth, columns] : sizes) {
     for (const DType a_type : kByteTypes) {
@@ -141,7 +141,7 @@ TEST_CASE("one weight serves products of codes on every path, packed or not") {
   Tensors operands = call.Operands();
   operands[1].MarkAsWeight();
   ForEachDotPath([&] {
-    for (const int64_t rows : {1, 60, 5}) {
+    for (const int64_t rows : {1, 60, 5, 60}) {
       const auto first = [&](const Tensor& x) {
         return Call<"Slice">({x, Ints({0, 0}), Ints({rows, -1})});
       };
@@ -171,10 +171,10 @@ TEST_CASE("a product of codes is finished as its body says") {
 }
 
 TEST_CASE("a plan folds a product of codes with the quantization before it and its tail") {
-  const int64_t rows = GENERATE(1, 29, 263);
+  const int64_t rows = GENERATE(2, 29, 263);
   const DType type = GENERATE(DType::kUInt8, DType::kInt8);
   CAPTURE(rows);
-  const Tensor weights = Cast(RandomCodes({45, 139}, 2, DType::kInt8), DType::kInt8);
+  const Tensor weights = Cast(RandomCodes({44, 139}, 2, DType::kInt8), DType::kInt8);
   const Program dense = [&](const Tensors& x) {
     const auto least = static_cast<int64_t>(LeastOf(type));
     const Tensor zero = Make(LeastOf(type) + 100);
@@ -185,7 +185,7 @@ TEST_CASE("a plan folds a product of codes with the quantization before it and i
         CallFused<"_CodeProduct">(call.Operands(), call.AllAttrs(DType::kFloat32))[0];
     return CallAll<"Tanh">({sums * x[3] + x[4] + x[5]});
   };
-  const Tensors inputs = {WithElement(WithElement(Random({rows, 45}, 1), 0, NAN), 44, INFINITY),
+  const Tensors inputs = {WithElement(WithElement(Random({rows, 44}, 1), 0, NAN), 44, INFINITY),
                           Make(0.007),
                           RandomCodes({139}, 3, DType::kInt8),
                           Make(1e-5),

@@ -22,6 +22,8 @@ constexpr int64_t kMostSharedCodeRows = 256;
 constexpr int64_t kCodeGroupWords = 26 << 10;
 // So few rows have too little arithmetic to hide a wait behind, and need longer runs of b.
 constexpr int64_t kMostWaitingCodeRows = 12;
+// Each slice of the depth has sums of its own, which are cleared and added up.
+constexpr int64_t kFewestSlicedWords = 24;
 
 // Writes `count` rows of a as bytes, `stride` apart.
 using RowWriter = std::function<void(int64_t first, int64_t count, uint8_t* to, int64_t stride)>;
@@ -58,6 +60,10 @@ class CodeMultiplier {
             CeilDivide(panels_, ThreadsAvailable()))) {}
 
   void Run() const {
+    if (rows_ <= kMostStreamedCodeRows && !b_.is_transposed && b_.depth % 4 == 0 &&
+        b_.columns >= panel_columns_) {
+      return Stream();
+    }
     Ref<const Object> kept = KeptPanels();
     if (!kept && rows_ > kMostSharedCodeRows) kept = PackAll();
     const uint32_t* const all = kept ? static_cast<const CodePanels&>(*kept).words.data() : nullptr;
@@ -135,15 +141,22 @@ class CodeMultiplier {
     }
   }
 
+  void Finish(PanelSums panel) const {
+    panel.a_zero = a_zero_;
+    panel.b_shift = (b_.is_signed ? 128 : 0) - (tiles_.has_signed_b ? 128 : 0);
+    FinishPanel(panel, b_, result_);
+    result_.epilogue.From(panel.column)
+        .Apply(static_cast<float*>(result_.data) + panel.row * b_.columns + panel.column,
+               panel.rows, std::min(panel_columns_, b_.columns - panel.column), b_.columns);
+  }
+
   // `a` holds `count` rows from `first` on.
   void Multiply(const Rows& a, int64_t first, int64_t count, int64_t panel, const uint32_t* strips,
                 Lookahead& lookahead) const {
     constexpr int64_t kWidestPanel = kCodePanelStrips * 16;
     alignas(kAlignment) uint32_t sums[(kFinishedCodeRows + 3) * kWidestPanel];
-    const int32_t b_shift = (b_.is_signed ? 128 : 0) - (tiles_.has_signed_b ? 128 : 0);
     const int64_t column = panel * panel_columns_;
     const int64_t columns = std::min(panel_columns_, b_.columns - column);
-    const Epilogue epilogue = result_.epilogue.From(column);
     for (int64_t row = 0, rows = 0; row < count; row += rows) {
       // A last tile of fewer rows would wait for its sums.
       rows = count - row <= kFinishedCodeRows + 3 ? count - row : kFinishedCodeRows;
@@ -151,11 +164,33 @@ class CodeMultiplier {
       tiles_.multiply({&a.words[row * row_stride_], row_stride_, plane_stride_, strips,
                        strip_stride_, words_, &lookahead},
                       rows, sums);
-      FinishPanel({sums, first + row, rows, column, &a.sums[row], strips + words_ * tiles_.lanes,
-                   strip_stride_, a_zero_, b_shift},
-                  b_, result_);
-      epilogue.Apply(static_cast<float*>(result_.data) + (first + row) * b_.columns + column, rows,
-                     columns, b_.columns);
+      Finish({sums, first + row, rows, column, &a.sums[row], strips + words_ * tiles_.lanes,
+              strip_stride_});
+    }
+  }
+
+  // Each thread takes some of the depth, and so reads rows of b that follow each other.
+  void Stream() const {
+    const Rows a(rows_, row_stride_);
+    Fill(0, rows_, a.words.data(), a.sums.data());
+    const int64_t panel_size = (rows_ + 1) * panel_columns_;
+    const int64_t size = panels_ * panel_size;
+    const int64_t work = panels_ * CostOf(rows_);
+    const int64_t slices =
+        std::clamp<int64_t>(std::min(words_ / kFewestSlicedWords, 2 * work / kParallelThreshold), 1,
+                            ThreadsAvailable());
+    const Scratch<uint32_t> sums(slices * size);
+    ParallelFor(slices, work / slices + 1, [&](int64_t begin, int64_t end) {
+      std::fill(&sums[begin * size], &sums[end * size], 0);
+      tiles_.stream(b_, {a.words.data(), row_stride_, plane_stride_, rows_, words_ * begin / slices,
+                         words_ * end / slices, &sums[begin * size]});
+    });
+    for (int64_t slice = 1; slice < slices; ++slice)
+      std::transform(sums.data(), &sums[size], &sums[slice * size], sums.data(), std::plus<>());
+    for (int64_t panel = 0; panel < panels_; ++panel) {
+      uint32_t* const own = &sums[panel * panel_size];
+      Finish({own, 0, rows_, std::min(panel * panel_columns_, b_.columns - panel_columns_),
+              a.sums.data(), own + rows_ * panel_columns_, tiles_.lanes});
     }
   }
 

@@ -1,6 +1,7 @@
 #include "cpu/gemm/integer/code_tiles.h"
 
 #include <algorithm>
+#include <array>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/gemm/integer/code_tiles.cc"
@@ -114,48 +115,122 @@ uint32_t SplitCodeRow(uint32_t* row, int64_t words, int64_t plane_stride) {
   return SumOf(sums);
 }
 
-// The whole words of whole panels of a matrix that is not transposed. Returns how many strips.
-int64_t PackWholeWords([[maybe_unused]] const CodeMatrix& b, [[maybe_unused]] int64_t column,
-                       [[maybe_unused]] int64_t panels, [[maybe_unused]] uint8_t flip,
-                       [[maybe_unused]] uint32_t* to, [[maybe_unused]] int64_t strip_stride) {
+// What turns b's codes into the bytes that Dot takes.
+template <typename Dot>
+uint8_t FlipFor(const CodeMatrix& b) {
+  return b.is_signed == Dot::kHasSignedB ? 0 : 0x80;
+}
+
+// Reads four rows of a panel of a matrix that is not transposed, as a vector for each strip.
+class WordReader {
+ public:
+  HWY_INLINE WordReader(const CodeMatrix& b, uint8_t flip) : stride_(b.columns), flip_(flip) {}
+
+  HWY_INLINE void Read(const uint8_t* from, Words (&strips)[kCodePanelStrips]) const {
+    const WordTag d;
 #if HWY_TARGET == HWY_SCALAR
-  return 0;
+    for (int s = 0; s < kCodePanelStrips; ++s) {
+      uint32_t word = 0;
+      for (int i = 0; i < 4; ++i)
+        word |= static_cast<uint32_t>(from[i * stride_ + s] ^ flip_) << 8 * i;
+      strips[s] = hn::Set(d, word);
+    }
 #else
-  // The pieces of its rows are too short for the processor to fetch ahead by itself.
+    const hn::ScalableTag<uint8_t> bytes;
+    const hn::ScalableTag<uint16_t> pairs;
+    // Interleaving works within 128 bits, so each of those first gets a word for each strip.
+    static constexpr auto kOrder = [] {
+      std::array<int32_t, kWordLanes> order = {};
+      for (int i = 0; i < kWordLanes; ++i) order[i] = i % 4 * (kWordLanes / 4) + i / 4;
+      return order;
+    }();
+    const auto order = hn::SetTableIndices(d, kOrder.data());
+    VectorOf<uint8_t> rows[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const auto row = hn::Xor(hn::LoadU(bytes, from + i * stride_), hn::Set(bytes, flip_));
+      rows[i] = hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(d, row), order));
+    }
+    const auto join = [&](auto first, auto second, Words* two) HWY_ATTR {
+      const auto low = hn::BitCast(pairs, first);
+      const auto high = hn::BitCast(pairs, second);
+      two[0] = hn::BitCast(d, hn::InterleaveLower(pairs, low, high));
+      two[1] = hn::BitCast(d, hn::InterleaveUpper(pairs, low, high));
+    };
+    join(hn::InterleaveLower(bytes, rows[0], rows[1]), hn::InterleaveLower(bytes, rows[2], rows[3]),
+         strips);
+    join(hn::InterleaveUpper(bytes, rows[0], rows[1]), hn::InterleaveUpper(bytes, rows[2], rows[3]),
+         strips + 2);
+#endif
+  }
+
+  // Pieces of rows are too short for the processor to fetch ahead by itself.
+  HWY_INLINE void Fetch(const uint8_t* from, int64_t rows_ahead) const {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) FetchLater(from, (rows_ahead + i) * stride_);
+  }
+
+ private:
+  int64_t stride_;
+  uint8_t flip_;
+};
+
+// The whole words of whole panels of a matrix that is not transposed.
+HWY_FLATTEN void PackWholeWords(const CodeMatrix& b, int64_t column, int64_t panels, uint8_t flip,
+                                uint32_t* to, int64_t strip_stride) {
   constexpr int64_t kRowsAhead = 24;
-  const WordTag d;
-  const hn::ScalableTag<uint8_t> bytes;
-  const hn::ScalableTag<uint16_t> pairs;
-  // Interleaving works within 128 bits, so each of those first gets a word for each strip.
-  int32_t order[kWordLanes];
-  for (int i = 0; i < kWordLanes; ++i) order[i] = i % 4 * (kWordLanes / 4) + i / 4;
-  const auto indices = hn::SetTableIndices(d, order);
-  const auto flips = hn::Set(bytes, flip);
+  const WordReader reader(b, flip);
   const int64_t stride = b.columns;
-  const int64_t depth = b.depth;
   const uint8_t* row = static_cast<const uint8_t*>(b.codes) + column;
-  for (int64_t k = 0; k + 4 <= depth; k += 4, row += 4 * stride, to += kWordLanes) {
+  for (int64_t words = b.depth / 4; words > 0; --words, row += 4 * stride, to += kWordLanes) {
     for (int64_t panel = 0; panel < panels; ++panel) {
-      const auto load = [&](int64_t i) HWY_ATTR {
-        const uint8_t* const from = row + i * stride + panel * kCodePanelColumns;
-        FetchLater(from, kRowsAhead * stride);
-        const Words words = hn::BitCast(d, hn::Xor(hn::LoadU(bytes, from), flips));
-        return hn::BitCast(bytes, hn::TableLookupLanes(words, indices));
-      };
-      const auto store = [&](int64_t strip, auto first, auto second) HWY_ATTR {
-        uint32_t* const at = to + (panel * kCodePanelStrips + strip) * strip_stride;
-        const auto low = hn::BitCast(pairs, first);
-        const auto high = hn::BitCast(pairs, second);
-        hn::Store(hn::BitCast(d, hn::InterleaveLower(pairs, low, high)), d, at);
-        hn::Store(hn::BitCast(d, hn::InterleaveUpper(pairs, low, high)), d, at + strip_stride);
-      };
-      const VectorOf<uint8_t> v[] = {load(0), load(1), load(2), load(3)};
-      store(0, hn::InterleaveLower(bytes, v[0], v[1]), hn::InterleaveLower(bytes, v[2], v[3]));
-      store(2, hn::InterleaveUpper(bytes, v[0], v[1]), hn::InterleaveUpper(bytes, v[2], v[3]));
+      Words strips[kCodePanelStrips];
+      reader.Fetch(row + panel * kCodePanelColumns, kRowsAhead);
+      reader.Read(row + panel * kCodePanelColumns, strips);
+#pragma GCC unroll 4
+      for (int s = 0; s < kCodePanelStrips; ++s)
+        hn::Store(strips[s], WordTag(), to + (panel * kCodePanelStrips + s) * strip_stride);
     }
   }
-  return panels * kCodePanelStrips;
-#endif
+}
+
+template <typename Dot>
+HWY_FLATTEN void StreamCodes(const CodeMatrix& b, const CodeStream& shared) {
+  constexpr int64_t kLeadBytes = 4 << 10;
+  const WordTag d;
+  const CodeStream stream = shared;
+  const WordReader reader(b, FlipFor<Dot>(b));
+  const int64_t columns = b.columns;
+  const int64_t rows_ahead = (kLeadBytes / (4 * columns) + 1) * 4;
+  const uint8_t* const codes = static_cast<const uint8_t*>(b.codes);
+  for (int64_t word = stream.first_word; word < stream.end_word; ++word) {
+    uint32_t* sums = stream.sums;
+    for (int64_t column = 0; column < columns; column += kCodePanelColumns) {
+      const uint8_t* const from =
+          codes + 4 * word * columns + std::min(column, columns - kCodePanelColumns);
+      Words strips[kCodePanelStrips];
+      reader.Fetch(from, rows_ahead);
+      reader.Read(from, strips);
+      const auto add = [&](const auto& plane_of_a) HWY_ATTR {
+#pragma GCC unroll 4
+        for (int s = 0; s < kCodePanelStrips; ++s, sums += kWordLanes) {
+          Words sum = hn::Load(d, sums);
+#pragma GCC unroll 4
+          for (int p = 0; p < Dot::kPlanes; ++p)
+            sum = Dot::Add(sum, plane_of_a(p), Dot::Plane(strips[s], p));
+          hn::Store(sum, d, sums);
+        }
+      };
+      for (int64_t row = 0; row < stream.rows; ++row) {
+        Words planes[Dot::kPlanes];
+        for (int p = 0; p < Dot::kPlanes; ++p)
+          planes[p] =
+              hn::Set(d, stream.a[row * stream.row_stride + p * stream.plane_stride + word]);
+        add([&](int p) HWY_ATTR { return planes[p]; });
+      }
+      add([&](int p) HWY_ATTR { return Dot::Plane(hn::Set(d, 0x01010101), p); });
+    }
+  }
 }
 
 // One strip from depth `first` on, which starts a word. What lies outside the matrix is zero.
@@ -183,13 +258,13 @@ template <typename Dot>
 void PackCodes(const CodeMatrix& b, int64_t column, int64_t panels, uint32_t* to,
                int64_t strip_stride) {
   const WordTag d;
-  const uint8_t flip = b.is_signed == Dot::kHasSignedB ? 0 : 0x80;
+  const uint8_t flip = FlipFor<Dot>(b);
   const int64_t strips = panels * kCodePanelStrips;
-  const int64_t whole_panels = std::min(panels, (b.columns - column) / kCodePanelColumns);
   const int64_t whole =
-      b.is_transposed ? 0 : PackWholeWords(b, column, whole_panels, flip, to, strip_stride);
+      b.is_transposed ? 0 : std::min(panels, (b.columns - column) / kCodePanelColumns);
+  if (whole > 0) PackWholeWords(b, column, whole, flip, to, strip_stride);
   for (int64_t s = 0; s < strips; ++s) {
-    PackBytes(b, column + s * kWordLanes, s < whole ? b.depth / 4 * 4 : 0, flip,
+    PackBytes(b, column + s * kWordLanes, s < whole * kCodePanelStrips ? b.depth / 4 * 4 : 0, flip,
               to + s * strip_stride);
   }
   const int64_t end = (b.depth + 3) / 4 * kWordLanes;
@@ -244,7 +319,8 @@ constexpr CodeTiles kCodeTilesOf = {kWordLanes,
                                     Dot::kHasSignedB,
                                     SplitCodeRow<Dot>,
                                     PackCodes<Dot>,
-                                    MultiplyCodePanel<Dot>};
+                                    MultiplyCodePanel<Dot>,
+                                    StreamCodes<Dot>};
 
 const CodeTiles* CodeTilesOfTarget() {
   return FastDot::IsUsable() ? &kCodeTilesOf<FastDot> : &kCodeTilesOf<PlainDot>;

@@ -9,6 +9,22 @@ namespace capstan::cpu {
 
 inline constexpr int64_t kCodePanelStrips = 4;
 
+// The rows that CodeTiles::stream takes.
+inline constexpr int64_t kMostStreamedCodeRows = 4;
+
+// Some of the depth of a product of few rows, whose b is not transposed and has at least a panel's
+// columns. Its last panel ends with its last column, and so may overlap the one before.
+struct CodeStream {
+  const uint32_t* a;  // As in WordFactors.
+  int64_t row_stride;
+  int64_t plane_stride;
+  int64_t rows;
+  int64_t first_word;
+  int64_t end_word;  // They are all whole.
+  // What is added to: for each panel, its sums for each row, and then those of its columns.
+  uint32_t* sums;
+};
+
 struct CodeTiles {
   int64_t lanes;
   int64_t tiles_across;  // A panel.
@@ -22,6 +38,8 @@ struct CodeTiles {
                int64_t strip_stride);
   // Fills sums[rows, a panel's columns].
   void (*multiply)(const WordFactors& factors, int64_t rows, uint32_t* sums);
+  // Reads b once, in order and where it lies.
+  void (*stream)(const CodeMatrix& b, const CodeStream& stream);
 };
 
 // The best that the machine runs.
