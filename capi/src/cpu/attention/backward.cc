@@ -80,9 +80,6 @@ class BackwardPass {
     std::fill_n(key_sums, KeySums::SizeFor(a_), 0.0F);
     const ScoreKernels& kernels = walk_.kernels();
     while (walk_.NextRows()) {
-      walk_.FetchRows(g_.of_output, a_.value_width);
-      walk_.FetchRows(g_.output, a_.value_width);
-      walk_.FetchRows(g_.of_query, a_.width);
       for (int64_t row = 0; row < walk_.rows(); ++row) {
         const float* const of_output = walk_.RowOf(g_.of_output, row);
         kernels.scale(of_output, 1, a_.value_width, &of_outputs_[row * a_.value_width]);

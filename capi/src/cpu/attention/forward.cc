@@ -27,7 +27,6 @@ class ForwardPass {
     walk_.StartTask(task);
     values_.Start(walk_.batch(), walk_.key_head());
     while (walk_.NextRows()) {
-      walk_.FetchRows(output, a_.value_width);
       MixValuesBefore(walk_.end_of_seen_keys());
       if (walk_.end_of_seen_keys() < a_.keys && !MayLeaveTheRest()) MixValuesBefore(a_.keys);
       for (int64_t row = 0; row < walk_.rows(); ++row) {

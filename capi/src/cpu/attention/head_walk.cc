@@ -157,14 +157,12 @@ bool HeadWalk::NextRows() {
   for (int64_t row = 0; row < rows_; ++row) {
     places_[row] = {key_head_ * group + member, query};
     masks_[row] = MasksOf(row);
+    kernels_.scale(RowOf(a_.query, row), a_.scale, a_.width, &queries_[row * a_.width]);
     if (++member == group) {
       member = 0;
       ++query;
     }
   }
-  FetchRows(a_.query, a_.width);
-  for (int64_t row = 0; row < rows_; ++row)
-    kernels_.scale(RowOf(a_.query, row), a_.scale, a_.width, &queries_[row * a_.width]);
   FindEndOfSeenKeys();
   return true;
 }

@@ -5,7 +5,6 @@
 
 #include "core/allocator.h"
 #include "cpu/attention/score_kernels.h"
-#include "cpu/gemm/lookahead.h"
 #include "cpu/gemm/packed_matrix.h"
 
 // What attention's forward and backward passes share. A *row* is a query of one head, and the rows
@@ -72,14 +71,6 @@ class HeadWalk {
   template <typename T>
   T* RowOf(const HeadArray<T>& array, int64_t row) const {
     return array.Row(batch_, places_[row].head, places_[row].query);
-  }
-  // Fetches the block's rows, which lie apart, and are often in another core's cache.
-  template <typename T>
-  void FetchRows(const HeadArray<T>& array, int64_t width) const {
-    for (int64_t row = 0; row < rows_ && array.data != nullptr; ++row) {
-      for (int64_t at = 0; at < width * int64_t{sizeof(T)}; at += kCacheLineBytes)
-        FetchLater(RowOf(array, row), at);
-    }
   }
   // The number of the block's first row among all of the attention's.
   int64_t first_row_number() const { return task_ / plan_.parts * plan_.rows + first_row_; }
