@@ -69,6 +69,15 @@ TEST_CASE("a bfloat16 product has the same bits for any rows, threads and state 
   CheckRounded(MatMulOf(), a, b);
 }
 
+TEST_CASE("a bfloat16 product follows its weight through blocks, copies and assignments") {
+  const Tensor a = Random({50, 1031}, 1);
+  const Tensor variable = NewVariable(Random({1031, 450}, 2));
+  for (uint64_t seed = 3; seed < 5; ++seed) {
+    for (int use = 0; use < 3; ++use) CheckRounded(MatMulOf(), a, Read(variable));
+    Call<"AssignAddVariableOp">({variable, Random({1031, 450}, seed)});
+  }
+}
+
 TEST_CASE("factors round to the nearest bfloat16 with ties to even, and NaN stays NaN") {
   const Tensor a = Tensor::Zeros(DType::kFloat32, {6, 32});
   const uint32_t bits[] = {0x3F808000, 0x3F818000, 0x3F808001, 0x7F800001, 0xFFFFFFFF, 0x7F800000};

@@ -18,6 +18,8 @@ constexpr int64_t kRoundedRows = 48;
 // Rows that are finished together, while they are in the first-level cache.
 constexpr int64_t kFinishedRows = 12;
 constexpr int64_t kRoundedRowGrain = 6;
+// Up to this many rows wait longer for a weight, which comes from memory, than for themselves.
+constexpr int64_t kMostRowsAwaitingB = 288;
 
 // `matrix` has a line in each row.
 FactorLines LinesOf(const MatrixView& matrix, int64_t first, int64_t count, int64_t k,
@@ -94,41 +96,66 @@ void RoundedProduct::Run() const {
   });
 }
 
+const uint32_t* RoundedProduct::StripsAt(int64_t column, int64_t k) const {
+  return strips_ + column / kPairLanes * strip_stride_ + k / 2 * kPairLanes;
+}
+
+Lookahead RoundedProduct::LookaheadOfB(Span columns, int64_t k) const {
+  if (columns.size() <= 0) return {};
+  const FactorLines lines = ColumnsOfB(columns, k);
+  if (strips_ == nullptr) return LookaheadOf(lines);
+  return {StripsAt(columns.begin, k), CeilDivide(lines.count, kPairLanes),
+          (lines.depth + 1) / 2 * kCacheLineBytes, strip_stride_ * int64_t{sizeof(uint32_t)}};
+}
+
 // A block of b stays in the second-level cache while the rows pass.
 void RoundedProduct::MultiplyPart(Span rows, Span columns) const {
   if (rows.size() == 0 || columns.size() == 0) return;
-  const int64_t most_strips = SecondLevelCacheBytes() / 12 / StripStrideFor(block_depth_);
+  const bool fetches_b =
+      p_.b.derived != nullptr && rows.size() > kFinishedRows && rows.size() <= kMostRowsAwaitingB;
+  // Rows that are few are in the cache, or are not worth the turns.
+  const bool fetches_a = !fetches_b && rows.size() > 2 * kRoundedRows;
+  // A block takes a third of the cache, or less if the next one's floats are fetched meanwhile.
+  const int64_t block_words = SecondLevelCacheBytes() / int64_t{sizeof(uint32_t)} /
+                              (fetches_b && strips_ == nullptr ? 8 : 3);
+  const int64_t most_strips =
+      std::max(block_words / StripStrideFor(block_depth_), kPairPanelStrips);
   const int64_t width = EvenShare(columns.size(), most_strips * kPairLanes, kPairPanelColumns);
   const int64_t row_stride = SpacedOut((block_depth_ + 1) / 2);
   const Scratch<uint32_t> a(std::min(kRoundedRows, rows.size()) * row_stride);
   std::optional<Scratch<uint32_t>> b;
   if (strips_ == nullptr) b.emplace(CeilDivide(width, kPairLanes) * strip_stride_);
-  // Rows that are few are in the cache, or are not worth the turns.
-  const bool looks_ahead = rows.size() > 2 * kRoundedRows;
   for (int64_t column = columns.begin; column < columns.end; column += width) {
     const Span block = columns.Piece(column, width);
     for (int64_t k = 0; k < p_.depth; k += block_depth_) {
       if (b) kernels_.pack_strips(ColumnsOfB(block, k), b->data(), strip_stride_);
-      const uint32_t* const strips =
-          b ? b->data() : strips_ + column / kPairLanes * strip_stride_ + k / 2 * kPairLanes;
+      const int64_t words = (std::min(block_depth_, p_.depth - k) + 1) / 2;
+      const auto steps_for = [&](Span some) {
+        return CeilDivide(some.size(), kRoundedRowGrain) *
+               CeilDivide(block.size(), kPairPanelColumns) * words;
+      };
+      Lookahead lookahead;
+      if (fetches_b) {
+        lookahead = k + block_depth_ < p_.depth ? LookaheadOfB(block, k + block_depth_)
+                                                : LookaheadOfB(columns.Piece(block.end, width), 0);
+        lookahead.SpreadOver(steps_for(rows));
+      }
       for (int64_t row = rows.begin; row < rows.end; row += kRoundedRows) {
         const Span some = rows.Piece(row, kRoundedRows);
-        const FactorLines lines = RowsOfA(some, k);
-        kernels_.pack_rows(lines, a.data(), row_stride);
-        Lookahead lookahead;
-        if (looks_ahead && some.end < rows.end)
+        kernels_.pack_rows(RowsOfA(some, k), a.data(), row_stride);
+        if (fetches_a && some.end < rows.end) {
           lookahead = LookaheadOf(RowsOfA(rows.Piece(some.end, kRoundedRows), k));
-        MultiplyRows(
-            {a.data(), row_stride, 0, strips, strip_stride_, (lines.depth + 1) / 2, &lookahead},
-            some, block, k);
+          lookahead.SpreadOver(steps_for(some));
+        }
+        MultiplyRows({a.data(), row_stride, 0, b ? b->data() : StripsAt(column, k), strip_stride_,
+                      words, &lookahead},
+                     some, block, k);
       }
     }
   }
 }
 
 void RoundedProduct::MultiplyRows(WordFactors factors, Span rows, Span columns, int64_t k) const {
-  factors.lookahead->SpreadOver(CeilDivide(rows.size(), kRoundedRowGrain) *
-                                CeilDivide(columns.size(), kPairPanelColumns) * factors.words);
   const Epilogue epilogue =
       k + block_depth_ < p_.depth ? Epilogue() : p_.epilogue.From(columns.begin);
   const int64_t height = epilogue ? kFinishedRows : rows.size();

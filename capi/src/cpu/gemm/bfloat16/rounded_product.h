@@ -36,6 +36,8 @@ class RoundedProduct {
   int64_t BandsFor(int64_t threads) const;
   FactorLines RowsOfA(Span rows, int64_t k) const;
   FactorLines ColumnsOfB(Span columns, int64_t k) const;
+  const uint32_t* StripsAt(int64_t column, int64_t k) const;
+  Lookahead LookaheadOfB(Span columns, int64_t k) const;
   void MultiplyPart(Span rows, Span columns) const;
   void MultiplyRows(WordFactors factors, Span rows, Span columns, int64_t k) const;
 
