@@ -84,6 +84,23 @@ public sealed class DebuggingTests : TestBase
     }
 
     [Fact]
+    public async Task TheCheckAndTheProfilerReachInsideFit()
+    {
+        using var model = new Sequential(new Own(x => x.Log()), new Dense(1));
+        using var optimizer = new Sgd(0.1);
+        using var loss = new MeanSquaredError();
+        var (x, y) = (Tensor.Ones([4, 2]), Tensor.Ones([4, 1]));
+        using var check = NanCheck.Use();
+        using var profiler = new Profiler();
+        model.Fit(x, y, optimizer, loss, new() { Metrics = [new MeanAbsoluteErrorMetric()], ValidationSplit = 0.5 });
+        Assert.Contains(profiler.ByLayer, row => row is { Name: "Sequential/1 (Dense)", BackwardTime.Ticks: > 0 });
+        var error = await Assert.ThrowsAsync<InvalidArgumentException>(() => model.FitAsync(-x, y, optimizer, loss));
+        Assert.Contains("Log made a NaN", error.Message);
+        Assert.Contains("in layer Sequential/0 (Own), called with float32[", error.Message);
+        Assert.Contains($"traced at {Line(-11)}", error.Message);
+    }
+
+    [Fact]
     public void ASummaryHasRowsAndCounts()
     {
         using var model = new Sequential(new Dense(3) { Trainable = false }, new Outer(new Dense(2)));

@@ -12,15 +12,18 @@ import capstan.AbortedException;
 import capstan.DataType;
 import capstan.Dense;
 import capstan.FailedPreconditionException;
+import capstan.FitOptions;
 import capstan.Flatten;
 import capstan.GradientTape;
 import capstan.InvalidArgumentException;
 import capstan.Layer;
+import capstan.MeanSquaredError;
 import capstan.ModelSummary;
 import capstan.NanCheck;
 import capstan.Ops;
 import capstan.Profiler;
 import capstan.Sequential;
+import capstan.Sgd;
 import capstan.Tensor;
 import capstan.TensorSpec;
 import capstan.TracedFunction;
@@ -135,6 +138,24 @@ class DebuggingTest extends ScopedTest {
       }
       assertValues(slope(model, zero), Double.NaN);
       assertFails(IllegalStateException.class, () -> misplaced.call(zero), "around the call");
+    }
+  }
+
+  @Test
+  void theCheckAndTheProfilerReachInsideFit() {
+    String line = tracedAt(1);
+    try (var model = new Sequential(new Own(x -> x.log()), new Dense(1));
+        var optimizer = new Sgd(0.1);
+        var loss = new MeanSquaredError();
+        var check = NanCheck.use();
+        var profiler = new Profiler()) {
+      Tensor x = Tensor.ones(4, 2);
+      Tensor y = Tensor.ones(4, 1);
+      model.fit(x, y, optimizer, loss, new FitOptions());
+      assertTrue(rowOf(profiler.byLayer(), "Sequential/1 (Dense)").backwardTime().toNanos() > 0);
+      Runnable fit = () -> model.fit(x.mul(-1f), y, optimizer, loss, new FitOptions());
+      assertFails(
+          InvalidArgumentException.class, fit, "Log made a NaN", "Sequential/0 (Own)", line);
     }
   }
 

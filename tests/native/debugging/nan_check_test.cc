@@ -105,9 +105,11 @@ TEST_CASE("the check can be turned off inside itself") {
   CHECK_FALSE(debug::WithNanCheck(debug::WithNanCheck({}, true), false).monitor);
 }
 
-TEST_CASE("a sound training step passes the check") {
+TEST_CASE("a sound training step passes the check, with a sequence that is all padding") {
   const Ref<Layer> model =
-      NewSequential({NewLayer("Embedding", "vocabulary_size=5, width=4"),
+      NewSequential({NewLayer("Embedding", "vocabulary_size=5, width=4, mask_zero=true"),
+                     NewLayer("TransformerBlock", "head_count=2, hidden_units=4"),
+                     NewLayer("Gru", "units=4, return_sequences=true"),
                      NewLayer("MultiHeadAttention", "head_count=2, head_size=2"),
                      NewLayer("LayerNormalization", ""), NewLayer("Lstm", "units=3"),
                      NewLayer("BatchNormalization", ""), NewLayer("Dropout", "rate=0.5"),

@@ -79,6 +79,7 @@ Scope::Scope(const Frame& frame)
 Scope::~Scope() { innermost_ = outer_; }
 
 const Origin& Scope::origin() {
+  if (has_origin_) return origin_;
   // From the outside in, since recursing could overflow a stack that is nearly spent.
   SmallVector<Scope*, 8> lacking;
   for (Scope* scope = this; scope != nullptr && !scope->has_origin_;
