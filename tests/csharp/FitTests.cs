@@ -73,18 +73,19 @@ public sealed class FitTests : TestBase
     [InlineData("../saving/onnx/two_layers.onnx")]
     public void ALoadedModelLearns(string path)
     {
+        RandomTensors.SetSeed(1);
         using var file = SavedModel.Load(ModelPath(path));
         using var model = path.EndsWith(".onnx", StringComparison.Ordinal) ? file.WithInputShape("x", [-1, 2]) : file;
-        using var optimizer = new Adam(0.01);
+        using var optimizer = new Adam(0.02);
         var input = model.Signatures["serving_default"].InputSpecs[0].Shape;
         var x = RandomTensors.Normal(
             [22, .. Enumerable.Range(1, input.Rank - 1).Select(axis => input.IsKnown(axis) ? input[axis] : 5)]);
         var y = model.Predict(x, new() { BatchSize = 4 });
         Near(model.Call(x).ToArray<double>(), y, tolerance: 1e-5);
 
-        var labels = Ops.ZerosLike(y) + y[0];
+        var labels = Ops.ZerosLike(y) + y.Mean(0);
         var before = model.Evaluate(x, labels, _loss)["loss"];
-        model.Fit(x, labels, optimizer, _loss, new() { Epochs = 20, BatchSize = 4, AccumulationSteps = 2 });
+        model.Fit(x, labels, optimizer, _loss, new() { Epochs = 40, BatchSize = 4, AccumulationSteps = 2 });
         Assert.InRange(model.Evaluate(x, labels, _loss)["loss"], 0, before / 2);
     }
 

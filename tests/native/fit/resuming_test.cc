@@ -92,6 +92,32 @@ TEST_CASE("a run that is broken at any step resumes to the same bits", "[ranks]"
   }
 }
 
+TEST_CASE("padded sequences resume to the same bits, whichever lengths were traced before") {
+  const TemporaryDirectory folder;
+  const std::string more = GENERATE("", ", accumulation_steps=2");
+  const auto job_in = [&](const std::string& name, int steps_to_live) {
+    Job job(folder / name);
+    Plan& plan = job.plan;
+    plan.model = NewSequential({NewLayer("Embedding", "vocabulary_size=9, width=8, mask_zero=true"),
+                                NewLayer("Lstm", "units=8"), NewLayer("Dense", "units=3")});
+    const auto sentence = [](const Tensors& n) {
+      const int64_t length = n[0].ToInt();
+      return Tensors{Classes({length}, length, 8) + Int(1), Int(length % 3)};
+    };
+    const Tensors lengths = {Call<"Range">({Int(1), Int(42), Int(1)})};
+    plan.data = {nn::Dataset::OfRows(lengths)
+                     .Map(CallbackOf(sentence))
+                     .Shuffle()
+                     .PaddedBatch(2, false, {}, {})};
+    plan.settings = Settings("epochs=2" + more);
+    plan.callbacks = {New<Meddler>(plan.model, job.optimizer, steps_to_live)};
+    return job;
+  };
+  const auto wanted = job_in("whole", -1).Outcome();
+  CHECK(CodeOf([&] { job_in("parts", 15).Run(); }) == Code::kAborted);
+  CHECK((job_in("parts", -1).Outcome() == wanted));
+}
+
 int file_calls_left = 0;
 
 TEST_CASE("a run that dies at any file call resumes to the same bits") {

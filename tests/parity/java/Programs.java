@@ -18,6 +18,7 @@ abstract class Programs {
           TensorPrograms.class,
           GradientPrograms.class,
           TrainingPrograms.class,
+          FitPrograms.class,
           DebuggingPrograms.class);
   private static final int LARGEST_SHOWN_WHOLE = 100;
   private static final PrintStream OUT = new PrintStream(System.out, true, StandardCharsets.UTF_8);
