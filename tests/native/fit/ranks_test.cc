@@ -31,6 +31,12 @@ TEST_CASE("ranks take the steps of one that has all of their batches", "[ranks]"
         ValueOf(nn::fit::Evaluate(alone, EmptyFrame()), "f1"));
 }
 
+TEST_CASE("a rank with no batch still builds its model", "[ranks]") {
+  const Plan plan = Constant("", {4});
+  Train(plan);
+  CHECK(WeightsOf(plan) == Numbers{2});
+}
+
 TEST_CASE("uneven shards hang nobody, and only the first rank writes and prints", "[ranks]") {
   const TemporaryDirectory folder;
   Plan plan = Constant("epochs=2, batch_size=1, sharded=true", Numbers(1 + 3 * Rank(), 4));

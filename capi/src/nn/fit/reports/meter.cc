@@ -68,8 +68,12 @@ std::string ToString(const Report& report) {
   return TitleOf(report) + StepsText(report) + FiguresText(report) + TimesText(report);
 }
 
-double Meter::Lap::PerStep() const {
-  return step > first_step ? SecondsIn(last - start) / static_cast<double>(step - first_step) : NAN;
+std::pair<double, double> Meter::Lap::Pace() const {
+  const bool has_more = step > first_step + 1;
+  const double seconds = SecondsIn(last - (has_more ? after_first : start));
+  if (seconds <= 0) return {NAN, NAN};
+  return {seconds / static_cast<double>(has_more ? step - first_step - 1 : 1),
+          static_cast<double>(has_more ? examples - first_examples : examples) / seconds};
 }
 
 Meter::Meter(const Audience& audience, const Ranks& ranks, int64_t epochs)
@@ -104,6 +108,10 @@ void Meter::Advance(int64_t examples, const std::function<Figures()>& figures) {
   if (++lap.step > lap.steps) lap.steps = -1;
   lap.examples += examples;
   lap.last = Clock::now();
+  if (lap.step == lap.first_step + 1) {
+    lap.after_first = lap.last;
+    lap.first_examples = examples;
+  }
   const bool draws = audience_.console && audience_.columns > 0;
   const bool logs = audience_.console && !draws && lap.last >= next_line_;
   const bool reports = (draws || audience_.listener) && lap.last >= next_report_;
@@ -123,12 +131,10 @@ Report Meter::Now(Stage stage, Figures figures) const {
   Report report{stage, epoch_, epochs_, lap.step, lap.steps};
   report.figures = std::move(figures);
   report.elapsed = SecondsIn(Clock::now() - lap.start);
-  if (lap.step > lap.first_step && lap.last > lap.start) {
-    report.rate = static_cast<double>(lap.examples) / SecondsIn(lap.last - lap.start);
-  }
+  report.rate = lap.Pace().second;
 
   const auto seconds_for = [](const Lap& any, int64_t steps) {
-    return any.steps >= 0 ? any.PerStep() * static_cast<double>(steps) : NAN;
+    return any.steps >= 0 ? any.Pace().first * static_cast<double>(steps) : NAN;
   };
   const double validation = pass_.step > 0 ? seconds_for(pass_, pass_.steps) : 0;
   report.remaining = stage >= Stage::kEpochEnd ? 0 : seconds_for(lap, lap.steps - lap.step);

@@ -33,14 +33,17 @@ class Meter {
   using Clock = std::chrono::steady_clock;
 
   struct Lap {
-    // In seconds. NaN before the first step.
-    double PerStep() const;
+    // The seconds of a step, and the examples of a second. The first step, which may have been
+    // traced, counts only until there is another. NaN before it.
+    std::pair<double, double> Pace() const;
 
     int64_t steps = -1;
     int64_t first_step = 0;
     int64_t step = 0;
     int64_t examples = 0;
+    int64_t first_examples = 0;
     Clock::time_point start = Clock::now();
+    Clock::time_point after_first = start;
     Clock::time_point last = start;
   };
 

@@ -62,17 +62,21 @@ void Run::Start() {
   JoinRanks();
 }
 
-// Builds the model. A rank with no batch goes by another's.
+// Builds the model. A rank with no batch takes zeros in the shapes of another's.
 void Run::Prepare() {
-  const std::vector<Signature> samples = ranks_.Share("reading the first batch", [&] {
-    const Tensors& sample = feed_->Sample(frame_);
+  Tensors sample;
+  const std::vector<Signature> all = ranks_.Share("reading the first batch", [&] {
+    sample = feed_->Sample(frame_);
     if (!sample.empty()) learner_.scorer().ExamplesIn(sample);
     return SignatureOf(sample);
   });
-  const auto sample = std::ranges::find_if(samples, [](const auto& any) { return !any.empty(); });
-  Check(sample != samples.end(), "there are no examples to train on");
+  const auto first = std::ranges::find_if(all, [](const Signature& any) { return !any.empty(); });
+  Check(first != all.end(), "there are no examples to train on");
   ranks_.Together("building the model", [&] {
-    learner_.scorer().Build(*sample);
+    if (sample.empty()) {
+      for (const TensorType& type : *first) sample.push_back(Tensor::Zeros(type.dtype, type.shape));
+    }
+    learner_.scorer().Build(sample);
     first_tuning_ = CurrentTuning();
   });
 }

@@ -2,6 +2,7 @@
 
 #include "nn/fit/reports/meter.h"
 #include "nn/fit/steps/scorer.h"
+#include "nn/fit/steps/shaped_function.h"
 
 // The passes that train nothing. See capstan/fit.h.
 

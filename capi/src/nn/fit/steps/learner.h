@@ -2,6 +2,7 @@
 
 #include "autodiff/gradient.h"
 #include "nn/fit/steps/scorer.h"
+#include "nn/fit/steps/shaped_function.h"
 #include "nn/optimizers/optimizer.h"
 
 namespace capstan::nn::fit {

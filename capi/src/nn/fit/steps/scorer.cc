@@ -93,30 +93,21 @@ int64_t Scorer::ExamplesIn(TensorSpan batch) const {
   return labels.dim(0);
 }
 
-void Scorer::Explain(Error& error, size_t tensors) const {
-  if (inputs_ || InputsIn(tensors) == 1) return;
-  error.Prefix(
-      fmt::format("the model got the first {} tensors of a batch (if the last is weights, give the "
-                  "input count)",
-                  InputsIn(tensors)));
-}
-
-void Scorer::Build(const Signature& batch) const {
-  const Signature inputs(batch.begin(), batch.begin() + InputsIn(batch.size()));
-  try {
-    if (!plan_.model->IsBuilt()) plan_.model->Build(inputs);
-  } catch (Error& error) {
-    Explain(error, batch.size());
-    throw;
-  }
+void Scorer::Build(TensorSpan batch) const {
+  if (!plan_.model->IsBuilt()) Outputs(batch, false);
 }
 
 Tensors Scorer::Outputs(TensorSpan batch, bool training) const {
+  const size_t inputs = InputsIn(batch.size());
   Tensors outputs;
   try {
-    outputs = plan_.model->Call(batch.first(InputsIn(batch.size())), training);
+    outputs = plan_.model->Call(batch.first(inputs), training);
   } catch (Error& error) {
-    Explain(error, batch.size());
+    if (inputs_ || inputs == 1) throw;
+    error.Prefix(
+        fmt::format("the model got the first {} tensors of a batch (if the last is "
+                    "weights, give the input count)",
+                    inputs));
     throw;
   }
   Check(outputs.size() >= plan_.objectives.size(), "there are {} losses, but {} has {} outputs",

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "nn/fit/steps/feed.h"
-#include "nn/fit/steps/shaped_function.h"
 
 namespace capstan::nn::fit {
 
@@ -21,7 +20,7 @@ class Scorer {
   Scorer(const Plan& plan, const Source& source, bool trains);
 
   // Makes the model's variables, if need be.
-  void Build(const Signature& batch) const;
+  void Build(TensorSpan batch) const;
   // Fails if it is no batch for these objectives.
   int64_t ExamplesIn(TensorSpan batch) const;
 
@@ -55,7 +54,6 @@ class Scorer {
   size_t InputsIn(size_t tensors) const;
   Tensors Outputs(TensorSpan batch, bool training) const;
   Tensor WeightsIn(TensorSpan batch, size_t objective) const;
-  void Explain(Error& error, size_t tensors) const;
 
   const Plan& plan_;
   const std::optional<int64_t> inputs_;
