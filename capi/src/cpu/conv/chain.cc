@@ -188,13 +188,14 @@ void ConvolveChain(std::span<const Convolution> chain, void* result) {
   const Convolution& last = chain.back();
   const int64_t height = Down(last).output;
   const int64_t rows = last.window.batch * height;
-  // Whole images need nothing of each other, so more parts then cost nothing.
   const int64_t threads = ThreadsAvailable();
+  // Whole images need nothing of each other, so more parts then cost nothing.
   const int64_t parts = last.window.batch % threads == 0 ? last.window.batch : threads;
   const int64_t band_rows = BandRowsFor(chain);
   int64_t cycles_per_row = 0;
-  for (const Convolution& c : chain)
+  for (const Convolution& c : chain) {
     cycles_per_row += c.window.OutputsPerImage() * c.FilterSize() / 8 / height;
+  }
   ParallelFor(parts, cycles_per_row * CeilDivide(rows, parts), [&](int64_t begin, int64_t end) {
     Bands bands(chain, band_rows, static_cast<char*>(result));
     for (int64_t part = begin; part < end; ++part) {
