@@ -18,7 +18,7 @@ extern "C" {
  */
 typedef struct Capstan_Fit Capstan_Fit;
 
-/* epochs=1, batch_size (32 for tensors), steps_per_epoch, input_count, accumulation_steps=1,
+/* epochs=1, batch_size (32 if it is needed), steps_per_epoch, input_count, accumulation_steps=1,
  * validation_split=0, shuffle=true, weigh_metrics=false, bfloat16=false, eager=false, local=false,
  * sharded=false. */
 TF_CAPI_EXPORT Capstan_Fit* Capstan_NewFit(Capstan_Layer* layer, const char* arguments,
@@ -26,8 +26,8 @@ TF_CAPI_EXPORT Capstan_Fit* Capstan_NewFit(Capstan_Layer* layer, const char* arg
 TF_CAPI_EXPORT void Capstan_DeleteFit(Capstan_Fit* fit);
 
 /* An element is the model's inputs, the labels of each objective, and then any weights: one tensor
- * for all objectives, or one for each. With weights it needs `input_count`. The elements are
- * batches, unless there is a `batch_size` and the dataset has not been batched. */
+ * for all objectives, or one for each. With weights it needs `input_count`. A dataset with no
+ * batch operation is batched here, unless it runs the host's code and there is no `batch_size`. */
 TF_CAPI_EXPORT void Capstan_FitSetDataset(Capstan_Fit* fit, unsigned char is_validation,
                                           Capstan_Dataset* dataset, TF_Status* status);
 /* The same from tensors with an example in each row. */

@@ -234,6 +234,7 @@ TEST_CASE("Predict joins the batches, and leaves out a dataset's labels") {
   plan.objectives.clear();
   CHECK(Difference(nn::fit::Predict(plan, EmptyFrame())[0], wanted) < 1e-13);
   plan.data = {Dataset::OfRows(both)};
+  plan.settings = Settings();
   CHECK(Difference(nn::fit::Predict(plan, EmptyFrame())[0], wanted) < 1e-13);
   CHECK_THROWS_WITH(nn::fit::Predict(Lengthening(3, [](const Tensors& x) { return Tensors{x[0]}; }),
                                      EmptyFrame()),
@@ -250,7 +251,11 @@ TEST_CASE("slips are named") {
       CHECK_THROWS_WITH(Train(plan), ContainsSubstring(message));
     }
   };
-  slip("no batch", [&] { plan.data = {rows}; });
+  slip("no batch", [&] { plan.data = {rows.Map(CallbackOf([](const Tensors& x) { return x; }))}; });
+  slip("labels[0] is 7", [&] {
+    plan.data.labels = {Make({23}, Numbers(23, 7), DType::kInt32)};
+    plan.objectives[0].class_weights = {1, 2, 3};
+  });
   slip("no examples", [&] { plan.data = {rows.Take(0).Batch(2)}; });
   slip("2 tensors of labels, for 1", [&] { plan.data.labels.push_back(both[1]); });
   slip("is all of it frozen", [&] { plan.model->SetTrainable(false); });

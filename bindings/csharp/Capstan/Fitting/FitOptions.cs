@@ -6,8 +6,8 @@ public sealed record FitOptions
     /// <summary>Gets how many epochs to train in all, those before a resumption included.</summary>
     public int Epochs { get; init; } = 1;
 
-    /// <summary>Gets each rank's batch size. For tensors it is 32 unless given.</summary>
-    /// <remarks>With it, a dataset that has no batches yet is split, shuffled and batched as tensors are.</remarks>
+    /// <summary>Gets each rank's batch size, for tensors or a dataset with no batches. It is 32 unless given.</summary>
+    /// <remarks>Without it, the elements of a dataset that runs your code are taken to be batches.</remarks>
     public int? BatchSize { get; init; }
 
     /// <summary>Gets a value indicating whether the examples that Fit batches are shuffled for each epoch.</summary>

@@ -27,8 +27,8 @@ public final class FitOptions {
   }
 
   /**
-   * Each rank's batch size; for tensors, 32 by default. With it, a dataset that has no batches yet
-   * is split, shuffled and batched as tensors are.
+   * Each rank's batch size, for tensors or a dataset with no batches; 32 by default. Without it,
+   * the elements of a dataset that runs your code are taken to be batches.
    */
   public FitOptions batchSize(int size) {
     return arguments.put(this, "batch_size", size);

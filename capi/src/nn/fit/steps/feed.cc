@@ -49,8 +49,15 @@ class Examples {
   Examples(const Plan& plan, const Data& data, const char* name, bool is_compared)
       : settings_(plan.settings), dataset_(data.dataset), inputs_(settings_.input_count) {
     Check(static_cast<bool>(data), "there is no {}", name);
+    const int64_t trained_in = plan.data.dataset ? plan.data.dataset->batch_size() : 0;
+    const int64_t usual =
+        settings_.batch_size.value_or(trained_in > 0 ? trained_in : kUsualBatchSize);
+    // The host's code may make batches itself. Any other source gives single examples.
+    if (!dataset_ ||
+        (dataset_->batch_size() == 0 && (settings_.batch_size || !dataset_->runs_host_code()))) {
+      batch_size_ = usual;
+    }
     if (dataset_) {
-      if (dataset_->batch_size() == 0) batch_size_ = settings_.batch_size;
       if (!inputs_ && !plan.data.inputs.empty()) inputs_ = std::ssize(plan.data.inputs);
       return;
     }
@@ -62,8 +69,6 @@ class Examples {
     all.append(data.weights);
     dataset_ = Dataset::OfRows(all);
     inputs_ = std::ssize(data.inputs);
-    const int64_t trained_in = plan.data.dataset ? plan.data.dataset->batch_size() : 0;
-    batch_size_ = settings_.batch_size.value_or(trained_in > 0 ? trained_in : kUsualBatchSize);
     if (is_compared) digest_ = DigestOf(all) + " in ";
   }
 
@@ -119,6 +124,14 @@ void RequireSameOnAllRanks(const Source& source, const Ranks& ranks) {
 }
 
 }  // namespace
+
+void Source::RequireBatch(const Tensor& input, const Tensor& other) const {
+  Check(other.rank() > 0 &&
+            (batches.batch_size() > 0 || (input.rank() > 0 && input.dim(0) == other.dim(0))),
+        "{} and {} do not have a row for each example, so this is no batch: batch the dataset, or "
+        "give a batch size",
+        input, other);
+}
 
 Source SourceOf(const Plan& plan, const Ranks& ranks) {
   std::optional<Source> source;

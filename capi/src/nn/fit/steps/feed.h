@@ -10,6 +10,9 @@ namespace capstan::nn::fit {
 
 // Batches: a model's inputs, then the labels of each objective, and then any weights.
 struct Source {
+  // Fails if an element turns out to be one example. `other` is its labels, or the model's output.
+  void RequireBatch(const Tensor& input, const Tensor& other) const;
+
   Dataset batches;
   std::optional<int64_t> inputs;  // How many they are, if that is known.
   bool is_shared_out;             // Whether the ranks are to take its batches in turn.

@@ -21,7 +21,8 @@ bool IsTooShortToTrace(const Source& source) {
 class Predictor {
  public:
   Predictor(const Plan& plan, const Source& source)
-      : inputs_(source.inputs),
+      : source_(source),
+        inputs_(source.inputs),
         forward_(
             "predict", plan,
             [&plan](TensorSpan inputs) {
@@ -32,16 +33,13 @@ class Predictor {
             IsTooShortToTrace(source)) {}
 
   void Add(const Frame& frame, TensorSpan batch) {
-    Check(batch[0].rank() > 0,
-          "the input is {}, so this is one example and no batch: batch the dataset, or give a "
-          "batch size",
-          batch[0]);
     const Tensors outputs = inputs_ ? Forward(frame, batch) : FindInputs(frame, batch);
     parts_.resize(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       Tensors& parts = parts_[i];
       const Tensor& first = parts.empty() ? outputs[i] : parts[0];
-      Check(outputs[i].rank() > 0 && outputs[i].shape().Slice(1) == first.shape().Slice(1),
+      source_.RequireBatch(batch[0], outputs[i]);
+      Check(outputs[i].shape().Slice(1) == first.shape().Slice(1),
             "output {} is {} for the first batch and {} for batch {}, so they cannot be joined: "
             "pad the batches to one length, or call the model on each",
             i, first, outputs[i], parts.size() + 1);
@@ -86,6 +84,7 @@ class Predictor {
     }
   }
 
+  const Source& source_;
   std::optional<int64_t> inputs_;
   ShapedFunction forward_;
   std::vector<Tensors> parts_;  // For each output.

@@ -28,7 +28,10 @@ Tensor ClassesOf(const Tensor& given, const Tensor& output, const Objective& obj
     return Call<"ArgMax">({Cast(labels, output.dtype()), Int(-1)});
   }
   const bool is_soft = kFloating.Contains(labels.dtype());
-  return Cast(is_soft ? Call<"Round">({labels}) : labels, DType::kInt64);
+  Tensor classes = Cast(is_soft ? Call<"Round">({labels}) : labels, DType::kInt64);
+  if (format.kind != LabelKind::kSparse) return classes;
+  // The loss refuses a label that is no class, and in clearer words than the lookup would.
+  return Call<"ClipByValue">({classes, Int(0, DType::kInt64), Int(count - 1, DType::kInt64)});
 }
 
 // `weights` may be absent. The two line up by their first axes.
@@ -52,7 +55,7 @@ double NumberIn(const Tensor& scalar) { return *scalar.data<double>(); }
 }  // namespace
 
 Scorer::Scorer(const Plan& plan, const Source& source, bool trains)
-    : plan_(plan), inputs_(source.inputs), trains_(trains), sums_(num_scores() + 1) {
+    : plan_(plan), source_(source), trains_(trains), sums_(num_scores() + 1) {
   const std::vector<Objective>& objectives = plan.objectives;
   Check(!objectives.empty(), "there is no loss");
   std::set<std::string> taken = {"loss", kRateFigure};
@@ -75,7 +78,7 @@ Scorer::Scorer(const Plan& plan, const Source& source, bool trains)
 size_t Scorer::InputsIn(size_t tensors) const {
   const int64_t losses = std::ssize(plan_.objectives);
   const auto count = static_cast<int64_t>(tensors);
-  const int64_t inputs = inputs_.value_or(std::max<int64_t>(count - losses, 1));
+  const int64_t inputs = source_.inputs.value_or(std::max<int64_t>(count - losses, 1));
   const int64_t weights = count - inputs - losses;
   Check(weights == 0 || weights == 1 || weights == losses,
         "a batch has {} tensors, but needs {} of inputs and {} of labels, and then weights for all "
@@ -86,10 +89,7 @@ size_t Scorer::InputsIn(size_t tensors) const {
 
 int64_t Scorer::ExamplesIn(TensorSpan batch) const {
   const Tensor& labels = batch[InputsIn(batch.size())];
-  Check(labels.rank() > 0,
-        "the labels are {}, so this is one example and no batch: batch the dataset, or give a "
-        "batch size",
-        labels);
+  source_.RequireBatch(batch[0], labels);
   return labels.dim(0);
 }
 
@@ -103,7 +103,7 @@ Tensors Scorer::Outputs(TensorSpan batch, bool training) const {
   try {
     outputs = plan_.model->Call(batch.first(inputs), training);
   } catch (Error& error) {
-    if (inputs_ || inputs == 1) throw;
+    if (source_.inputs || inputs == 1) throw;
     error.Prefix(
         fmt::format("the model got the first {} tensors of a batch (if the last is "
                     "weights, give the input count)",

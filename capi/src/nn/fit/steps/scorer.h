@@ -56,7 +56,7 @@ class Scorer {
   Tensor WeightsIn(TensorSpan batch, size_t objective) const;
 
   const Plan& plan_;
-  const std::optional<int64_t> inputs_;
+  const Source source_;
   const bool trains_;
   std::vector<std::string> loss_names_;  // Empty if there is only one.
   std::vector<Measure> measures_;
