@@ -15,7 +15,8 @@ namespace capstan::nn::fit {
 class Archive {
  public:
   Archive() = default;  // To write.
-  explicit Archive(std::string bytes) : bytes_(std::move(bytes)), reads_(true) {}
+  // To read. The bytes must outlive it.
+  explicit Archive(std::string_view bytes) : unread_(bytes), reads_(true) {}
 
   void operator()(auto&... values) { (Move(values), ...); }
 
@@ -27,9 +28,9 @@ class Archive {
       bytes_.append(static_cast<const char*>(data), size);
       return;
     }
-    Require(size <= bytes_.size() - read_);
-    std::memcpy(data, bytes_.data() + read_, size);
-    read_ += size;
+    Require(size <= unread_.size());
+    std::memcpy(data, unread_.data(), size);
+    unread_.remove_prefix(size);
   }
 
   template <typename T>
@@ -41,7 +42,7 @@ class Archive {
     } else {
       uint64_t size = value.size();
       Move(size);
-      Require(!reads_ || size <= bytes_.size() - read_);
+      Require(!reads_ || size <= unread_.size());
       value.resize(size);
       for (auto& item : value) Move(item);
     }
@@ -66,7 +67,7 @@ class Archive {
   }
 
   std::string bytes_;
-  size_t read_ = 0;
+  std::string_view unread_;
   bool reads_ = false;
 };
 
@@ -78,9 +79,10 @@ std::string Packed(T value) {
 }
 
 template <typename T>
-T Unpacked(std::string bytes) {
+T Unpacked(std::string_view bytes) {
   T value{};
-  Archive(std::move(bytes))(value);
+  Archive archive(bytes);
+  archive(value);
   return value;
 }
 

@@ -46,7 +46,7 @@ std::vector<std::string> Ranks::ShareBytes(const char* what,
       exchange.Gather(Tensor::Copy(DType::kUInt8, {std::ssize(own.bytes())}, own.bytes().data()));
   if (failure) std::rethrow_exception(failure);
 
-  Archive all(std::string(joined.data<char>(), joined.bytes()));
+  Archive all(std::string_view(joined.data<char>(), joined.bytes()));
   std::vector<std::string> results(size_);
   for (int rank = 0; rank < size_; ++rank) {
     all(code, results[rank]);

@@ -26,8 +26,8 @@ class Ranks {
       results.push_back(body());
       return results;
     }
-    for (std::string& bytes : ShareBytes(what, [&] { return Packed(body()); })) {
-      results.push_back(Unpacked<Result>(std::move(bytes)));
+    for (const std::string& bytes : ShareBytes(what, [&] { return Packed(body()); })) {
+      results.push_back(Unpacked<Result>(bytes));
     }
     return results;
   }

@@ -213,7 +213,7 @@ bool Run::Resume() {
     if (prefix.empty()) return std::vector<State>();
     const Tensor bytes = ReadCheckpoint(prefix, kRunStateKey);
     Check(bytes.dtype() == DType::kUInt8, "'{}' is {} in '{}'", kRunStateKey, bytes, prefix);
-    return Unpacked<std::vector<State>>(std::string(bytes.data<char>(), bytes.bytes()));
+    return Unpacked<std::vector<State>>({bytes.data<char>(), bytes.bytes()});
   })[0];
   if (states.empty() && named.empty()) return false;
   if (states.empty()) Fail(Code::kNotFound, "'{}' has no checkpoint to resume from", named);
