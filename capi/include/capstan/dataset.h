@@ -62,6 +62,7 @@ TF_CAPI_EXPORT Capstan_Dataset* Capstan_DatasetPrefetch(Capstan_Dataset* dataset
                                                         TF_Status* status);
 TF_CAPI_EXPORT Capstan_Dataset* Capstan_DatasetTake(Capstan_Dataset* dataset, int64_t count,
                                                     TF_Status* status);
+/* It fails after a shuffle that is not repeated, since each pass would skip other elements. */
 TF_CAPI_EXPORT Capstan_Dataset* Capstan_DatasetSkip(Capstan_Dataset* dataset, int64_t count,
                                                     TF_Status* status);
 /* -1 times is for ever. */

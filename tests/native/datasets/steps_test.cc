@@ -184,6 +184,8 @@ TEST_CASE("a split or shard that would leak is refused") {
   CHECK_THROWS_WITH(Indexed(9).Shuffle().Batch(2).Split(0.5),
                     ContainsSubstring("before it is shuffled"));
   CHECK_THROWS_WITH(Indexed(9).Repeat(2).Split(0.5), ContainsSubstring("before it is repeated"));
+  CHECK_THROWS_WITH(Indexed(9).Shuffle().Skip(3), ContainsSubstring("Use Split"));
+  CHECK_THROWS_WITH(Streamed(9).Shuffle(1).Batch(2).Skip(1), ContainsSubstring("Use Split"));
   CHECK_THROWS_WITH(Indexed(2).Split(0.1), ContainsSubstring("one part empty"));
   CHECK_THROWS_WITH(Indexed(9).Shuffle().Batch(2).Shard(2, 0), ContainsSubstring("overlap"));
   CHECK(Sorted(Read(Indexed(9).Shuffle().Shard(2, 1))) == Numbers{1, 3, 5, 7});

@@ -131,7 +131,7 @@ public sealed unsafe partial class Dataset : IEnumerable<DatasetElement>, IDispo
     /// <summary>The first elements. To hold some back for validation, use <see cref="Split"/>.</summary>
     public Dataset Take(long count) => Then((self, status) => Capstan_DatasetTake(self, count, status));
 
-    /// <summary>All but the first elements.</summary>
+    /// <summary>All but the first elements. After a shuffle it is an error: use <see cref="Split"/>.</summary>
     public Dataset Skip(long count) => Then((self, status) => Capstan_DatasetSkip(self, count, status));
 
     /// <summary>The elements that many times, or by default for ever. An earlier shuffle is new each time.</summary>

@@ -182,6 +182,10 @@ Dataset Dataset::Take(int64_t count) const {
 
 Dataset Dataset::Skip(int64_t count) const {
   RequireNotNegative("the count to skip", count);
+  // Skipping into repetitions is how a run goes on, and no split.
+  Check(count == 0 || !recipe_->heritage.is_shuffled || recipe_->heritage.repeats,
+        "each pass would skip other elements, so the rest would overlap a part that was taken. "
+        "Use Split, or skip before the dataset is shuffled");
   const int64_t held = this->count();
   return Subset(*this, held < 0 ? held : std::max<int64_t>(held - count, 0),
                 [=](int64_t i) { return Saturated(i, 1, count); });

@@ -291,7 +291,7 @@ public final class Dataset implements Iterable<List<Tensor>>, AutoCloseable {
     return then((self, call) -> Capstan_DatasetTake(self, count, call.status()));
   }
 
-  /** All but the first elements. */
+  /** All but the first elements. After a shuffle it is an error: use {@link #split}. */
   public Dataset skip(long count) {
     return then((self, call) -> Capstan_DatasetSkip(self, count, call.status()));
   }
