@@ -32,6 +32,30 @@ void CheckRange(const std::set<Numbers>& images, double low, double high,
   CHECK(*seen.rbegin() == Approx(high).margin((high - low) / 20));
 }
 
+TEST_CASE("pixels are scaled as pretrained models want them") {
+  const auto [style, wanted] = GENERATE(table<const char*, Numbers>({
+      {"style=torch", {2.2489, -2.0357, -0.9156}},
+      {"style=caffe", {-52.939, -116.779, 131.32}},
+      {"style=symmetric", {1, -1, -0.6}},
+  }));
+  const auto pixel = [](const Dims& colors) {
+    return Reshape(Cast(Ints(colors), DType::kUInt8), {1, 1, 1, -1});
+  };
+  const Numbers scaled = Values(Through("ImageNetScaling", style, pixel({255, 0, 51})));
+  for (size_t i = 0; i < 3; ++i) CHECK(scaled.at(i) == Approx(wanted[i]).margin(1e-4));
+  CHECK(Values(Through("ImageNetScaling", style, pixel({7}))) ==
+        Values(Through("ImageNetScaling", style, pixel({7, 7, 7}))));
+  CHECK_THROWS_WITH(Through("ImageNetScaling", style, pixel({1, 2, 3, 4})),
+                    ContainsSubstring("1 or 3 channels"));
+}
+
+TEST_CASE("channels move to the front and back") {
+  const Tensor x = Random({2, 3, 4, 5}, 1);
+  const Tensor first = Through("ChannelsFirst", "", x);
+  CHECK(first.shape() == Shape{2, 5, 3, 4});
+  CHECK(Values(Through("ChannelsLast", "", first)) == Values(x));
+}
+
 TEST_CASE("an augmentation acts only in training, and a restored stream repeats it in a trace") {
   const auto [kind, arguments] = GENERATE(
       table<const char*, const char*>({{"RandomFlip", ""},

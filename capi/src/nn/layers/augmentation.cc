@@ -1,8 +1,11 @@
 // Layers that prepare images, and those that vary them in training. Each image gets numbers of its
 // own, from the process's random stream, which is counter-based and which checkpoints hold.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "nn/catalog/choice.h"
 #include "nn/layers/built_in.h"
@@ -54,6 +57,28 @@ std::function<Tensor(const LayerCall&)> OnImages(PictureBody in_training,
     const Tensor batch = body({Call<"ExpandDims">({x, Int(0)}), c.args});
     return Cast(Call<"Squeeze">({batch}, {{"squeeze_dims", Dims{0}}}), x.dtype());
   };
+}
+
+Tensor ScaleInStyle(const Pictures& p) {
+  Check(DimsAgree(p.x.dim(3), 3) || p.x.dim(3) == 1,
+        "the images must have 1 or 3 channels, on their last axis, got {}", p.x);
+  const auto colors = [&](const std::array<double, 3>& values) {
+    return Cast(Literal(Tensor::Copy(DType::kFloat64, {3}, values.data())), p.x.dtype());
+  };
+  const std::string_view style = p.args.Option("style");
+  if (style == "caffe") {
+    return Call<"ReverseV2">({p.x, Ints({3})}) - colors({103.939, 116.779, 123.68});
+  }
+  if (style == "symmetric") return p.x / 127.5 - colors({1, 1, 1});
+  return (p.x / 255 - colors({0.485, 0.456, 0.406})) / colors({0.229, 0.224, 0.225});
+}
+
+Tensor MoveChannels(const Tensor& x, bool to_front) {
+  Check(x.rank() >= 3, "the input must have a batch, positions and channels, got {}", x);
+  Dims order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
+  return Call<"Transpose">({x, Ints(order)});
 }
 
 Tensor ResizePictures(const Pictures& p) {
@@ -225,7 +250,27 @@ CAPSTAN_CHOICE_FAMILY(EdgeFill) {
       {"wrap", "Its other side."}};
 }
 
+CAPSTAN_CHOICE_FAMILY(PixelStyle) {
+  choices.Add("PixelStyle", "The pixels that a pretrained model was trained on.").options = {
+      {"torch",
+       "Red, green and blue from 0 to 1, less ImageNet's means and over its deviations, as in "
+       "torchvision."},
+      {"caffe",
+       "Blue, green and red from 0 to 255, less ImageNet's means, as in Caffe and in Keras's "
+       "ResNet-50 and VGG."},
+      {"symmetric", "Red, green and blue from -1 to 1, as in Keras's MobileNetV2 and Inception."}};
+}
+
 CAPSTAN_LAYER_FAMILY(Preprocessing) {
+  layers
+      .Add("ImageNetScaling(style: PixelStyle)",
+           "Turns grey or RGB images from 0 to 255 into the three channels that a pretrained model "
+           "wants.")
+      .Forward(OnImages(ScaleInStyle, ScaleInStyle));
+  layers.Add("ChannelsFirst()", "Moves the last axis to after the batch, as ONNX models want it.")
+      .Forward([](const LayerCall& c) { return MoveChannels(c.input(), true); });
+  layers.Add("ChannelsLast()", "Moves the axis after the batch to the end, as layers want it.")
+      .Forward([](const LayerCall& c) { return MoveChannels(c.input(), false); });
   layers
       .Add("Rescaling(scale: float, offset: float = 0)",
            "Multiplies by `scale` and adds `offset`. Integers become float32.")
