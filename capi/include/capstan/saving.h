@@ -80,6 +80,9 @@ TF_CAPI_EXPORT Capstan_Model* Capstan_ModelWithOutputs(Capstan_Model* model,
 TF_CAPI_EXPORT Capstan_Model* Capstan_ModelWithInputShape(Capstan_Model* model, const char* input,
                                                           const int64_t* dims, int num_dims,
                                                           TF_Status* status);
+/* A model that takes any number of examples, where the file fixes that number. It runs on made-up
+ * inputs, and fails unless each example gets the result that it had. */
+TF_CAPI_EXPORT Capstan_Model* Capstan_ModelWithAnyBatch(Capstan_Model* model, TF_Status* status);
 
 /* The model as a layer, whose parts are its variables under their keys. It runs "__call__", or else
  * "serving_default", or else the only signature or function. In training it runs the trace for

@@ -171,7 +171,12 @@ const Overload& ModelFunction::For(const std::optional<Names>& names, TensorSpan
   for (const Overload& overload : overloads_) {
     wanted += (wanted.empty() ? "" : " or ") + Describe(overload);
   }
-  Fail(Code::kInvalidArgument, "'{}' takes {}, got {}", name_, wanted, Listed(given));
+  // Only an ONNX model has `run`.
+  const bool fixes_batch = first().run && !inputs.empty() && !first().input_types.empty() &&
+                           inputs[0].rank() > 1 && first().input_types[0].shape.rank() > 1 &&
+                           !DimsAgree(first().input_types[0].shape[0], inputs[0].dim(0));
+  Fail(Code::kInvalidArgument, "'{}' takes {}, got {}{}", name_, wanted, Listed(given),
+       fixes_batch ? "; if the first axis is the batch, WithAnyBatch frees it" : "");
 }
 
 bool ModelFunction::HasFlag(const std::string& flag, bool value) const {

@@ -3,6 +3,7 @@
 #include "formats/onnx/model_file.h"
 #include "formats/onnx/writer.h"
 #include "formats/tensorflow/wire.h"
+#include "model/onnx/any_batch.h"
 #include "model/onnx/cut.h"
 #include "model/storage.h"
 #include "onnx/cases.h"
@@ -214,6 +215,39 @@ TEST_CASE("a length that an ONNX file fixes holds until it is freed") {
   CHECK(Serve(*Model::Load(directory / "free.onnx"), {Random({5, 32}, 1)})[0].shape() ==
         Shape{5, 20});
   CHECK(onnx::ReadModelFile(directory / "free.onnx").graph.outputs[0].shape[0] == kUnknownDim);
+}
+
+// TwoProducts, with a node between them.
+Ref<Model> TwoProductsAround(const onnx::Node& node, const Dims& shape = {}) {
+  onnx::Document document = TwoProducts();
+  onnx::Graph& graph = document.graph;
+  graph.initializers.push_back(
+      onnx::StoredTensor::Of("shape", Tensor::OfInts(shape, DType::kInt64)));
+  graph.nodes[1].inputs[0] = "between";
+  graph.nodes.insert(graph.nodes.begin() + 1, node);
+  return onnx::OnnxModel::From(document);
+}
+
+TEST_CASE("a batch that an ONNX file fixes is freed, in its reshapes too") {
+  const Dims shape = GENERATE(Dims{1, 16}, Dims{1, -1});
+  const Ref<Model> fixed = TwoProductsAround({"Reshape", {"hidden", "shape"}, {"between"}}, shape);
+  const Tensor x = Random({5, 32}, 1);
+  CHECK_THROWS_WITH(Serve(*fixed, {x}), ContainsSubstring("WithAnyBatch"));
+
+  const TemporaryDirectory directory;
+  SaveModel(*onnx::WithAnyBatch(*onnx::WithAnyBatch(*fixed)), directory / "free.onnx");
+  const Tensor wanted =
+      Call<"MatMul">({Call<"MatMul">({x, Random({32, 16}, 1)}), Random({16, 20}, 2)});
+  CHECK(Difference(Serve(*Model::Load(directory / "free.onnx"), {x})[0], wanted) < 1e-5);
+}
+
+TEST_CASE("a batch is not freed if its examples would mix") {
+  const onnx::Attribute first_axis = {"axis", onnx::Attribute::Kind::kInt, {0}, {}, {}, {}, {}};
+  const auto around = [&](const char* op) {
+    return TwoProductsAround({op, {"hidden"}, {"between"}, {first_axis}});
+  };
+  CHECK_THROWS_WITH(onnx::WithAnyBatch(*around("Softmax")), ContainsSubstring("on the others"));
+  CHECK_THROWS_WITH(onnx::WithAnyBatch(*around("Flatten")), ContainsSubstring("dynamic batch"));
 }
 
 TEST_CASE("an ONNX model saves as a SavedModel, with names that TensorFlow takes") {

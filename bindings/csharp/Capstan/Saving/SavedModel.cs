@@ -86,6 +86,21 @@ public sealed unsafe class SavedModel : Layer
         return Load(copy.GetBuffer().AsSpan(0, (int)copy.Length), tags);
     }
 
+    /// <summary>Saves a built layer for inference, as a model whose one function is <c>predict</c>.</summary>
+    /// <param name="layer">Its variables' keys are their paths under <c>model</c>.</param>
+    /// <param name="path">The directory of a SavedModel, or else a file whose name ends in <c>.onnx</c>.</param>
+    /// <param name="inputs">What the function takes, with -1 for any length.</param>
+    public static void Export(Layer layer, string path, params TensorSpec[] inputs)
+    {
+        ArgumentNullException.ThrowIfNull(layer);
+        ArgumentNullException.ThrowIfNull(inputs);
+        using var predict = new TracedFunction(x => layer.CallAll(x), signature: inputs);
+        using var model = new SavedModel();
+        model.AddVariables("model", layer);
+        model.AddFunction("predict", predict);
+        model.Save(path);
+    }
+
     /// <summary>A model that gives these of an ONNX model's <see cref="ValueNames"/>, as for a new head.</summary>
     /// <remarks>
     /// It has only the nodes, inputs and variables that they need, and shares those variables with this one. Dispose
@@ -112,6 +127,18 @@ public sealed unsafe class SavedModel : Layer
         using var status = new Status();
         return Wrap(
             status.Check(Capstan_ModelWithInputShape(model, input, shape.RawDimensions, shape.RawRank, status)));
+    }
+
+    /// <summary>An ONNX model that takes any number of examples, where the file fixes that number.</summary>
+    /// <remarks>
+    /// It shares this one's variables. It is tried on made-up inputs, and refused unless each example gets the result
+    /// that it had.
+    /// </remarks>
+    public SavedModel WithAnyBatch()
+    {
+        using var model = _model.Use();
+        using var status = new Status();
+        return Wrap(status.Check(Capstan_ModelWithAnyBatch(model, status)));
     }
 
     /// <summary>The variable with a key, or else with a name that no other has.</summary>

@@ -9,6 +9,7 @@
 #include "capstan/saving.h"
 #include "formats/tensorflow/message.h"
 #include "model/model_layer.h"
+#include "model/onnx/any_batch.h"
 #include "model/onnx/cut.h"
 #include "model/saved_model/graph_loader.h"
 #include "model/storage.h"
@@ -113,6 +114,10 @@ Capstan_Model* Capstan_ModelWithInputShape(Capstan_Model* model, const char* inp
     return NewModelHandle(onnx::WithInputShape(ModelOf(model), &Require(input, "input"),
                                                PartialShape(dims, num_dims)));
   });
+}
+
+Capstan_Model* Capstan_ModelWithAnyBatch(Capstan_Model* model, TF_Status* status) {
+  return Guard(status, [&] { return NewModelHandle(onnx::WithAnyBatch(ModelOf(model))); });
 }
 
 Capstan_Model* Capstan_NewModel(TF_Status* status) {

@@ -10,14 +10,7 @@ namespace {
 
 using NameSet = std::unordered_set<std::string_view>;
 
-const Document& DocumentOf(const Model& model) {
-  const auto* loaded = dynamic_cast<const OnnxModel*>(&model);
-  if (loaded == nullptr) {
-    Fail(Code::kFailedPrecondition,
-         "only a model that was loaded from ONNX has named inner values");
-  }
-  return loaded->runnable().document();
-}
+const Document& DocumentOf(const Model& model) { return RunnableOf(model).document(); }
 
 [[noreturn]] void FailOnUnknownValue(const std::string& name, const Names& known) {
   constexpr size_t kMostSuggested = 10;
@@ -59,6 +52,16 @@ Graph LivePartOf(const Schedule& schedule) {
 
 }  // namespace
 
+const Runnable& RunnableOf(const Model& model) {
+  const auto* loaded = dynamic_cast<const OnnxModel*>(&model);
+  if (loaded == nullptr) {
+    Fail(Code::kFailedPrecondition,
+         "only a model that was loaded from ONNX has named inner values, and inputs that can "
+         "change");
+  }
+  return loaded->runnable();
+}
+
 Names ValueNamesOf(const Model& model) {
   const Graph& graph = DocumentOf(model).graph;
   Names names = model.GetSignature(kDefaultSignature)->first().input_names;
@@ -88,9 +91,13 @@ Ref<Model> WithOutputs(const Model& model, const Names& outputs) {
 
 Ref<Model> WithInputShape(const Model& model, const std::string& input, const Shape& shape) {
   Document document = DocumentOf(model);
-  Graph& graph = document.graph;
   const Names inputs = model.GetSignature(kDefaultSignature)->first().input_names;
   if (std::ranges::count(inputs, input) == 0) FailOnUnknownValue(input, inputs);
+  SetInputShape(document.graph, input, shape);
+  return New<OnnxModel>(std::move(document));
+}
+
+void SetInputShape(Graph& graph, const std::string& input, const Shape& shape) {
   ValueInfo& info = *std::ranges::find(graph.inputs, input, &ValueInfo::name);
   Check(shape.has_rank() && (!info.shape.has_rank() || info.shape.rank() == shape.rank()),
         "the input '{}' is of shape {}, and {} is of another rank", input, info.shape, shape);
@@ -110,7 +117,6 @@ Ref<Model> WithInputShape(const Model& model, const std::string& input, const Sh
     std::ranges::for_each(part.outputs, forget_lengths);
     if (&part != &graph) std::ranges::for_each(part.inputs, forget_lengths);
   });
-  return New<OnnxModel>(std::move(document));
 }
 
 }  // namespace capstan::onnx

@@ -132,6 +132,26 @@ public final class SavedModel extends Layer {
             (self, status) -> Capstan_ModelWithInputShape(self, input, dims, dims.length, status)));
   }
 
+  /**
+   * An ONNX model that takes any number of examples, where the file fixes that number. It shares
+   * this one's variables. It is tried on made-up inputs, and refused unless each example gets the
+   * result that it had.
+   */
+  public SavedModel withAnyBatch() {
+    return new SavedModel(NativeCall.get(model, NativeMethods::Capstan_ModelWithAnyBatch));
+  }
+
+  /**
+   * Saves a built layer for inference, as {@link #save} would a model whose one function, {@code
+   * predict}, takes these inputs. The variables' keys are their paths under {@code model}.
+   */
+  public static void export(Layer layer, Path path, TensorSpec... inputs) {
+    try (var predict = TracedFunction.builder().signature(inputs).ofLists(layer::callAll);
+        var model = new SavedModel()) {
+      model.add("model", layer).add("predict", predict).save(path);
+    }
+  }
+
   /** Names a variable of a new model. Those that its functions use are saved even without this. */
   public SavedModel add(String key, Variable variable) {
     try (NativeCall call = new NativeCall()) {
