@@ -22,20 +22,6 @@ internal sealed record Examples(Tensor Images, Tensor Labels)
 
     public Examples First(int count) => count < Count ? new Examples(Images[..count], Labels[..count]) : this;
 
-    /// <summary>The share of the images whose highest score is their label's.</summary>
-    public double Accuracy(Func<Tensor, Tensor> score)
-    {
-        var correct = 0;
-        foreach (var (images, labels) in Batches.InOrder(Images, Labels, 250))
-        {
-            using var scope = new TensorScope();
-            var guesses = score(images).ArgMax();
-            correct += guesses.Equal(labels.Cast(DataType.Int64)).Cast(DataType.Int32).Sum().ToScalar<int>();
-        }
-
-        return (double)correct / Count;
-    }
-
     private static Tensor ReadIdx(string plainPath, int rank)
     {
         var path = File.Exists(plainPath) ? plainPath : $"{plainPath}.gz";

@@ -12,33 +12,21 @@ internal static class FineTuning
         RandomTensors.SetSeed(1);
         using var scope = new TensorScope();
         using var model = SavedModel.Load(source);
-        var predict = model.Signatures["serving_default"];
-
-        var features = RandomTensors.Uniform([2048, predict.InputSpecs[0].Shape[^1]], -1, 1);
-        var classes = (int)predict.Call(features)[0].Shape[^1];
+        var width = model.Signatures["serving_default"].InputSpecs[0].Shape[^1];
+        var features = RandomTensors.Uniform([2048, width], -1, 1);
+        var classes = (int)model.Call(features).Shape[^1];
         var labels = features[.., ..classes].ArgMax();
-        Console.WriteLine($"accuracy before {Accuracy(predict, features, labels):F4}");
+
+        // The logarithms of probabilities are logits.
+        var loss = Loss.From(
+            (wanted, p) => Losses.SparseCategoricalCrossEntropy(wanted, (p + 1e-7).Log(), Reduction.None));
+        var scoring = new FitOptions { Metrics = [new Accuracy()] };
+        Console.WriteLine($"accuracy before {model.Evaluate(features, labels, loss, scoring)["accuracy"]:F4}");
 
         using var optimizer = new Adam(0.02);
-        for (var epoch = 0; epoch < 10; epoch++)
-        {
-            foreach (var (inputs, wanted) in Batches.Shuffled(features, labels, 64))
-            {
-                using var step = new TensorScope();
-                using var tape = new GradientTape();
-
-                // The logarithms of probabilities are logits.
-                var logits = (predict.Call(inputs)[0] + 1e-7).Log();
-                optimizer.Minimize(
-                    tape, Losses.SparseCategoricalCrossEntropy(wanted, logits), model.TrainableVariables);
-            }
-        }
-
+        model.Fit(features, labels, optimizer, loss, new() { Epochs = 10, BatchSize = 64 });
         model.Save(destination);
         using var saved = SavedModel.Load(destination);
-        Console.WriteLine($"accuracy as saved {Accuracy(saved.Signatures["serving_default"], features, labels):F4}");
+        Console.WriteLine($"accuracy as saved {saved.Evaluate(features, labels, loss, scoring)["accuracy"]:F4}");
     }
-
-    private static double Accuracy(ModelFunction predict, Tensor features, Tensor labels) =>
-        predict.Call(features)[0].ArgMax().Equal(labels).Cast(DataType.Float64).Mean().ToScalar<double>();
 }

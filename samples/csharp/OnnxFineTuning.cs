@@ -14,40 +14,36 @@ internal static class OnnxFineTuning
         using var resnet = file.WithInputShape("Input247", [-1, 3, 64, 64]);
         using var beforeLastBlock = resnet.WithOutputs("ReLU347_Output_0");
         using var backbone = resnet.WithOutputs("ReLU393_Output_0");
-        using var model = new Sequential(backbone, new Flatten(), new Dense(10));
+        using var classifier = new Sequential(backbone, new Flatten(), new Dense(10));
+        using var model = new Sequential(
+            new Resizing(64), new ImageNetScaling(PixelStyle.Caffe), new ChannelsFirst(), classifier);
+        var loss = new SparseCategoricalCrossEntropy();
 
         backbone.Trainable = false;
-        Train("head", model, train, epochs: 1, rate: 1e-3);
+        Train("head", epochs: 1, rate: 1e-3);
         backbone.Trainable = true;
         beforeLastBlock.Trainable = false;  // They share their variables.
-        Train("last block", model, train, epochs: 3, rate: 2e-4);
-        Console.WriteLine($"test accuracy {test.Accuracy(images => model.Call(Prepare(images))):F4}");
+        Train("last block", epochs: 3, rate: 2e-4);
 
+        var figures = model.Evaluate(test.Images, test.Labels, loss, new() { Metrics = [new Accuracy()] });
+        Console.WriteLine($"test accuracy {figures["accuracy"]:F4}");
+
+        // SavedModel.Export does this in one call, if the names do not matter.
         using var classify = new TracedFunction(
-            x => [model.Call(x[0])], signature: [new(DataType.Float32, [-1, 3, 64, 64])]);
+            x => [classifier.Call(x[0])], signature: [new(DataType.Float32, [-1, 3, 64, 64])]);
         using var saved = new SavedModel();
         saved.AddFunction("classify", classify, ["images"], ["logits"]);
         saved.Save(destination);
-    }
 
-    // The network wants planes of blue, green and red from 0 to 255, less their means in ImageNet.
-    private static Tensor Prepare(Tensor images) =>
-        Ops.ResizeBilinear(images, Tensor.From([64, 64]), halfPixelCenters: true).Transpose(0, 3, 1, 2)
-            - Tensor.From([103f, 116f, 123f], [3, 1, 1]);
-
-    private static void Train(string part, Layer model, Examples data, int epochs, double rate)
-    {
-        using var optimizer = new Adam(rate) { Schedule = LearningRateSchedule.Exponential(63, decayRate: 0.4) };
-        for (var epoch = 1; epoch <= epochs; epoch++)
+        void Train(string part, int epochs, double rate)
         {
-            Console.WriteLine($"training the {part}, epoch {epoch}/{epochs}");
-            foreach (var (images, labels) in Batches.Shuffled(data.Images, data.Labels, 32))
+            Console.WriteLine($"training the {part}");
+            using var optimizer = new Adam(rate) { Schedule = LearningRateSchedule.Exponential(63, decayRate: 0.4) };
+            model.Fit(train.Images, train.Labels, optimizer, loss, new()
             {
-                using var step = new TensorScope();
-                using var tape = new GradientTape();
-                var loss = Losses.SparseCategoricalCrossEntropy(labels, model.Call(Prepare(images), training: true));
-                optimizer.Minimize(tape, loss, model.TrainableVariables);
-            }
+                Epochs = epochs,
+                Progress = Progress.Console,
+            });
         }
     }
 }

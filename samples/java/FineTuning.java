@@ -1,11 +1,13 @@
+import capstan.Accuracy;
 import capstan.Adam;
-import capstan.Batches;
 import capstan.CapstanException;
 import capstan.DataType;
-import capstan.GradientTape;
+import capstan.FitOptions;
+import capstan.Loss;
 import capstan.Losses;
 import capstan.ModelFunction;
 import capstan.RandomTensors;
+import capstan.Reduction;
 import capstan.SavedModel;
 import capstan.Subscript;
 import capstan.Tensor;
@@ -26,7 +28,6 @@ public final class FineTuning {
         --model DIR   a SavedModel that maps rows of features to class probabilities
         --save DIR    where to write the result\
       """;
-  private static final String SIGNATURE = "serving_default";
 
   private FineTuning() {}
 
@@ -45,35 +46,27 @@ public final class FineTuning {
     RandomTensors.setSeed(1);
     try (var model = SavedModel.load(source);
         var optimizer = new Adam(0.02)) {
-      ModelFunction predict = model.signature(SIGNATURE);
+      ModelFunction predict = model.signature("serving_default");
       long width = predict.inputs().get(predict.inputNames().get(0)).shape().get(1);
       Tensor features = RandomTensors.uniform(DataType.FLOAT32, -1, 1, 2048, width);
       long classes = predict.call(features).shape().get(1);
       Tensor labels = features.get(Subscript.ALL, Subscript.range(0, classes)).argMax(1);
-      printAccuracy("before", predict, features, labels);
 
-      for (int epoch = 0; epoch < 10; epoch++) {
-        for (Batches.Batch batch : Batches.shuffled(64, features, labels)) {
-          try (var step = new TensorScope();
-              var tape = new GradientTape()) {
-            // The logarithms of probabilities are logits.
-            Tensor logits = predict.call(batch.get(0)).add(1e-7).log();
-            Tensor loss = Losses.sparseCategoricalCrossEntropy(batch.get(1), logits);
-            optimizer.minimize(tape, loss, model.trainableVariables());
-          }
-        }
-      }
-
+      // The logarithms of probabilities are logits.
+      Loss loss =
+          Loss.of(
+              (wanted, p) ->
+                  Losses.sparseCategoricalCrossEntropy(wanted, p.add(1e-7).log(), Reduction.NONE));
+      print("before", model.evaluate(features, labels, loss, new Accuracy()));
+      model.fit(features, labels, optimizer, loss, new FitOptions().epochs(10).batchSize(64));
       model.save(destination);
       try (var saved = SavedModel.load(destination)) {
-        printAccuracy("as saved", saved.signature(SIGNATURE), features, labels);
+        print("as saved", saved.evaluate(features, labels, loss, new Accuracy()));
       }
     }
   }
 
-  private static void printAccuracy(
-      String when, ModelFunction predict, Tensor features, Tensor labels) {
-    Tensor correct = predict.call(features).argMax(1).equal(labels).cast(DataType.FLOAT64);
-    System.out.printf(Locale.ROOT, "accuracy %s %.4f%n", when, correct.mean().toDouble());
+  private static void print(String when, Map<String, Double> figures) {
+    System.out.printf(Locale.ROOT, "accuracy %s %.4f%n", when, figures.get("accuracy"));
   }
 }

@@ -1,18 +1,21 @@
+import capstan.Accuracy;
 import capstan.Adam;
-import capstan.Batches;
 import capstan.CapstanException;
+import capstan.ChannelsFirst;
 import capstan.DataType;
 import capstan.Dense;
+import capstan.FitOptions;
 import capstan.Flatten;
-import capstan.GradientTape;
+import capstan.ImageNetScaling;
 import capstan.Layer;
 import capstan.LearningRateSchedule;
-import capstan.Losses;
-import capstan.Ops;
+import capstan.PixelStyle;
+import capstan.Progress;
 import capstan.RandomTensors;
+import capstan.Resizing;
 import capstan.SavedModel;
 import capstan.Sequential;
-import capstan.Tensor;
+import capstan.SparseCategoricalCrossEntropy;
 import capstan.TensorScope;
 import capstan.TensorSpec;
 import capstan.TracedFunction;
@@ -51,46 +54,47 @@ public final class OnnxFineTuning {
   }
 
   private static void run(Path source, Examples training, Examples test, Path destination) {
-    TensorSpec input = TensorSpec.of(DataType.FLOAT32, -1, 3, 64, 64);
     // The file takes one image of 224 x 224. Without its last pooling, it can take many small ones.
     try (var file = SavedModel.load(source);
         var resnet = file.withInputShape("Input247", -1, 3, 64, 64);
         var beforeLastBlock = resnet.withOutputs("ReLU347_Output_0");
         var backbone = resnet.withOutputs("ReLU393_Output_0");
-        var model = new Sequential(backbone, new Flatten(), new Dense(10));
-        var classify = TracedFunction.builder().signature(input).of(x -> model.call(x));
-        var saved = new SavedModel()) {
+        var classifier = new Sequential(backbone, new Flatten(), new Dense(10));
+        var model =
+            new Sequential(
+                new Resizing(64),
+                new ImageNetScaling(PixelStyle.CAFFE),
+                new ChannelsFirst(),
+                classifier)) {
       backbone.setTrainable(false);
       train("head", model, training, 1, 1e-3);
       backbone.setTrainable(true);
       beforeLastBlock.setTrainable(false); // They share their variables.
       train("last block", model, training, 3, 2e-4);
-      double accuracy = test.accuracy(images -> model.call(prepare(images)));
-      System.out.printf(Locale.ROOT, "test accuracy %.4f%n", accuracy);
+
+      var loss = new SparseCategoricalCrossEntropy();
+      var figures = model.evaluate(test.images(), test.labels(), loss, new Accuracy());
+      System.out.printf(Locale.ROOT, "test accuracy %.4f%n", figures.get("accuracy"));
+      save(classifier, destination);
+    }
+  }
+
+  /** SavedModel.export does this in one call, if the names do not matter. */
+  private static void save(Layer model, Path destination) {
+    TensorSpec input = TensorSpec.of(DataType.FLOAT32, -1, 3, 64, 64);
+    try (var classify = TracedFunction.builder().signature(input).of(x -> model.call(x));
+        var saved = new SavedModel()) {
       saved.add("classify", classify, List.of("images"), List.of("logits")).save(destination);
     }
   }
 
-  /** The network wants planes of blue, green and red from 0 to 255, less ImageNet's means. */
-  private static Tensor prepare(Tensor images) {
-    var options = new Ops.ResizeBilinearOptions().halfPixelCenters(true);
-    Tensor plane = Ops.resizeBilinear(images, Tensor.of(64, 64), options).transpose(0, 3, 1, 2);
-    return plane.sub(Tensor.of(new float[] {103, 116, 123}, 3, 1, 1));
-  }
-
   private static void train(String part, Layer model, Examples data, int epochs, double rate) {
+    System.out.println("training the " + part);
     try (var optimizer = new Adam(rate)) {
       optimizer.setSchedule(LearningRateSchedule.exponential(63, 0.4, false));
-      for (int epoch = 1; epoch <= epochs; epoch++) {
-        System.out.println("training the " + part + ", epoch " + epoch + "/" + epochs);
-        for (Batches.Batch batch : Batches.shuffled(32, data.images(), data.labels())) {
-          try (var step = new TensorScope(); var tape = new GradientTape()) {
-            Tensor logits = model.call(prepare(batch.get(0)), true);
-            Tensor loss = Losses.sparseCategoricalCrossEntropy(batch.get(1), logits);
-            optimizer.minimize(tape, loss, model.trainableVariables());
-          }
-        }
-      }
+      var options = new FitOptions().epochs(epochs).progress(Progress.console());
+      var loss = new SparseCategoricalCrossEntropy();
+      model.fit(data.images(), data.labels(), optimizer, loss, options);
     }
   }
 }
