@@ -13,7 +13,7 @@ NATIVE_PACKAGES=(g++ cmake ninja-build python3 libprotobuf-dev protobuf-compiler
   libfarmhash-dev libgif-dev libjpeg-dev libpng-dev libutf8proc-dev nlohmann-json3-dev
   zlib1g-dev)
 BINDING_PACKAGES=(swig default-jdk-headless junit5 libicu-dev dataset-fashion-mnist patchelf
-  pkgconf)
+  pkgconf libcommons-csv-java fortunes)
 
 fail() {
   echo "run: $*" >&2
@@ -77,7 +77,7 @@ install_dotnet() {
   if [[ ! -d "$CACHE/dotnet" ]] && apt-cache show dotnet-sdk-10.0 >/dev/null 2>&1; then
     install_packages dotnet-sdk-10.0
   elif [[ -d "$CACHE/dotnet" ]] || find_conda >/dev/null; then
-    conda_environment "$CACHE/dotnet" 'dotnet-sdk=10' 'dotnet-runtime=10'
+    conda_environment "$CACHE/dotnet" 'dotnet-sdk=10' 'dotnet-runtime=10' 'dotnet-aspnetcore=10'
     export DOTNET_ROOT="$CACHE/dotnet/lib/dotnet"
     PATH="$DOTNET_ROOT:$PATH"
   fi
@@ -108,10 +108,13 @@ run_csharp() {
   "${LAUNCHER[@]}" dotnet "$BUILD/csharp/bin/$1/release/$1.dll" "${@:2}"
 }
 
-# run_java JAR CLASS [ARGUMENT...]
+# run_java JAR CLASS [ARGUMENT...]. A JAR that has no directory is one of the build's, and the CLASS
+# may be a source file.
 run_java() {
+  local jar=$1
+  [[ $jar == /* ]] || jar="$BUILD/java/$jar"
   # Before version 18, Java cannot name a file outside ASCII unless the locale allows it.
   LC_ALL=C.UTF-8 "${LAUNCHER[@]}" java --enable-native-access=ALL-UNNAMED \
     -Dcapstan.library.path="${CAPSTAN_LIBRARY_PATH:-$BUILD/lib}" \
-    -cp "$BUILD/java/capstan.jar:$BUILD/java/$1" "${@:2}"
+    -cp "$BUILD/java/capstan.jar:$jar" "${@:2}"
 }

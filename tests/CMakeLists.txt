@@ -63,6 +63,7 @@ if(CAPSTAN_CSHARP AND CAPSTAN_JAVA)
   add_subdirectory(parity)
 endif()
 
+add_subdirectory(samples)
 add_subdirectory(${PROJECT_SOURCE_DIR}/samples/c ${PROJECT_BINARY_DIR}/samples/c)
 target_link_libraries(tape_sample PRIVATE capstan_warnings)
 target_link_libraries(train_sample PRIVATE capstan_warnings)
