@@ -3,7 +3,7 @@
 Turns the pages' C# or Java examples into one class of tests. An example is a block of statements,
 which may declare classes, or in Java a class with a main method. It needs no imports for Capstan or
 the usual collections and files. If a line that prints ends in a comment, the comment is what it
-must print.
+must print. One that reads "flowers" is given that folder and a pretrained model.
 """
 
 import json
@@ -29,6 +29,10 @@ class Example:
         printed = re.findall(r"(?:Console.WriteLine|System.out.println)\(.*; +// (.*)", self.code)
         return json.dumps("\n".join(printed))
 
+    @property
+    def reads_flowers(self) -> bool:
+        return '"flowers"' in self.code
+
 
 def read_examples(page: Path, language: str) -> list[Example]:
     text = page.read_text(encoding="utf-8")
@@ -43,9 +47,10 @@ def read_examples(page: Path, language: str) -> list[Example]:
 def csharp_test(example: Example) -> str:
     # As in a file of top-level statements, any classes come last.
     statements, *classes = re.split(r"(?m)^(?=sealed class )", example.code)
+    check = "LearnsFlowers(" if example.reads_flowers else f"Prints({example.expected}, "
     return f"""
     [Fact]
-    public Task {example.name}() => Prints({example.expected}, async () =>
+    public Task {example.name}() => {check}async () =>
     {{
 #line {example.line} "{example.page}"
 {statements}#line default
@@ -70,10 +75,11 @@ def java_test(example: Example) -> str:
     body = example.code
     if program := re.search(r"public class (\w+)", body):
         body = body.replace(program[0], f"class {program[1]}") + f"{program[1]}.main(null);\n"
+    check = "learnsFlowers(" if example.reads_flowers else f"prints({example.expected}, "
     return f"""
   @Test
   void test{example.name}() throws Throwable {{
-    prints({example.expected}, () -> {{
+    {check}() -> {{
 {body}    }});
   }}
 """
