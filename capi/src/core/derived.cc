@@ -13,6 +13,19 @@ bool IsSameThing(const Derived::Key& a, const Derived::Key& b) {
 
 Derived::Derived() : version_(static_cast<int64_t>(NewId())) {}
 
+void Derived::NotePart(const void* start, size_t bytes, size_t weight_bytes) {
+  std::multimap<const void*, Entry> dropped;  // Freed after the lock.
+  const std::lock_guard lock(mutex_);
+  if (parts_.contains({start, bytes})) return;
+  if (bytes_of_parts_ + bytes > kMostCoverings * weight_bytes) {
+    std::swap(dropped, entries_);
+    parts_.clear();
+    bytes_of_parts_ = 0;
+  }
+  parts_.emplace(start, bytes);
+  bytes_of_parts_ += bytes;
+}
+
 Derived::Entry& Derived::PlaceFor(const Key& key) {
   Entry* oldest = nullptr;
   int count = 0;

@@ -3,7 +3,9 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string_view>
+#include <utility>
 
 #include "core/ref.h"
 #include "core/shape.h"
@@ -35,9 +37,14 @@ class Derived {
     return Find(key, make, false);
   }
 
+  // Says that results may be asked for a part of the weight. A window that slides over it would
+  // leave some at every place, so all are dropped once the parts cover it several times.
+  void NotePart(const void* start, size_t bytes, size_t weight_bytes);
+
  private:
   // The least recently used result of a source gives way, so that no caller makes it grow forever.
   static constexpr int kMostPerSource = 8;
+  static constexpr size_t kMostCoverings = 4;
 
   struct Entry {
     Key key;
@@ -52,6 +59,8 @@ class Derived {
   std::mutex mutex_;
   std::multimap<const void*, Entry> entries_;
   uint64_t uses_ = 0;
+  std::set<std::pair<const void*, size_t>> parts_;
+  size_t bytes_of_parts_ = 0;
 };
 
 }  // namespace capstan

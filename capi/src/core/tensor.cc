@@ -275,9 +275,12 @@ Derived* Tensor::derived() const {
   void* known = header->link.load(std::memory_order_acquire);
   if (known == nullptr) {
     auto made = std::make_unique<Derived>();
-    if (header->link.compare_exchange_strong(known, made.get())) return made.release();
+    if (header->link.compare_exchange_strong(known, made.get())) known = made.release();
   }
-  return static_cast<Derived*>(known);
+  auto* const found = static_cast<Derived*>(known);
+  const size_t weight_bytes = header->size * SizeOf(header->dtype);
+  if (bytes() < weight_bytes) found->NotePart(raw(), bytes(), weight_bytes);
+  return found;
 }
 
 void Tensor::ForgetDerived() const {
