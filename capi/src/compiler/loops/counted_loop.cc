@@ -37,6 +37,19 @@ bool IsPlain(const Program::Instruction& instruction) {
          (!instruction.required || instruction.op->name() == "ReadVariableOp");
 }
 
+// Whether some values make it fail. A loop that has no steps must not run it, even once.
+bool MayBeOutOfRange(const Program& program, const Program::Instruction& instruction) {
+  if (!IsAmong(*instruction.op,
+               {"Gather", "GatherV2", "GatherNd", "Slice", "StridedSlice", "TensorListGetItem",
+                "Div", "FloorDiv", "TruncateDiv", "Mod", "FloorMod", "TruncateMod"})) {
+    return false;
+  }
+  const Program::Value& first = program.values[instruction.inputs[0]];
+  const Program::Value& second = program.values[instruction.inputs[1]];
+  const bool is_of_known_size = first.shape.IsFullyKnown() && first.dtype != DType::kVariant;
+  return kInteger.Contains(second.dtype) && !(second.constant && is_of_known_size);
+}
+
 // No file can hold one.
 bool IsConstantHandle(const Program::Value& value) {
   return value.constant && kHandle.Contains(value.dtype);
@@ -221,7 +234,9 @@ CountedLoop::Variation CountedLoop::VariationOf(const Program::Instruction& inst
   const auto& inputs = instruction.inputs;
   const auto is_fixed = [&](int value) { return variation(value) == Variation::kFixed; };
   const auto is_stepped = [&](int value) { return variation(value) == Variation::kStepped; };
-  if (std::ranges::all_of(inputs, is_fixed)) return Variation::kFixed;
+  if (std::ranges::all_of(inputs, is_fixed)) {
+    return MayBeOutOfRange(body_, instruction) ? Variation::kCarried : Variation::kFixed;
+  }
 
   bool stepped = false;
   if (op.name() == "TensorListGetItem") {

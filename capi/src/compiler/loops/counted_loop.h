@@ -36,7 +36,7 @@ struct Surroundings {
 class CountedLoop {
  public:
   enum class Variation : uint8_t {
-    kFixed,    // It is the same at every step.
+    kFixed,    // It is the same at every step, and can be computed before the first.
     kStepped,  // A matrix from the step's rows of sequences, so all steps can be computed at once.
     kCarried,
   };
