@@ -96,6 +96,8 @@ TEST_CASE("Tensordot over the last axis becomes one product, which refuses what 
   const Rewritten dense(Tensordot(2), inputs, 1);
   dense.CheckBecomes("BatchMatMulV2", "Shape", inputs);
   dense.Check({Random({0, 4, 4}, 1), inputs[1]});
+  // The chain's gradient has an ONNX form, which this op lacks.
+  CHECK(dense.InGradientTrace("BroadcastGradientArgs") == 0);
   dense.CheckFails({Random({4, 4}, 1), inputs[1]});
   dense.CheckFails({inputs[0], Random({2, 4, 6}, 2)});
   dense.CheckFails({inputs[0], Random({4, 5}, 2)});

@@ -143,7 +143,9 @@ Gradients BatchMatMulGradient(const Backward& b) {
   const Tensor& grad = b.grad(0);
   const auto factor = [&](int i) { return Cast(b.input(i), grad.dtype()); };
   const auto fitted = [&](const Tensor& gradient, int i) {
-    return Cast(SumLike(gradient, b.input_like(i)), b.input_like(i).dtype());
+    // A single matrix broadcasts nothing, which a trace cannot tell from the sizes.
+    const Tensor& like = b.input_like(i);
+    return Cast(b.input_like(1 - i).rank() == 2 ? gradient : SumLike(gradient, like), like.dtype());
   };
   const auto for_y = [&] {
     const Tensor x = factor(0);
