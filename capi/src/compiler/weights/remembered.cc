@@ -123,12 +123,6 @@ Tensors Remembered::Compute(Frame frame, Context& context, Tensors inputs) const
 }
 
 Tensors Remembered::Run(const Frame& frame, Context& context, Tensors inputs) const {
-  if (frame.bfloat16_products) {
-    // What is kept also serves the callers that have not allowed rounding.
-    Frame precise = frame;
-    precise.bfloat16_products = false;
-    return Run(precise, context, std::move(inputs));
-  }
   Derived::Key key{inputs[0].raw(), "results of ops", {hash_}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Derived* const derived = inputs[i].derived();
