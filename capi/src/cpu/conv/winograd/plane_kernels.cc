@@ -100,7 +100,8 @@ HWY_NOINLINE void SumRows(const PlaneProducts<T>& p, const T* a, const T* b, T* 
   for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
   const T* const end = b + p.depth * kWidth;
   do {
-    const T* const stop = kRowsAreTiles ? b + std::min(end - b, kBlockChannels * kWidth) : end;
+    const T* const stop =
+        kRowsAreTiles ? b + std::min<int64_t>(end - b, kBlockChannels * kWidth) : end;
     const T* column = a;
     a += p.block_stride;
     if constexpr (kRowsAreTiles) {
