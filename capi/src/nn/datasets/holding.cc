@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cpu/threads/parallel.h"
+#include "cpu/copy/rows.h"
 #include "nn/catalog/bounds.h"
 #include "nn/datasets/recipe.h"
 #include "ops/data/engine/stacking.h"
@@ -17,15 +17,7 @@ namespace {
 Tensor GatheredRows(const Tensor& table, std::span<const int64_t> rows) {
   Tensor batch =
       Tensor::Allocate(table.dtype(), Shape{std::ssize(rows)}.Concat(table.shape().Slice(1)));
-  const int64_t width = batch.size() / std::ssize(rows);
-  const auto bytes = static_cast<int64_t>(width * SizeOf(table.dtype()));
-  cpu::ParallelFor(width > 0 ? std::ssize(rows) : 0, bytes / 8 + 1,
-                   [&](int64_t begin, int64_t end) {
-                     for (int64_t i = begin; i < end; ++i) {
-                       CopyElements(table.dtype(), table.data<char>() + rows[i] * bytes,
-                                    batch.data<char>() + i * bytes, width);
-                     }
-                   });
+  cpu::GatherRows(table, cpu::AxisSplit::Of(table.shape().dims(), 0), rows, batch);
   return batch;
 }
 

@@ -59,7 +59,9 @@ bool IsBetterShuffledBefore(const Dataset& dataset) {
 Recipe ShuffledByNumber(const Dataset& input, const DiceRef& dice) {
   const int64_t count = input.count();
   return Renumbered(input, count, false, [=](const Opening& opening) -> Renumbering {
-    return [count, key = opening.KeyOf(dice)](const Pick& pick) {
+    const uint64_t key = opening.KeyOf(dice);
+    return [count, key, first = PermutationOf(count, Mixed(key, 0))](const Pick& pick) {
+      if (pick.round == 0) return Pick{first(pick.index), 0};
       return Pick{Permuted(pick.index, count, Mixed(key, pick.round)), pick.round};
     };
   });

@@ -187,20 +187,46 @@ uint64_t Mixed(uint64_t a, uint64_t b) {
   return stirred(stirred(a + kOdd) + b);
 }
 
-// A Feistel cipher, applied until the number is in range. It takes no memory, and no time to start.
-int64_t Permuted(int64_t index, int64_t count, uint64_t key) {
-  constexpr uint64_t kRounds = 8;
-  const auto bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1)));
-  const int half = std::max((bits + 1) / 2, 4);
+namespace {
+
+constexpr uint64_t kFeistelRounds = 8;
+
+int HalfBitsFor(int64_t count) {
+  return std::max((static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1))) + 1) / 2, 4);
+}
+
+// A Feistel cipher, applied until the number is in range.
+int64_t Enciphered(int64_t index, int64_t count, const auto& scramble) {
+  const int half = HalfBitsFor(count);
   const uint64_t mask = (uint64_t{1} << half) - 1;
   auto block = static_cast<uint64_t>(index);
   do {
-    for (uint64_t round = 0; round < kRounds; ++round) {
+    for (uint64_t round = 0; round < kFeistelRounds; ++round) {
       const uint64_t low = block & mask;
-      block = low << half | ((block >> half ^ Mixed(key, low * kRounds + round)) & mask);
+      block = low << half | ((block >> half ^ scramble(low * kFeistelRounds + round)) & mask);
     }
   } while (std::cmp_greater_equal(block, count));
   return static_cast<int64_t>(block);
+}
+
+}  // namespace
+
+int64_t Permuted(int64_t index, int64_t count, uint64_t key) {
+  return Enciphered(index, count, [=](uint64_t word) { return Mixed(key, word); });
+}
+
+std::function<int64_t(int64_t)> PermutationOf(int64_t count, uint64_t key) {
+  constexpr int kMostTabulatedBits = 12;
+  if (HalfBitsFor(count) > kMostTabulatedBits) {
+    return [=](int64_t index) { return Permuted(index, count, key); };
+  }
+  std::vector<uint16_t> table(kFeistelRounds << HalfBitsFor(count));
+  for (size_t word = 0; word < table.size(); ++word) {
+    table[word] = static_cast<uint16_t>(Mixed(key, word));
+  }
+  return [count, table = std::move(table)](int64_t index) {
+    return Enciphered(index, count, [&](uint64_t word) { return table[word]; });
+  };
 }
 
 int64_t Saturated(int64_t a, int64_t b, int64_t c) {

@@ -135,6 +135,8 @@ data::DatasetRef Unforgiving(const data::DatasetRef& input);
 uint64_t Mixed(uint64_t a, uint64_t b);
 // Where `index` goes in the permutation of [0, count) that the key gives.
 int64_t Permuted(int64_t index, int64_t count, uint64_t key);
+// The same, but quicker for each of many indices.
+std::function<int64_t(int64_t)> PermutationOf(int64_t count, uint64_t key);
 // a * b + c of numbers that are not negative, or INT64_MAX if that is less.
 int64_t Saturated(int64_t a, int64_t b, int64_t c);
 
