@@ -32,7 +32,7 @@ std::vector<int64_t> NumbersIn(const std::string& directory) {
 std::optional<std::string> LatestCheckpoint(const std::string& directory) {
   std::optional<Error> damage;
   for (const int64_t number : NumbersIn(directory)) {
-    const std::string prefix = JoinPath(directory, NumberedName(number));
+    std::string prefix = JoinPath(directory, NumberedName(number));
     bool has_index = false;
     try {
       const BundleReader reader(prefix);

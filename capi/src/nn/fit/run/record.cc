@@ -7,7 +7,8 @@ Watch Resolved(Watch watch, const Scorer& scorer, bool validates, const char* ow
   if (watch.monitor.empty()) watch.monitor = prefix + "loss";
   std::string names;
   for (const auto& [name, value] : scorer.figures()) {
-    names += (names.empty() ? "" : ", ") + name + (validates ? ", " + prefix + name : "");
+    names += (names.empty() ? "" : ", ") + name;
+    if (validates) names += fmt::format(", {}{}", prefix, name);
     if (watch.monitor != name && watch.monitor != prefix + name) continue;
     if (!watch.higher_is_better) watch.higher_is_better = scorer.IsHigherBetter(name);
     Check(watch.higher_is_better.has_value(), "{} must be told whether a higher '{}' is better",
