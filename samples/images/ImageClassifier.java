@@ -31,6 +31,7 @@ public final class ImageClassifier {
       System.err.println("Usage: ImageClassifier FOLDER ResNet18.onnx RESULT.onnx");
       System.exit(2);
     }
+    Thread.currentThread().setUncaughtExceptionHandler((main, error) -> System.err.println(error));
     RandomTensors.setSeed(1);
     try (var images = Dataset.fromImageFolder(Path.of(args[0]), 224);
         var parts = images.split(0.2);

@@ -20,13 +20,13 @@ internal static class Server
 
         // Anyone who can reach these can use them, so it listens on the loopback address alone.
         app.Urls.Add($"http://127.0.0.1:{port}");
-        app.MapPost("/predict", (float[][] rows, CancellationToken aborted) =>
+        app.MapPost("/predict", (List<float[]> rows, CancellationToken aborted) =>
         {
             using var scope = new TensorScope();
             using var cancellation = Cancellation.On(aborted);
             try
             {
-                return Results.Ok(current.Use(model => model.Call(Tensor.From(rows)).ToJagged2D<float>()));
+                return Results.Ok(current.Use(model => model.Call(Tensor.From(rows.ToArray())).ToJagged2D<float>()));
             }
             catch (Exception error) when (error is InvalidArgumentException or ArgumentException)
             {

@@ -26,8 +26,8 @@ var format = new CsvConfiguration(CultureInfo.InvariantCulture)
     TrimOptions = TrimOptions.Trim,
     DetectColumnCountChanges = true,  // A comma outside quotes would otherwise cut a text short.
 };
-using var file = new StreamReader(path, new UTF8Encoding(false, throwOnInvalidBytes: true));
-using var csv = new CsvReader(file, format);
+var contents = File.ReadAllText(path, new UTF8Encoding(false, throwOnInvalidBytes: true)).Normalize();
+using var csv = new CsvReader(new StringReader(contents), format);
 var rows = csv.GetRecords<Row>().Where(row => row.Label != "").ToList();
 var classes = rows.Select(row => row.Label).Distinct().ToList();
 Console.WriteLine($"{rows.Count} texts of {classes.Count} classes: {string.Join(", ", classes)}");
@@ -61,6 +61,6 @@ Console.WriteLine($"validation accuracy {figures["accuracy"]:F4}");
 return 0;
 
 static IEnumerable<string> Words(string text) =>
-    Regex.Matches(text.Normalize().ToLowerInvariant(), @"[\p{L}\p{N}]+").Select(match => match.Value);
+    Regex.Matches(text.ToLowerInvariant(), @"[\p{L}\p{N}]+").Select(match => match.Value);
 
 internal sealed record Row(string Label, string Text);

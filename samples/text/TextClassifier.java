@@ -50,18 +50,22 @@ public final class TextClassifier {
       System.err.println("Usage: TextClassifier FILE.csv");
       System.exit(2);
     }
+    Thread.currentThread().setUncaughtExceptionHandler((main, error) -> System.err.println(error));
     List<Row> rows = read(Path.of(args[0]));
     new TextClassifier(rows).train(rows);
   }
 
   private static List<Row> read(Path file) throws IOException {
     var format = CSVFormat.DEFAULT.builder().setHeader().setIgnoreHeaderCase(true).setTrim(true);
-    String contents = Files.readString(file).replace("\uFEFF", ""); // Excel's byte order mark.
+    format.setAllowMissingColumnNames(true);
+    String text = Files.readString(file).replace("\uFEFF", ""); // Excel's byte order mark.
+    String contents = Normalizer.normalize(text, Normalizer.Form.NFC);
     List<Row> rows = new ArrayList<>();
     for (CSVRecord row : CSVParser.parse(contents, format.build())) {
       // A comma outside quotes would otherwise cut a text short.
       if (!row.isConsistent()) {
-        throw new IOException("Row " + row.getRecordNumber() + " has " + row.size() + " columns.");
+        throw new IOException(
+            "Row " + row.getRecordNumber() + " does not have as many commas as the header.");
       }
       rows.add(new Row(row.get("label"), row.get("text")));
     }
@@ -70,8 +74,7 @@ public final class TextClassifier {
   }
 
   private static Stream<String> words(String text) {
-    String plain = Normalizer.normalize(text, Normalizer.Form.NFC).toLowerCase(Locale.ROOT);
-    return WORD.matcher(plain).results().map(MatchResult::group);
+    return WORD.matcher(text.toLowerCase(Locale.ROOT)).results().map(MatchResult::group);
   }
 
   private Tensor tokens(String text) {
