@@ -22,6 +22,7 @@ class Predictor {
  public:
   Predictor(const Plan& plan, const Source& source)
       : source_(source),
+        first_call_(plan.model->label().first_call()),
         inputs_(source.inputs),
         forward_(
             "predict", plan,
@@ -33,6 +34,10 @@ class Predictor {
             IsTooShortToTrace(source)) {}
 
   void Add(const Frame& frame, TensorSpan batch) {
+    // A layer with optional inputs, such as attention, would take the labels for one.
+    if (!inputs_ && first_call_ != nullptr && first_call_->inputs.size() < batch.size()) {
+      inputs_ = std::ssize(first_call_->inputs);
+    }
     const Tensors outputs = inputs_ ? Forward(frame, batch) : FindInputs(frame, batch);
     parts_.resize(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -85,6 +90,7 @@ class Predictor {
   }
 
   const Source& source_;
+  const debug::LayerLabel::Call* first_call_;  // Or null.
   std::optional<int64_t> inputs_;
   ShapedFunction forward_;
   std::vector<Tensors> parts_;  // For each output.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "nn/fit/steps/probabilities.h"
 #include "runtime/call.h"
 #include "runtime/masks.h"
 
@@ -48,6 +49,15 @@ Tensor WithClassWeights(Tensor weights, const Tensor& labels, const Tensor& outp
     shorter = Call<"ExpandDims">({shorter, Int(-1)});
   }
   return chosen * weights;
+}
+
+// The loss would be 0 whatever the weights.
+void RequireSeveralClasses(const Tensor& output, LabelKind kind) {
+  Check((kind != LabelKind::kOneHot && kind != LabelKind::kSparse) || output.rank() < 1 ||
+            output.dim(-1) != 1,
+        "a categorical cross-entropy needs a score for each class, but the output is {}: for one "
+        "score, use the binary one",
+        output);
 }
 
 double NumberIn(const Tensor& scalar) { return *scalar.data<double>(); }
@@ -121,7 +131,16 @@ Tensor Scorer::WeightsIn(TensorSpan batch, size_t objective) const {
 }
 
 Tensors Scorer::Score(TensorSpan batch) {
-  const Tensors outputs = Outputs(batch, trains_);
+  const auto spy = New<ProbabilitySpy>(CurrentFrame());
+  Tensors outputs;
+  {
+    const bool needs_logits = std::ranges::any_of(
+        plan_.objectives, [](const Objective& each) { return each.loss->format().logits; });
+    const Frame watched = needs_logits ? CurrentFrame().WithTape(spy) : CurrentFrame();
+    const FrameScope scope(watched);
+    outputs = Outputs(batch, trains_);
+  }
+  spy->Close();
   const TensorSpan labels = batch.subspan(InputsIn(batch.size()));
   const ManualMasks manual;
   Tensors scores;
@@ -132,12 +151,17 @@ Tensors Scorer::Score(TensorSpan batch) {
     const Tensor weights = trains_ && !objective.class_weights.empty()
                                ? WithClassWeights(given, labels[i], outputs[i], objective)
                                : given;
-    const auto [value, count] = objective.loss->Compute(labels[i], outputs[i], weights, mask);
+    LabelFormat format = objective.loss->format();
+    RequireSeveralClasses(outputs[i], format.kind);
+    const Tensor logits = format.logits ? spy->LogitsOf(outputs[i], format.kind) : Tensor();
+    if (logits) format.logits = false;  // The metrics get the output as it is.
+    const auto [value, count] =
+        objective.loss->Compute(labels[i], logits ? logits : outputs[i], weights, mask);
     scores.append(Tensors{Cast(value, DType::kFloat64), count});
     for (const Measure& measure : measures_) {
       if (measure.objective != i) continue;
       measure.own->Update(labels[i], outputs[i], plan_.settings.weigh_metrics ? given : Tensor(),
-                          mask, objective.loss->format());
+                          mask, format);
     }
   }
   const Tensor penalty = plan_.model->RegularizationLoss();
