@@ -119,6 +119,9 @@ TEST_CASE("the curves share a chart with their validation, skip a NaN, and keep 
   CHECK_THAT(svg, ContainsSubstring("d='M70.0 188.0L186.7 188.0"));
   CHECK_THAT(svg, ContainsSubstring("width='880' height='280'"));
   CHECK_THAT(svg, !ContainsSubstring("nan") && !ContainsSubstring("inf"));
+
+  const History unwritable{{{{"a\xef\xbf\xbe\xef\xbf\xbfz", 1}}}};
+  CHECK_THAT(unwritable.Svg(), ContainsSubstring(">a\xef\xbf\xbd\xef\xbf\xbdz<"));
 }
 
 }  // namespace

@@ -30,6 +30,10 @@ std::string XmlText(std::string_view text) {
       // XML has no way to write a control character.
       escaped += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
     }
+    // Nor U+FFFE and U+FFFF, which become the replacement character.
+    if (escaped.ends_with("\xef\xbf\xbe") || escaped.ends_with("\xef\xbf\xbf")) {
+      escaped.back() = '\xbd';
+    }
   }
   return escaped;
 }
