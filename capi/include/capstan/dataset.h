@@ -53,7 +53,7 @@ TF_CAPI_EXPORT Capstan_Dataset* Capstan_DatasetPaddedBatch(Capstan_Dataset* data
                                                            const double* paddings, int num_paddings,
                                                            const int64_t* lengths, int num_lengths,
                                                            TF_Status* status);
-/* Keeps the elements in memory once they have been read. */
+/* Keeps the elements once they have been read: in memory, and past that on disk. */
 TF_CAPI_EXPORT Capstan_Dataset* Capstan_DatasetCache(Capstan_Dataset* dataset, TF_Status* status);
 /* Runs the earlier steps on another thread, `count` elements ahead. 0 leaves that to the library.
  */

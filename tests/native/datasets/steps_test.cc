@@ -1,8 +1,10 @@
 #include <map>
 
+#include "core/allocator.h"
 #include "nn/random.h"
 #include "nn/random_state.h"
 #include "ops/random/streams.h"
+#include "platform/memory.h"
 #include "reading.h"
 #include "runtime/cancellation.h"
 
@@ -198,6 +200,41 @@ TEST_CASE("a cache loads each element once, and does not freeze a shuffle") {
   CHECK(Read(cached) != first);
   CHECK(Sorted(Read(cached)) == Below(50));
   CHECK(calls == 50);
+}
+
+TEST_CASE("a cache that is larger than the memory gives what it would in memory") {
+  constexpr int kCount = 96;
+  constexpr int64_t kWidth = 1 << 16;
+  std::atomic<int> calls = 0;
+  const Dataset source = GENERATE(Indexed(kCount), Streamed(kCount));
+  const auto order = [&](size_t memory) {
+    const std::shared_ptr<void> restore(nullptr, [](void*) { LowerMemoryLimit(SIZE_MAX); });
+    LowerMemoryLimit(memory);
+    const Dataset cached = source
+                               .Map(NewCallback([&](Invocation& call) {
+                                 ++calls;
+                                 const Tensor& x = call.inputs[0];
+                                 call.results = {x, Call<"Fill">({Ints({kWidth}), x}),
+                                                 Tensor::OfString(std::to_string(Value(x)))};
+                               }))
+                               .Cache()
+                               .Shuffle();
+    Numbers seen;
+    for (const int epoch : {0, 1}) {
+      nn::Pass pass(cached, {.seed = 3, .epoch = epoch});
+      for (Tensors element; pass.Next(EmptyFrame(), element);) {
+        seen.push_back(Value(element[0]));
+        REQUIRE(element[1].data<float>()[kWidth - 1] == seen.back());
+        REQUIRE(element[2].ToStringView() == std::to_string(seen.back()));
+      }
+    }
+    return seen;
+  };
+  const Numbers spilled =
+      order(GetMemoryStats().live_bytes + kCount * kWidth * sizeof(float) * 2 / 3);
+  CHECK(calls == kCount);
+  CHECK(Sorted({spilled.begin() + kCount, spilled.end()}) == Below(kCount));
+  CHECK(spilled == order(SIZE_MAX));
 }
 
 TEST_CASE("a cache that is filled by several passes holds each element once") {

@@ -117,7 +117,7 @@ public sealed unsafe partial class Dataset : IEnumerable<DatasetElement>, IDispo
         Then((self, status) => Capstan_DatasetPaddedBatch(
             self, size, dropRemainder, paddings, paddings?.Length ?? 0, lengths, lengths?.Length ?? 0, status));
 
-    /// <summary>Keeps the elements in memory once they have been read.</summary>
+    /// <summary>Keeps the elements once they have been read: in memory, and past that on disk.</summary>
     public Dataset Cache() => Then(Capstan_DatasetCache);
 
     /// <summary>Runs the earlier steps, your functions included, on another thread and ahead of their use.</summary>

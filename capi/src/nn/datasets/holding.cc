@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "cpu/copy/rows.h"
 #include "nn/catalog/bounds.h"
+#include "nn/datasets/element_store.h"
 #include "nn/datasets/recipe.h"
 #include "ops/data/engine/stacking.h"
 
@@ -32,25 +32,44 @@ class Shelf {
     return Opening::For(input, *seed_, 0, opening.failures);
   }
 
-  // Empty if it is not there.
-  Tensors Find(int64_t index) const {
+  // The elements of a dataset that is not indexed, once a pass has read them all.
+  std::shared_ptr<const ElementStore> whole() const {
     const std::lock_guard lock(mutex_);
-    const auto found = elements_.find(index);
-    return found == elements_.end() ? Tensors() : found->second;
+    return whole_;
   }
 
-  void Keep(int64_t index, const Tensors& element) {
+  void SetWhole(std::shared_ptr<const ElementStore> elements) {
     const std::lock_guard lock(mutex_);
-    elements_.emplace(index, element);
+    if (!whole_) whole_ = std::move(elements);
   }
 
-  const Ref<data::ElementCache> whole = New<data::ElementCache>();  // If it is not indexed.
+  ElementStore indexed;
 
  private:
   mutable std::mutex mutex_;
   std::optional<uint64_t> seed_;
-  std::unordered_map<int64_t, Tensors> elements_;
+  std::shared_ptr<const ElementStore> whole_;
 };
+
+data::DatasetRef StreamThroughShelf(const std::shared_ptr<Shelf>& shelf,
+                                    const data::DatasetRef& input) {
+  return Opened([=] {
+    if (const std::shared_ptr<const ElementStore> whole = shelf->whole()) {
+      return data::NewStage([whole, next = int64_t{0}](const data::Pull&, Tensors& out) mutable {
+        if (next == whole->size()) return false;
+        out = whole->Get(next++);
+        return true;
+      });
+    }
+    return data::NewStage(
+        [shelf, it = data::Iterator(input), seen = std::make_shared<ElementStore>()](
+            const data::Pull& pull, Tensors& out) mutable {
+          const bool found = it.Next(pull, out);
+          found ? seen->Keep(seen->size(), out) : shelf->SetWhole(seen);
+          return found;
+        });
+  });
+}
 
 // The input is asked for all that some picks lack at once, so that it can work ahead.
 data::DatasetRef ThroughShelf(const std::shared_ptr<Shelf>& shelf, const Dataset& input,
@@ -62,20 +81,20 @@ data::DatasetRef ThroughShelf(const std::shared_ptr<Shelf>& shelf, const Dataset
     std::unordered_set<int64_t> unread;
     while (next != picks.count && std::ssize(wanted) < kPicksAtOnce) {
       const int64_t index = wanted.emplace_back(picks.at(next++).index);
-      if (shelf->Find(index).empty() && unread.insert(index).second) lacking.push_back({index});
+      if (!shelf->indexed.Has(index) && unread.insert(index).second) lacking.push_back({index});
     }
     if (wanted.empty()) return nullptr;
-    const data::DatasetRef rest = Unforgiving(OpenPicks(input, frozen, Picks::Of(lacking)));
+    const data::DatasetRef rest = OpenPicks(input, frozen, Picks::Of(lacking));
     return Opened([=] {
       return data::NewStage([shelf, left = wanted, missing = unread, it = data::Iterator(rest)](
                                 const data::Pull& pull, Tensors& out) mutable {
         if (left.empty()) return false;
         if (missing.contains(left.front())) {
           if (!it.Next(pull, out)) return false;
-          shelf->Keep(left.front(), out);
+          shelf->indexed.Keep(left.front(), out);
           missing.erase(left.front());
         }
-        out = shelf->Find(left.front());
+        out = shelf->indexed.Get(left.front());
         left.pop_front();
         return true;
       });
@@ -89,18 +108,29 @@ Dataset Cached(const Dataset& input) {
   Recipe recipe = Recipe::After(input);
   recipe.heritage.dice.clear();
   if (!input.recipe().heritage.dice.empty()) recipe.heritage.dice.push_back(dice);
-  recipe.is_in_memory = true;
+  recipe.is_cached = true;
   recipe.open = [=](const Opening& opening, const Picks& picks) {
     const Opening frozen = shelf->Frozen(input, opening, dice);
-    if (input.recipe().is_indexed) return ThroughShelf(shelf, input, frozen, picks);
-    return Picked(
-        data::CacheInMemory(Unforgiving(OpenPicks(input, frozen, Picks::All())), shelf->whole),
-        picks);
+    if (input.recipe().is_indexed) return Unforgiving(ThroughShelf(shelf, input, frozen, picks));
+    return Picked(Unforgiving(StreamThroughShelf(shelf, OpenPicks(input, frozen, Picks::All()))),
+                  picks);
   };
   return Dataset(std::move(recipe));
 }
 
 }  // namespace
+
+data::DatasetRef ShuffledWhole(const data::DatasetRef& input, uint64_t key) {
+  return Unforgiving(Opened([=] {
+    return data::NewStage([key, it = data::Iterator(input), all = std::make_shared<ElementStore>(),
+                           next = int64_t{0}](const data::Pull& pull, Tensors& out) mutable {
+      while (it.Next(pull, out)) all->Keep(all->size(), out);
+      if (next == all->size()) return false;
+      out = all->Get(Permuted(next++, all->size(), key));
+      return true;
+    });
+  }));
+}
 
 Dataset OfTable(int64_t count, const std::function<Tensors(std::span<const int64_t>)>& read) {
   Recipe recipe{.count = count, .is_indexed = true};

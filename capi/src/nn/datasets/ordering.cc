@@ -42,7 +42,7 @@ Dataset Subset(const Dataset& input, int64_t count,
   Recipe recipe = Renumbered(input, count, true, [=](const Opening&) -> Renumbering {
     return [=](const Pick& pick) { return Pick{source_of(pick.index), pick.round}; };
   });
-  recipe.is_in_memory = before.is_in_memory;
+  recipe.is_cached = before.is_cached;
   if (amend) amend(recipe);
   return Dataset(std::move(recipe));
 }
@@ -52,7 +52,7 @@ bool IsBetterShuffledBefore(const Dataset& dataset) {
   const Recipe& recipe = dataset.recipe();
   if ((recipe.is_indexed && recipe.count >= 0) || !recipe.input || recipe.is_shuffle) return false;
   const Recipe& before = recipe.input->recipe();
-  return recipe.decodes || before.is_indexed || before.is_in_memory || before.open_shuffled ||
+  return recipe.decodes || before.is_indexed || before.is_cached || before.open_shuffled ||
          before.round || IsBetterShuffledBefore(*recipe.input);
 }
 
@@ -71,9 +71,9 @@ Recipe ShuffledInBuffer(const Dataset& input, const DiceRef& dice, int64_t buffe
   // These are not fitted to the machine, since the order depends on them.
   constexpr int64_t kUsualElements = 100'000;
   constexpr int64_t kUsualBytes = 128 << 20;
-  const bool is_whole = buffer == 0 && input.recipe().is_in_memory;
-  const int64_t elements = is_whole ? INT64_MAX : buffer > 0 ? buffer : kUsualElements;
-  const int64_t bytes = is_whole || buffer > 0 ? INT64_MAX : kUsualBytes;
+  const bool is_whole = buffer == 0 && input.recipe().is_cached;
+  const int64_t elements = buffer > 0 ? buffer : kUsualElements;
+  const int64_t bytes = buffer > 0 ? INT64_MAX : kUsualBytes;
   Recipe recipe = Recipe::After(input);
   recipe.is_indexed = false;
   recipe.open = [=](const Opening& opening, const Picks& picks) {
@@ -81,6 +81,7 @@ Recipe ShuffledInBuffer(const Dataset& input, const DiceRef& dice, int64_t buffe
     const auto& open_shuffled = input.recipe().open_shuffled;
     const data::DatasetRef all =
         open_shuffled ? open_shuffled(key) : OpenPicks(input, opening, Picks::All());
+    if (is_whole) return Picked(ShuffledWhole(all, key), picks);
     const auto seeds = New<data::SeedGenerator>(cpu::Philox{key}, false);
     return Picked(data::Shuffle(all, elements, seeds, bytes), picks);
   };

@@ -86,7 +86,7 @@ struct Recipe {
   std::function<Gather(const Opening&)> gather;
   // For a source of several files: the same, with the files in the order that a key gives.
   std::function<data::DatasetRef(uint64_t key)> open_shuffled;
-  bool is_in_memory = false;
+  bool is_cached = false;
   std::optional<Dataset> round;  // If it is that dataset, repeated for ever.
 
   // If it is a shuffle, or treats each element by itself, other steps can move to before it. These
@@ -128,6 +128,8 @@ data::DatasetRef Loaded(const Picks& picks, const std::function<Tensors(const Pi
 data::DatasetRef Picked(const data::DatasetRef& all, const Picks& picks);
 // The parts that `next` gives, one after another, until it gives null. Each pass has a copy of it.
 data::DatasetRef InParts(const std::function<data::DatasetRef()>& next);
+// Reads all of `input` first, into an ElementStore.
+data::DatasetRef ShuffledWhole(const data::DatasetRef& input, uint64_t key);
 // It gives its first error for ever, so that no stage that works ahead takes it to have ended.
 data::DatasetRef Unforgiving(const data::DatasetRef& input);
 

@@ -268,7 +268,7 @@ public final class Dataset implements Iterable<List<Tensor>>, AutoCloseable {
                 call.status()));
   }
 
-  /** Keeps the elements in memory once they have been read. */
+  /** Keeps the elements once they have been read: in memory, and past that on disk. */
   public Dataset cache() {
     return then((self, call) -> NativeMethods.Capstan_DatasetCache(self, call.status()));
   }
