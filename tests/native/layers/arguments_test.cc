@@ -47,6 +47,23 @@ TEST_CASE("an input that does not fit is refused, and leaves the layer unbuilt")
   }
 }
 
+TEST_CASE("a depthwise 3-D convolution is a plain one whose filters see one channel each") {
+  const Tensors x = {Random({2, 3, 5, 4, 3}, 1)};
+  const std::string window = "size=[2,3,2], strides=[1,2,1], padding=same, use_bias=false";
+  const Ref<nn::Layer> depthwise =
+      WithRandomWeights(LayerOf({"DepthwiseConv3D(depth_multiplier=2, " + window + ")"}), x);
+  const Ref<nn::Layer> plain = WithRandomWeights(LayerOf({"Conv3D(filters=6, " + window + ")"}), x);
+  const Numbers taps = Values(Read(depthwise->Variables()[0]));
+  Numbers spread(taps.size() * 3);
+  for (size_t i = 0; i < taps.size(); ++i) spread[i / 2 * 6 + i % 6] = taps[i];
+  Variable::Of(plain->Variables()[0]).Assign(Make({2, 3, 2, 3, 6}, spread));
+  CHECK(Difference(depthwise->Call(x, false)[0], plain->Call(x, false)[0]) < 1e-5);
+  const auto slopes = [&](const Ref<nn::Layer>& layer) {
+    return GradientsOf([&](const Tensors& in) { return layer->Call(in, false); }, x)[0];
+  };
+  CHECK(Difference(slopes(depthwise), slopes(plain)) < 1e-5);
+}
+
 TEST_CASE("a residual connection never broadcasts, and takes a shortcut instead") {
   const Tensors x = {Random({2, 3}, 1)};
   const Ref<nn::Layer> inner = LayerOf({"Dense(units=1)"});

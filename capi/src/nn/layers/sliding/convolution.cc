@@ -22,12 +22,15 @@ class ConvolutionCall {
   Tensor Plain() const {
     // The op would take any multiple of the kernel's channels as groups.
     RequireChannels(kernel_.dim(-2) * c_.args.Int("groups"));
-    if (window_.rank == 3) return Finish(Volumes());
+    if (window_.rank == 3) return Finish(Volumes(kernel_, c_.args.Int("groups")));
     return Finish(Call<"Conv2D">({Image(), Filter(kernel_.dim(-2), kernel_.dim(-1))}, attrs()));
   }
 
   Tensor Depthwise() const {
     RequireChannels(kernel_.dim(-2));
+    if (window_.rank == 3) {
+      return Finish(Volumes(Filter(1, channels_ * kernel_.dim(-1)), channels_));
+    }
     const Dims strides = window_.OverAllAxes(window_.strides);
     // TensorFlow, which may load this in a saved function, has no other depthwise kernel.
     if (strides[1] == strides[2] && std::ranges::max(window_.dilation) == 1) {
@@ -55,12 +58,11 @@ class ConvolutionCall {
 
  private:
   // TensorFlow, which may load this in a saved function, has no Conv3D with groups.
-  Tensor Volumes() const {
-    const int64_t groups = c_.args.Int("groups");
-    if (groups == 1) return Call<"Conv3D">({c_.input(), kernel_}, attrs());
+  Tensor Volumes(const Tensor& kernel, int64_t groups) const {
+    if (groups == 1) return Call<"Conv3D">({c_.input(), kernel}, attrs());
     const Tensor channel_axis = Int(4);
     Tensors parts = CallAll<"Split">({channel_axis, c_.input()}, {{"num_split", groups}});
-    const Tensors filters = CallAll<"Split">({channel_axis, kernel_}, {{"num_split", groups}});
+    const Tensors filters = CallAll<"Split">({channel_axis, kernel}, {{"num_split", groups}});
     for (int64_t i = 0; i < groups; ++i) parts[i] = Call<"Conv3D">({parts[i], filters[i]}, attrs());
     parts.push_back(channel_axis);
     return Call<"ConcatV2">(parts);
@@ -179,7 +181,7 @@ CAPSTAN_LAYER_FAMILY(Convolution) {
   for (const Space& space : kSpaces) {
     AddPlainConvolution(layers, space);
     AddTransposedConvolution(layers, space);
-    if (space.rank < 3) AddDepthwiseConvolution(layers, space);
+    AddDepthwiseConvolution(layers, space);
   }
 }
 
