@@ -3,7 +3,7 @@ package capstan;
 import java.util.List;
 import java.util.Map;
 
-/** The loops of {@link Layer}, which is its only subclass. */
+/** The loops of {@link Layer}, which is the only class to have them. */
 abstract class Fitting {
   /**
    * Trains the layer, building it first if need be. It prints nothing unless the options ask. Under

@@ -2,15 +2,11 @@ package capstan;
 
 import static capstan.interop.NativeMethods.Capstan_LayerAddLayer;
 import static capstan.interop.NativeMethods.Capstan_LayerAddVariable;
-import static capstan.interop.NativeMethods.Capstan_LayerAttachAdapters;
 import static capstan.interop.NativeMethods.Capstan_LayerBuild;
 import static capstan.interop.NativeMethods.Capstan_LayerCall;
 import static capstan.interop.NativeMethods.Capstan_LayerCallAll;
-import static capstan.interop.NativeMethods.Capstan_LayerDetachAdapters;
-import static capstan.interop.NativeMethods.Capstan_LayerLoadWeights;
 import static capstan.interop.NativeMethods.Capstan_LayerRegularizationLoss;
 import static capstan.interop.NativeMethods.Capstan_LayerRegularize;
-import static capstan.interop.NativeMethods.Capstan_LayerSaveWeights;
 import static capstan.interop.NativeMethods.Capstan_LayerSetTrainable;
 import static capstan.interop.NativeMethods.Capstan_LayerVariables;
 import static capstan.interop.NativeMethods.Capstan_NewHostLayer;
@@ -19,9 +15,7 @@ import static capstan.interop.NativeMethods.Capstan_NewLayer;
 import capstan.interop.NativeMethods;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
-import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -50,7 +44,7 @@ import java.util.function.ObjLongConsumer;
  * <p>A built-in layer makes its variables in its first call. A layer owns its parts. One that is a
  * part of several is closed with the last of them.
  */
-public abstract class Layer extends Fitting implements AutoCloseable, LayerPart {
+public abstract class Layer extends WeightMethods implements AutoCloseable, LayerPart {
   final Handle handle;
   final HeldParts held = new HeldParts();
   final AtomicInteger holders = new AtomicInteger();
@@ -262,87 +256,6 @@ public abstract class Layer extends Fitting implements AutoCloseable, LayerPart 
     }
   }
 
-  /** Attaches low-rank adapters whose alpha is their rank. */
-  public final void attachAdapters(Collection<String> patterns, int rank) {
-    attachAdapters(patterns, rank, rank);
-  }
-
-  /**
-   * Freezes each matrix W whose path or name matches a pattern, and makes it act as {@code W +
-   * alpha / rank * A * B}. A and B are new trainable variables, at its path with {@code .lora_a}
-   * and {@code .lora_b}. B starts at zero. In a pattern, {@code *} stands for any text.
-   *
-   * @throws IllegalArgumentException if a pattern matches no weight, or a chosen one is no matrix
-   *     or has an adapter. Nothing is attached.
-   */
-  public final void attachAdapters(Collection<String> patterns, int rank, double alpha) {
-    Objects.requireNonNull(patterns, "patterns");
-    use(
-        (call, self) -> {
-          Capstan_LayerAttachAdapters(self, call.names(patterns), rank, alpha, call.status());
-          call.checkUsage();
-        });
-  }
-
-  /**
-   * A new layer of the present adapters' variables, to save, load or freeze them alone. It cannot
-   * be called. Closing it leaves the adapters attached.
-   */
-  public final Layer adapters() {
-    long list = ask(NativeMethods::Capstan_LayerAdapters);
-    return new Layer(status -> list) {};
-  }
-
-  /**
-   * Adds each adapter to its weight, which stays frozen, and takes it off.
-   *
-   * @throws IllegalStateException if there is no adapter
-   */
-  public final void mergeAdapters() {
-    detachAdapters(true);
-  }
-
-  /** The same, but what the adapters learned is dropped. */
-  public final void removeAdapters() {
-    detachAdapters(false);
-  }
-
-  /** Writes {@link #namedVariables} to a safetensors file, atomically. */
-  public final void saveWeights(Path path) {
-    saveWeights(path, Map.of(), 0);
-  }
-
-  /** The same, with the choices of {@link Safetensors#write(Path, Map, Map, long)}. */
-  public final void saveWeights(Path path, Map<String, String> metadata, long maxShardBytes) {
-    use(
-        (call, self) -> {
-          long notes = call.names(Safetensors.keysAndValues(metadata));
-          Capstan_LayerSaveWeights(
-              self, NativeCall.path(path), notes, maxShardBytes, call.status());
-          call.check();
-        });
-  }
-
-  /**
-   * Gives each variable the tensor of a {@linkplain Safetensors safetensors file} that is named as
-   * its path, or as that with dots for slashes. Floating-point values are widened if need be.
-   *
-   * @throws InvalidArgumentException if names are missing, extra or misshapen. It lists them all,
-   *     and nothing is assigned.
-   */
-  public final void loadWeights(Path path) {
-    loadWeights(path, List.of());
-  }
-
-  /** The same, leaving out the names on either side that match a pattern of {@code skip}. */
-  public final void loadWeights(Path path, Collection<String> skip) {
-    use(
-        (call, self) -> {
-          Capstan_LayerLoadWeights(self, NativeCall.path(path), call.names(skip), call.status());
-          call.check();
-        });
-  }
-
   /** Closes it and its parts. While another layer has it as a part, that is left to the other. */
   @Override
   public void close() {
@@ -395,15 +308,8 @@ public abstract class Layer extends Fitting implements AutoCloseable, LayerPart 
     held.hold(part);
   }
 
-  private void detachAdapters(boolean merge) {
-    use(
-        (call, self) -> {
-          Capstan_LayerDetachAdapters(self, merge, call.status());
-          call.checkUsage();
-        });
-  }
-
-  private void use(ObjLongConsumer<NativeCall> action) {
+  @Override
+  void use(ObjLongConsumer<NativeCall> action) {
     try (NativeCall call = new NativeCall()) {
       action.accept(call, call.pointer(handle));
     } finally {
@@ -411,7 +317,8 @@ public abstract class Layer extends Fitting implements AutoCloseable, LayerPart 
     }
   }
 
-  private <T> T ask(BiFunction<Long, Long, T> question) {
+  @Override
+  <T> T ask(BiFunction<Long, Long, T> question) {
     try (NativeCall call = new NativeCall()) {
       T answer = question.apply(call.pointer(handle), call.status());
       call.checkUsage();
