@@ -21,7 +21,7 @@ internal sealed class Transformer : Layer
         _stack = AddLayer("stack", new Sequential(Attention(), FeedForward(), Attention(), FeedForward(), new LayerNormalization(), new Dense(Symbols)));
     }
 
-    public override Tensor Call(Operand input, bool training = false) =>
+    protected override Tensor Forward(Tensor input, bool training) =>
         _stack.Call(_symbols.Call(input) + _positions[..(int)input.Shape[1]], training);
 
     private static Residual Attention() => new(new MultiHeadAttention(Heads, Width / Heads, causal: true));
@@ -39,6 +39,6 @@ internal sealed class Transformer : Layer
             _inner = AddLayer("inner", inner);
         }
 
-        public override Tensor Call(Operand input, bool training = false) => input + _inner.Call(_norm.Call(input), training);
+        protected override Tensor Forward(Tensor input, bool training) => input + _inner.Call(_norm.Call(input), training);
     }
 }

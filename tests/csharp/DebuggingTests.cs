@@ -41,6 +41,18 @@ public sealed class DebuggingTests : TestBase
     }
 
     [Fact]
+    public void ALayerThatOverridesForwardIsKnownWhoeverCallsIt()
+    {
+        using var model = new Direct(new SelfProduct());
+        using var profiler = new Profiler();
+        model.Call(Tensor.Ones([1, 2]));
+        Assert.Contains(profiler.ByLayer, row => row.Name == "Direct/last (SelfProduct)");
+        Assert.Matches(@"last +SelfProduct +float32\[1,1\]", model.Summary(new TensorSpec(DataType.Float32, [1, 2])).ToString());
+        var error = Assert.Throws<InvalidArgumentException>(() => model.Call(Tensor.Ones([4, 2])));
+        Assert.EndsWith("\n  in layer Direct/last (SelfProduct), called with float32[4,1]", error.Message);
+    }
+
+    [Fact]
     public void ATracedFunctionNamesTheLineOfAnOpThatFailsLater()
     {
         using var function = new TracedFunction(inputs =>
@@ -144,6 +156,11 @@ public sealed class DebuggingTests : TestBase
     private sealed class Own(Func<Operand, Tensor> function) : Layer
     {
         public override Tensor Call(Operand input, bool training = false) => function(input);
+    }
+
+    private sealed class SelfProduct : Layer
+    {
+        protected override Tensor Forward(Tensor input, bool training) => input.MatMul(input);
     }
 
     private sealed class Outer : Layer

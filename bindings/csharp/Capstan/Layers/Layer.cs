@@ -3,8 +3,8 @@ using System.Diagnostics.CodeAnalysis;
 namespace Capstan;
 
 /// <summary>
-/// A function with variables. To write your own, add its parts in the constructor, and override <see cref="Call"/>,
-/// or <see cref="Forward"/> for several inputs or outputs.
+/// A function with variables. To write your own, add its parts in the constructor, and override
+/// <see cref="Forward(Tensor, bool)"/>, or <see cref="Forward(Tensor[], bool)"/> for several inputs or outputs.
 /// </summary>
 /// <remarks>
 /// A built-in layer makes its variables in its first call. One of your own that does so should make them under
@@ -155,7 +155,23 @@ public abstract unsafe partial class Layer : IDisposable
         }
     }
 
-    /// <summary>Computes any outputs from any inputs. By default it is <see cref="Call"/>.</summary>
+    /// <summary>Computes the output of a layer that takes and gives one tensor.</summary>
+    /// <remarks>It runs in a scope of its own. By default it is an override of <see cref="Call"/>.</remarks>
+    protected virtual Tensor Forward(Tensor input, bool training)
+    {
+        var outer = s_forwarding;
+        s_forwarding = this;
+        try
+        {
+            return Call(input, training);
+        }
+        finally
+        {
+            s_forwarding = outer;
+        }
+    }
+
+    /// <summary>Computes any outputs from any inputs. By default it is <see cref="Forward(Tensor, bool)"/>.</summary>
     /// <remarks>It runs in a scope of its own. An input is null where <see cref="CallAll"/> was given null.</remarks>
     protected virtual IReadOnlyList<Operand> Forward(Tensor[] inputs, bool training)
     {
@@ -164,16 +180,7 @@ public abstract unsafe partial class Layer : IDisposable
             throw new InvalidArgumentException($"{GetType().Name} takes one input, but got {inputs?.Length}");
         }
 
-        var outer = s_forwarding;
-        s_forwarding = this;
-        try
-        {
-            return [Call(inputs[0], training)];
-        }
-        finally
-        {
-            s_forwarding = outer;
-        }
+        return [Forward(inputs[0], training)];
     }
 
     /// <summary>Makes a layer part of this one, under a name that checkpoints will know it by.</summary>
