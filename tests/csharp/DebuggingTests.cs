@@ -47,7 +47,8 @@ public sealed class DebuggingTests : TestBase
         using var profiler = new Profiler();
         model.Call(Tensor.Ones([1, 2]));
         Assert.Contains(profiler.ByLayer, row => row.Name == "Direct/last (SelfProduct)");
-        Assert.Matches(@"last +SelfProduct +float32\[1,1\]", model.Summary(new TensorSpec(DataType.Float32, [1, 2])).ToString());
+        var summary = model.Summary(new TensorSpec(DataType.Float32, [1, 2]));
+        Assert.Matches(@"last +SelfProduct +float32\[1,1\]", summary.ToString());
         var error = Assert.Throws<InvalidArgumentException>(() => model.Call(Tensor.Ones([4, 2])));
         Assert.EndsWith("\n  in layer Direct/last (SelfProduct), called with float32[4,1]", error.Message);
     }

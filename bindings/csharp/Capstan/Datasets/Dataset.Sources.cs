@@ -2,6 +2,9 @@ namespace Capstan;
 
 public sealed unsafe partial class Dataset
 {
+    /// <inheritdoc cref="FromTensors(IReadOnlyList{Operand})"/>
+    public static Dataset FromTensors(params Operand[] tensors) => FromTensors((IReadOnlyList<Operand>)tensors);
+
     /// <summary>The rows of tensors that have equally many. It shares their memory.</summary>
     public static Dataset FromTensors(params IReadOnlyList<Operand> tensors)
     {
@@ -68,6 +71,9 @@ public sealed unsafe partial class Dataset
         return new(status.Check(Capstan_DatasetFromImageFolder(path, height, width, channels, crop, names, status)));
     }
 
+    /// <inheritdoc cref="FromNpy(IEnumerable{string})"/>
+    public static Dataset FromNpy(params string[] paths) => FromNpy((IEnumerable<string>)paths);
+
     /// <summary>The rows of <c>.npy</c> files that have equally many: a component from each, read as needed.</summary>
     public static Dataset FromNpy(params IEnumerable<string> paths)
     {
@@ -76,6 +82,9 @@ public sealed unsafe partial class Dataset
         using var status = new Status();
         return new(status.Check(Capstan_DatasetFromNpy(names, status)));
     }
+
+    /// <inheritdoc cref="FromNpz(string, IEnumerable{string})"/>
+    public static Dataset FromNpz(string path, params string[] names) => FromNpz(path, (IEnumerable<string>)names);
 
     /// <summary>The same for the named arrays of a <c>.npz</c> file, or for all of them in the file's order.</summary>
     public static Dataset FromNpz(string path, params IEnumerable<string> names)
@@ -86,6 +95,10 @@ public sealed unsafe partial class Dataset
         return new(status.Check(Capstan_DatasetFromNpz(path, wanted, status)));
     }
 
+    /// <inheritdoc cref="FromTFRecords(string, IEnumerable{Feature})"/>
+    public static Dataset FromTFRecords(string path, params Feature[] features) =>
+        FromTFRecords(path, (IEnumerable<Feature>)features);
+
     /// <summary>The records of a TFRecord file, or of those that a pattern with wildcards matches.</summary>
     /// <param name="path">The files may be compressed with GZIP or ZLIB.</param>
     /// <param name="features">What to take from each Example. With none, an element is a record's bytes.</param>
@@ -94,6 +107,10 @@ public sealed unsafe partial class Dataset
         ArgumentNullException.ThrowIfNull(path);
         return FromTFRecords([path], features);
     }
+
+    /// <inheritdoc cref="FromTFRecords(IEnumerable{string}, IEnumerable{Feature})"/>
+    public static Dataset FromTFRecords(IEnumerable<string> paths, params Feature[] features) =>
+        FromTFRecords(paths, (IEnumerable<Feature>)features);
 
     /// <summary>The records of several TFRecord files, one after another.</summary>
     public static Dataset FromTFRecords(IEnumerable<string> paths, params IEnumerable<Feature> features)

@@ -1,6 +1,6 @@
 namespace Capstan;
 
-/// <summary>Reads NumPy's files whole. <see cref="Dataset.FromNpy"/> reads them by rows.</summary>
+/// <summary>Reads NumPy's files whole. <see cref="Dataset.FromNpy(string[])"/> reads them by rows.</summary>
 public static class NumPy
 {
     /// <summary>Reads the array of a <c>.npy</c> file.</summary>
@@ -11,6 +11,10 @@ public static class NumPy
         using var status = new Status();
         return call.Own(status.Check(Capstan_ReadNpy(path, status)));
     }
+
+    /// <inheritdoc cref="ReadNpz(string, IEnumerable{string})"/>
+    public static IReadOnlyDictionary<string, Tensor> ReadNpz(string path, params string[] names) =>
+        ReadNpz(path, (IEnumerable<string>)names);
 
     /// <summary>Reads the named arrays of a <c>.npz</c> file, or all of them.</summary>
     public static IReadOnlyDictionary<string, Tensor> ReadNpz(string path, params IEnumerable<string> names)
