@@ -94,8 +94,11 @@ class Library : public Eager {
       return Take(Capstan_ModelFunctionCall(Frame().get(), function.get(), nullptr,
                                             Raw(inputs).data(), Count(inputs), status));
     };
-    for (int i = 0; const TF_DataType type = Capstan_ModelFunctionInputType(function.get(), i); ++i)
+    for (int i = 0;; ++i) {
+      const TF_DataType type = Capstan_ModelFunctionInputType(function.get(), i);
+      if (static_cast<int>(type) == 0) break;
       loaded.input_types.push_back(type);
+    }
     return loaded;
   }
 

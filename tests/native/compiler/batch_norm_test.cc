@@ -84,9 +84,9 @@ TEST_CASE("a batch norm takes in its residual and rectifier, forwards and backwa
   const Program chain =
       Traced([](const Tensors& in) { return ChainOfMoments(in[0], in[1], in[2], false); });
   const std::vector<Norm> norms = {
-      [](auto x, auto scale, auto offset) { return StockNorm(x, scale, offset, true); },
-      [](auto x, auto scale, auto offset) { return StockNorm(x, scale, offset, false); },
-      [&](auto x, auto scale, auto offset) { return chain({x, scale, offset}); }};
+      [](auto& x, auto& scale, auto& offset) { return StockNorm(x, scale, offset, true); },
+      [](auto& x, auto& scale, auto& offset) { return StockNorm(x, scale, offset, false); },
+      [&](auto& x, auto& scale, auto& offset) { return chain({x, scale, offset}); }};
   for (size_t kind = 0; kind < norms.size(); ++kind) {
     for (const Shape& shape : {Shape{1, 1, 1, 3}, Shape{3, 5, 7, 19}, Shape{3, 23, 21, 72}}) {
       CAPTURE(has_residual, activation, kind, ToString(shape));

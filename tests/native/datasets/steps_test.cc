@@ -120,7 +120,7 @@ TEST_CASE("a shuffle moves before the steps that would need a buffer") {
 
 TEST_CASE("a shuffle's usual buffer is bounded in bytes") {
   std::atomic<int> calls = 0;
-  const Tensor megabyte = Tensor::Allocate(DType::kUInt8, {1 << 20});
+  Tensor megabyte = Tensor::Allocate(DType::kUInt8, {1 << 20});
   const Dataset large =
       Streamed(1000).Map(Counting(calls)).Map(OfValue([&](double) { return megabyte; }));
   ElementsOf(large.Shuffle().Take(1));

@@ -16,7 +16,7 @@ Tensor EncoderBlock(const Tensor& x) {
 }
 
 Tensor BlocksInControlFlow(const Tensor& x) {
-  const Tensor repeated = Repeat(Int(2), EncoderBlock(x), EncoderBlock);
+  Tensor repeated = Repeat(Int(2), EncoderBlock(x), EncoderBlock);
   return Cond(
       Call<"Greater">({SumAll(x * x), ScalarLike(0, x)}), [&] { return EncoderBlock(repeated); },
       [&] { return repeated; });

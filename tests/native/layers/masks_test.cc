@@ -133,7 +133,7 @@ TEST_CASE("a lost mask is an error where it would be needed, and names the cause
   const auto traced = [&](const std::function<Tensor()>& body) {
     return TracedUnary([&](const Tensor&) { return PoolOverTime(body()); })(Make(1));
   };
-  const auto give_x = [&] { return x; };
+  const auto give_x = [&]() -> const Tensor& { return x; };
   CHECK_THROWS_WITH(traced([&] { return Cond(Tensor::Of(true), give_x, give_x); }),
                     lost_in("a traced branch"));
   CHECK_THROWS_WITH(traced([&] { return Repeat(Int(2), x, [](const Tensor& y) { return -y; }); }),

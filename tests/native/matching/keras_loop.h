@@ -80,7 +80,7 @@ struct KerasLoop {
   Tensors AdvanceGateByGate(const Tensors& in, const Tensor& x, const Tensor& hidden,
                             const Tensor& state) const {
     const auto product = [&](const Tensor& a, int kernel, int gate) {
-      const Tensor y = Call<"MatMul">({a, Columns(in[kernel], gate, gate + 1)});
+      Tensor y = Call<"MatMul">({a, Columns(in[kernel], gate, gate + 1)});
       const bool is_recurrent = kernel == kStateKernel;
       if (!has_bias || (is_recurrent && cell != "gru_after")) return y;
       return y + CallAll<"Unpack">({Columns(in[kBiases], gate, gate + 1)},

@@ -45,7 +45,7 @@ Tensor PixelsOfPng(std::string_view file) {
 }
 
 Tensor PixelsOfBmp(std::string_view file) {
-  const Tensor stored = DecodeBmp(file, 0);
+  Tensor stored = DecodeBmp(file, 0);
   const auto field = [&](uint64_t at) {
     Check(at + 4 <= file.size(), "cannot decode the BMP: the file is truncated");
     return LittleEndianAt(file, at, 4);

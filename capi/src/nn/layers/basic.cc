@@ -17,8 +17,8 @@ Tensor Flatten(const LayerCall& c) {
 
 Tensor Embed(const LayerCall& c) {
   const Tensor indices = AsIndices(c.input(), "the input");
-  const Tensor rows = Call<"ResourceGather">({c.variable("embeddings"), indices},
-                                             {{"dtype", c.args.Type("data_type")}});
+  Tensor rows = Call<"ResourceGather">({c.variable("embeddings"), indices},
+                                       {{"dtype", c.args.Type("data_type")}});
   if (!c.args.Bool("mask_zero")) return rows;
   Check(indices.rank() >= 2, "with mask_zero, the input must have rank 2 or more, got {}", indices);
   return WithMask(rows, Call<"NotEqual">({indices, ScalarLike(0, indices)}));

@@ -118,7 +118,7 @@ Examples::Examples(const MetricBatch& batch, const LabelFormat& format)
 
 // Sets the form and the width, and a `kind` of kAuto, from the shapes. Returns labels that fit.
 Tensor Examples::Settle(const Tensor& labels, const Tensor& predictions, LabelKind& kind) {
-  const Tensor alike = AlignedLabels(labels, predictions, LabelKind::kAuto);
+  Tensor alike = AlignedLabels(labels, predictions, LabelKind::kAuto);
   const bool same_shape = alike.shape() == predictions.shape();
   const bool may_be_sparse = kind == LabelKind::kAuto || kind == LabelKind::kSparse;
   if (may_be_sparse && same_shape && !kFloating.Contains(predictions.dtype())) {

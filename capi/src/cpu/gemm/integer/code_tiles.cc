@@ -323,7 +323,8 @@ constexpr CodeTiles kCodeTilesOf = {kWordLanes,
                                     StreamCodes<Dot>};
 
 const CodeTiles* CodeTilesOfTarget() {
-  return FastDot::IsUsable() ? &kCodeTilesOf<FastDot> : &kCodeTilesOf<PlainDot>;
+  if (FastDot::IsUsable()) return &kCodeTilesOf<FastDot>;
+  return &kCodeTilesOf<PlainDot>;
 }
 
 }  // namespace

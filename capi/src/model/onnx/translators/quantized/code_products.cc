@@ -123,8 +123,7 @@ Value QLinearConv(const NodeCall& n) {
 Value ConvolveToFloats(const NodeCall& n) {
   const Factor x = Factor::Of(n, 0, 1, 2);
   const Factor w = FilterAt(n, 3, 4, 5);
-  const Value y =
-      ConvolveCodes(n, x, w, {.unit = PerTensor(x.scale) * ByOutputChannel(w, w.scale)});
+  Value y = ConvolveCodes(n, x, w, {.unit = PerTensor(x.scale) * ByOutputChannel(w, w.scale)});
   if (!n.has(6)) return y;
   return FromChannelsLast(Call<"BiasAdd">({ChannelsLast(y), BiasOfFilter(n, 6, w)}));
 }
