@@ -12,6 +12,7 @@ MATH = ["erfinv", "erfinv_f64", "lgamma",
         *(f"{name}_{size}" for name in FACTORISATIONS for size in (500, 32, 8))]
 EAGER_STEPS = ["small_step", "mlp_step", "cnn_step"]
 TRACED_STEPS = ["lstm_step", "transformer_step"]
+FIT = ["small_fit", "small_traced_loop", "fit", "traced_loop"]
 SINGLE_OPS = ["scalar_add", *KERNELS, *OTHER_KERNELS, *MATH]
 SERVER = ["server_1_host", "server_8_hosts", "server_busy_core", "server_idle"]
 GROWTH = [("sparse_sgd_10000", "sparse_sgd_1000000"), ("tape_100000", "tape_1000000"),
@@ -29,7 +30,8 @@ TORCHSHARP_TARGET = 5
 KERNEL_MEAN_TARGET = 1.5
 # A row of ours, another of ours to compare it with, and the least ratio of that one's time to its.
 OWN_TARGETS = [("chain_compiled", "chain_eager", 3), ("server_8_hosts", "server_1_host", 1),
-               ("server_busy_core", "server_1_thread", 0.9)]
+               ("server_busy_core", "server_1_thread", 0.9),
+               ("small_fit", "small_traced_loop", 0.95), ("fit", "traced_loop", 0.95)]
 # A product, the row that does its work at the machine's limit, and the share of that to reach.
 LIMIT_TARGETS = [("product_large", "peak_fma", 0.85), ("product_prepared", "peak_fma", 0.9),
                  ("product_row", "peak_bandwidth", 0.9),
@@ -38,7 +40,7 @@ LIMITS = list(dict.fromkeys(name for row, limit, _ in LIMIT_TARGETS for name in 
 
 OURS = ("C", "C#", "Java")
 GROUPS = {"kernels": [*KERNELS, *OTHER_KERNELS], "math": MATH, "limits": LIMITS,
-          "steps": [*EAGER_STEPS, *TRACED_STEPS], "server": [*SERVER, "server_1_thread"],
+          "steps": [*EAGER_STEPS, *TRACED_STEPS, *FIT], "server": [*SERVER, "server_1_thread"],
           "growth": [row for pair in GROWTH for row in pair]}
 
 
@@ -56,7 +58,7 @@ def programs(places: Places) -> list[Program]:
         Program("libtensorflow", [str(build / "peers/libtensorflow_bench")], SINGLE_OPS),
         Program("C", [str(build / "bin/peak_bench")], LIMITS),
         Program("C", library, ["tape_chain", *functions, "chain_eager"], True),
-        Program("C#", [run, "bench", "--csharp"], hosted),
+        Program("C#", [run, "bench", "--csharp"], [*hosted, *FIT]),
         Program("Java", [run, "bench", "--java"], hosted),
         Program("libtorch", libtorch, ["tape_chain", *EAGER_STEPS, *TRACED_STEPS], True),
         Program("tf.function", tensorflow, functions),
@@ -96,9 +98,10 @@ def print_ratios(results: Results) -> None:
         if row == KERNELS[-1] and len(kernel_ratios) == len(KERNELS):
             print_mean(f"{KERNELS[0]} to {row}", "C", kernel_ratios, KERNEL_MEAN_TARGET)
     for row, other, target in (*OWN_TARGETS, *LIMIT_TARGETS):
-        if "C" in results.get(row, {}) and "C" in results.get(other, {}):
-            title = other if other in LIMITS else f"our {other}"
-            print_ratio(row, "C", results[row]["C"], title, results[other]["C"], target)
+        for label in OURS:
+            if label in results.get(row, {}) and label in results.get(other, {}):
+                title = other if other in LIMITS else f"our {other}"
+                print_ratio(row, label, results[row][label], title, results[other][label], target)
 
 
 def print_growth(results: Results) -> None:
@@ -112,7 +115,7 @@ def print_growth(results: Results) -> None:
 
 
 def print_tables(results: Results) -> None:
-    if any(row in results for row in (*TARGETS, *LIMITS)):
+    if any(row in results for row in (*TARGETS, *LIMITS, *FIT)):
         print_ratios(results)
     if any(row in results for row in GROUPS["growth"]):
         print_growth(results)
