@@ -37,7 +37,8 @@ struct ChannelSumsKernel final : ChannelKernel {
     const Tensor rectified = is_gated ? InPlaceOf(grad) : Tensor();
     const int64_t count = grad.dim(-1);
     const Scratch<double> sums(2 * count);
-    cpu::SumGradient(LastAxisOf(grad), {grad.raw(), rectifier, is_gated ? inputs[1].raw() : nullptr},
+    cpu::SumGradient(LastAxisOf(grad),
+                     {grad.raw(), rectifier, is_gated ? inputs[1].raw() : nullptr},
                      {has_factor ? inputs.back().raw() : nullptr},
                      is_gated ? rectified.raw() : nullptr, sums.data());
     Tensors outputs;

@@ -73,14 +73,10 @@ void RunBackward(KernelContext& c, const FusedOp& fused) {
   if (g.workspace.size() == 0) {
     g.workspace = Execute(c.frame().Eager(), c.context(), *g.forward, g.inputs).back();
   }
-  FusedBackward backward{c.frame(),
-                         *g.forward,
-                         g.inputs,
-                         g.outputs,
-                         g.grads,
-                         g.workspace.data<float>(),
-                         g.needed,
-                         Tensors(g.inputs.size())};
+  FusedBackward backward{c.frame(), *g.forward,
+                         g.inputs,  g.outputs,
+                         g.grads,   g.workspace.data<float>(),
+                         g.needed,  Tensors(g.inputs.size())};
   if (g.workspace.size() == 0 || !fused.backward(backward)) return RunBody(c, c.op().def().body);
   for (int i = 0, next = 0; i < std::ssize(g.inputs); ++i) {
     if (backward.needs(i)) c.SetOutput(next++, std::move(backward.gradients[i]));

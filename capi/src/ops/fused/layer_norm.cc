@@ -14,9 +14,10 @@ Tensors LayerNormBody(const Op& op, TensorSpan inputs) {
   const auto optional = [&](size_t i) { return i < inputs.size() ? inputs[i] : Tensor(); };
   Dims axes;
   for (int64_t axis = -op.attr<int64_t>("num_axes"); axis < 0; ++axis) axes.push_back(axis);
-  return {NormalizeInSteps({inputs[0], optional(kNormScale), optional(kNormOffset),
-                            inputs[kNormEpsilon], op.attr<bool>("centers"), op.attr<bool>("fixes_mean")},
- axes)
+  return {NormalizeInSteps(
+              {inputs[0], optional(kNormScale), optional(kNormOffset), inputs[kNormEpsilon],
+               op.attr<bool>("centers"), op.attr<bool>("fixes_mean")},
+              axes)
               .y};
 }
 
@@ -78,7 +79,7 @@ CAPSTAN_OP_FAMILY(FusedLayerNorm) {
   AddFused(ops,
            "_LayerNorm(x: T, epsilon: T, affine: N*T) -> (y: T) "
            "[T: floating, N: int >= 0, num_axes: int >= 1 = 1, centers: bool = true, "
-"fixes_mean: bool = false]",
+           "fixes_mean: bool = false]",
            {LayerNormBody, LayerNormShape, LayerNormForward, LayerNormBackward});
 }
 

@@ -28,7 +28,7 @@ void BiasAddKernel(KernelContext& c) {
   const Tensor& bias = c.input(1);
   if (value.size() > 0 && kFloating.Contains(value.dtype())) {
     cpu::AddToChannels(ChannelsOf(c.op(), value), value.raw(), bias.raw(),
-                     c.AllocateInPlace(0).raw());
+                       c.AllocateInPlace(0).raw());
     return;
   }
   Dims dims(value.rank(), 1);

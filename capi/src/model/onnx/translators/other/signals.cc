@@ -84,7 +84,8 @@ Tensor Stft(const NodeCall& n) {
   if (window && !n.has(3)) length = Extent::Of(window, 0);
   Check(length.Or(1) > 0 && length.Or(0) <= total.Or(INT64_MAX),
         "a frame of {} does not fit the signal, which is {}", length.Or(-1), signal.shape());
-  const Tensor starts = PositionsUpTo((total - length + step).DividedTowardZero(step), 1) * Int(step, DType::kInt64);
+  const Tensor starts =
+      PositionsUpTo((total - length + step).DividedTowardZero(step), 1) * Int(step, DType::kInt64);
   Tensor frames = Call<"GatherV2">({x, starts + PositionsUpTo(length), Int(1)});
   if (window) frames = frames * Cast(window, x.dtype());
   return PartsOfNumbers(Transformed(frames, 2, length, false, n.flag("onesided", true)),

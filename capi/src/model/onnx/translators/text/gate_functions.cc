@@ -37,8 +37,7 @@ std::string InLowerCase(std::string name) {
   return name;
 }
 
-GateFunction GateNamed(const std::string& given, GateParameters& alphas,
-                           GateParameters& betas) {
+GateFunction GateNamed(const std::string& given, GateParameters& alphas, GateParameters& betas) {
   const std::string name = InLowerCase(given);
   if (name == "sigmoid") return GateByOp<"Sigmoid">;
   if (name == "tanh") return GateByOp<"Tanh">;
@@ -71,8 +70,8 @@ GateFunction GateNamed(const std::string& given, GateParameters& alphas,
 }  // namespace
 
 std::vector<GateFunction> GateFunctionsOf(const NodeCall& n,
-                                              const std::vector<std::string>& defaults,
-                                              size_t directions) {
+                                          const std::vector<std::string>& defaults,
+                                          size_t directions) {
   const std::vector<std::string> names = n.texts_attr("activations");
   const size_t count = defaults.size() * directions;
   // RNN's stated default names both directions' functions, even if there is only one.
@@ -98,7 +97,7 @@ bool HasOnlyGateFunctions(const NodeCall& n, const std::vector<std::string>& def
 }
 
 GateFunction GateFunctionNamed(const std::string& name, std::vector<float> alpha,
-                                   std::vector<float> beta) {
+                               std::vector<float> beta) {
   GateParameters alphas(std::move(alpha));
   GateParameters betas(std::move(beta));
   return GateNamed(name, alphas, betas);

@@ -176,8 +176,8 @@ Value DeformConv(const NodeCall& n) {
   };
   Tensors positions = per_element("offset", 2, rank);
   for (int i = 0; i < rank; ++i) positions[i] = positions[i] + RegularPositions(window, i, dtype);
-  const Value grouped =
-      Reshaped(InWorkingType(ChannelsLast(x)), {batch, Multiplied(window.inputs()), groups, members});
+  const Value grouped = Reshaped(InWorkingType(ChannelsLast(x)),
+                                 {batch, Multiplied(window.inputs()), groups, members});
   const Tensor images =
       Reshaped(grouped.InOrder({0, 2, 1, 3}), Between(batch * groups, window.inputs(), members));
   Tensor samples = SampleLinearly(images, positions);
@@ -204,8 +204,7 @@ Value Col2Im(const NodeCall& n) {
   const Extent pixels = Multiplied(window.inputs());
   const Extent channels(Call<"FloorDiv">({Extent::Of(x, 1).tensor(), elements.tensor()}));
   RequireShape("input", x,
-               {kUnknownDim, (channels * elements).Or(kUnknownDim),
-                windows.Or(kUnknownDim)});
+               {kUnknownDim, (channels * elements).Or(kUnknownDim), windows.Or(kUnknownDim)});
   const Extent batch = Extent::Of(x, 0);
   const Value blocks = Reshaped(x.tensor(), {batch, channels, elements, windows});
   const Tensor places = window.Places();

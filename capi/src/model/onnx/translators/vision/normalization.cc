@@ -11,9 +11,10 @@ Tensors FusedNorm(Tensors inputs, bool channels_last, float epsilon, bool is_tra
   const Tensor x = inputs[0];
   if (x.rank() != 4) {
     const Extents all = ExtentsOf(x);
-    inputs[0] = Reshaped(x, channels_last || x.rank() == 2
-                                ? Extents{Multiplied({all.begin(), all.end() - 1}), 1, 1, all.back()}
-                                : Extents{all[0], all[1], Multiplied(ExtentsOf(x, 2)), 1});
+    inputs[0] =
+        Reshaped(x, channels_last || x.rank() == 2
+                        ? Extents{Multiplied({all.begin(), all.end() - 1}), 1, 1, all.back()}
+                        : Extents{all[0], all[1], Multiplied(ExtentsOf(x, 2)), 1});
   }
   Tensors outputs =
       CallAll<"FusedBatchNormV3">(inputs, {{"epsilon", epsilon},

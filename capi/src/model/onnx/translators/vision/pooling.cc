@@ -125,7 +125,8 @@ Value LpPool(const NodeCall& n) {
   const Window window = PoolWindow(n, StatedWindow(n, n.value(0)));
   const int64_t p = n.int_attr("p", 2);
   const Tensor powers = AbsolutePower(InWorkingType(ChannelsLast(n.value(0))), p);
-  const Tensor sums = WindowMeans(powers, window) * Multiplied(window.sizes()).tensor(powers.dtype());
+  const Tensor sums =
+      WindowMeans(powers, window) * Multiplied(window.sizes()).tensor(powers.dtype());
   return FromChannelsLast(Cast(Root(sums, p), n.value(0).dtype()));
 }
 

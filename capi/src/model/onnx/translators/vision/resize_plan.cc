@@ -48,9 +48,9 @@ void ApplyScales(std::vector<ResizedAxis>& axes, const Tensors& scales) {
       continue;
     }
     axis.output = ScaledLength(axis.input, axis.scale, 0);
-    axis.scale_is_ratio = scale && axis.input.is_known() &&
-                          static_cast<double>(axis.output.Or(0)) ==
-                              *scale * static_cast<double>(axis.input.Or(0));
+    axis.scale_is_ratio =
+        scale && axis.input.is_known() &&
+        static_cast<double>(axis.output.Or(0)) == *scale * static_cast<double>(axis.input.Or(0));
   }
 }
 
