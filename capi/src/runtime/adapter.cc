@@ -77,8 +77,9 @@ Tensor ReadFactor(const Tensor& variable) {
   return Call<"ReadVariableOp">({variable}, {{"dtype", Variable::Of(variable).dtype()}});
 }
 
-Tensors ExecuteWithAdapters(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
-                            uint32_t donated) {
+[[gnu::always_inline]] inline Tensors ExecuteWithAdapters(const Frame& frame, Context& context,
+                                                          const Op& op, TensorSpan inputs,
+                                                          uint32_t donated) {
   if (frame.trace) {
     for (const Tensor& input : inputs) {
       if (IsVariableHandle(input)) AdapterTable::Get()->Assume(input);

@@ -9,8 +9,10 @@
 namespace capstan {
 namespace {
 
-void RunKernel(const Frame& frame, Context& context, const Op& op, TensorSpan inputs,
-               uint32_t donated, Tensors& outputs) {
+// Inlined, since a call is a few percent of a scalar op.
+[[gnu::always_inline]] inline void RunKernel(const Frame& frame, Context& context, const Op& op,
+                                             TensorSpan inputs, uint32_t donated,
+                                             Tensors& outputs) {
   try {
     KernelContext c(frame, context, op, inputs, donated, outputs);
     for (const Tensor& input : inputs) {

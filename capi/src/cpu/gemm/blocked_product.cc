@@ -123,6 +123,9 @@ typename BlockedProduct<T>::Grid BlockedProduct<T>::GridFor(int64_t threads) con
       double cell = CyclesFor(rows, columns);
       // The ops before and after share out rows, so here a and c move between cores.
       if (bands < threads) cell += 0.1 * static_cast<double>(rows * (p_.depth + columns));
+      // A weight without panels has probably just been stepped, and lies in other cores' caches.
+      if (p_.b.derived != nullptr && panels_.data == nullptr)
+        cell += 0.5 * static_cast<double>(p_.depth * columns);
       const double cycles = cell * (static_cast<double>(per_thread) + kUnevenness);
       if (cycles >= least) continue;
       least = cycles;
