@@ -124,7 +124,8 @@ def main() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".unfinished.onnx")
         if name in QUANTIZED:
-            quantize_dynamic(INFERENCE["encoder_128"].onnx(folder), unfinished)
+            # With the whole range, ONNX Runtime's sums saturate on processors without VNNI.
+            quantize_dynamic(INFERENCE["encoder_128"].onnx(folder), unfinished, reduce_range=True)
         else:
             export(row, unfinished)
         unfinished.rename(path)

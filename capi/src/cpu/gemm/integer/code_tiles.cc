@@ -296,6 +296,14 @@ HWY_NOINLINE void CodeTile(const WordFactors& f, int64_t row, int64_t strip, uin
                                 StoreCodeSums{sums + row * kCodePanelColumns + strip * kWordLanes});
 }
 
+// Splitting b into planes takes registers, and then AVX2 has room for the sums of four rows.
+template <typename Dot>
+int64_t CodeTileHeight(int64_t rows_left) {
+  if (HWY_TARGET != HWY_AVX2 || Dot::kPlanes == 1 || rows_left < kWordTileRows)
+    return WordTileHeight(rows_left);
+  return rows_left == kWordTileRows ? 3 : 4;
+}
+
 template <typename Dot>
 void MultiplyCodePanel(const WordFactors& f, int64_t rows, uint32_t* sums) {
   if (rows == 1) return CodeTile<Dot, 1, kCodePanelStrips>(f, 0, 0, sums);
@@ -305,7 +313,7 @@ void MultiplyCodePanel(const WordFactors& f, int64_t rows, uint32_t* sums) {
       CodeTile<Dot, 5, kCodeTileStrips>, CodeTile<Dot, 6, kCodeTileStrips>};
   for (int64_t strip = 0; strip < kCodePanelStrips; strip += kCodeTileStrips) {
     for (int64_t row = 0; row < rows;) {
-      const int64_t height = WordTileHeight(rows - row);
+      const int64_t height = CodeTileHeight<Dot>(rows - row);
       kTiles[height - 3](f, row, strip, sums);
       row += height;
     }
