@@ -70,7 +70,7 @@ class TiledPass {
 
   // The cache lines of the start of a filter, at every place.
   static void ListLines(const FilterView<T>& filter, int64_t rows, int64_t columns, Lines& lines) {
-    constexpr int64_t kLine = kLineBytes / sizeof(T);
+    constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
     const auto list = [&](const T* first, int64_t count, int64_t stride, int64_t length) {
       size_t next = lines.size();
       lines.resize(next + count * CeilDivide(length, kLine));

@@ -7,16 +7,15 @@
 #include "core/allocator.h"
 #include "core/shape.h"
 #include "cpu/conv/winograd/plane_kernels.h"
+#include "cpu/gemm/lookahead.h"
 
 namespace capstan::cpu::winograd {
-
-inline constexpr int64_t kLineBytes = 64;
 
 // From one plane of `size` elements to the next. It is an odd number of cache lines, so that the
 // planes use different cache sets.
 template <typename T>
 int64_t PlaneStride(int64_t size) {
-  constexpr int64_t kLine = kLineBytes / sizeof(T);
+  constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
   return (CeilDivide(size, kLine) | 1) * kLine;
 }
 
